@@ -1,0 +1,1 @@
+"""ParlAI agents: thin, over models."""

@@ -1,0 +1,140 @@
+"""What all our agents share: history, batching, and a wall between messages and models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from parlai.core.agents import Agent
+from parlai.core.message import Message
+from parlai.core.params import ParlaiParser
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.teachers.options import add_data_flag, positive_int
+
+_REQUEST = "empathy_request"
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a model is told. The gold emotion, situation and reply are not in it."""
+
+    context: tuple[str, ...]
+    candidates: tuple[str, ...] = ()
+    #: The agent's own replies so far. Only in a chat: benchmark turns are answered alone.
+    said: frozenset[str] = frozenset()
+
+
+class EmpathyAgent(Agent):
+    """A subclass gives `build`, `answer` and `signature`.
+
+    ParlAI clones an agent for each place in a batch. A clone keeps its own conversation
+    and leaves all else to the first agent, `main`.
+    """
+
+    name: ClassVar[str]
+
+    @classmethod
+    def add_cmdline_args(cls, parser: Any, partial_opt: Any = None) -> Any:
+        group = parser.add_argument_group(f"{cls.name} arguments")
+        add_data_flag(group)
+        group.add_argument(
+            "-histsz",
+            "--history-size",
+            type=positive_int,
+            default=4,
+            help="How many of the last utterances the model sees.",
+        )
+        group.add_argument(
+            "--text-truncate",
+            type=positive_int,
+            default=100,
+            help="Tokens of context, counted from its end.",
+        )
+        group.add_argument(
+            "--label-truncate", type=positive_int, default=100, help="Tokens of a reply."
+        )
+        cls.add_flags(group)
+        return parser
+
+    @classmethod
+    def add_flags(cls, group: Any) -> None:
+        """Declare the agent's own flags."""
+
+    def __init__(self, opt: Any, shared: dict[str, Any] | None = None) -> None:
+        self.id = self.name
+        super().__init__(opt, shared)
+        self.main: Any = shared["main"] if shared else self
+        self.reset()
+        if shared:
+            return
+        if opt.get("dynamic_batching") or opt.get("num_workers", 0) > 0:
+            raise EmpathyError(
+                f"{self.name} sorts its batches itself: drop --dynamic-batching and --num-workers"
+            )
+        # Options from the Python API may never have been through a parser.
+        for action in self.add_cmdline_args(ParlaiParser(False, False))._actions:
+            if action.dest not in self.opt and action.dest != "help":
+                self.opt[action.dest] = action.default
+        self.build()
+
+    def build(self) -> None:
+        raise NotImplementedError
+
+    def answer(self, requests: Sequence[Request]) -> list[dict[str, Any]]:
+        """The fields of one message for each request."""
+        raise NotImplementedError
+
+    def signature(self) -> dict[str, Any]:
+        """Everything about the agent that can change a figure."""
+        keys = ("history_size", "text_truncate", "label_truncate")
+        return {"agent": self.name, **{key: self.opt[key] for key in keys}}
+
+    def share(self) -> dict[str, Any]:
+        return {**super().share(), "main": self.main}
+
+    def reset(self) -> None:
+        self.observation: Message | None = None
+        self._history: list[str] = []
+        self._said: set[str] = set()
+
+    def observe(self, observation: Any) -> Message:
+        if self.observation is not None and self.observation.get("episode_done"):
+            self.reset()
+        self.observation = message = Message(observation)
+        if message.get("text") is not None and not message.is_padding():
+            self._history += [line for line in message["text"].split("\n") if line.strip()]
+            del self._history[: -self.main.opt["history_size"]]
+            candidates = tuple(message.get("label_candidates") or ())
+            message[_REQUEST] = Request(tuple(self._history), candidates, frozenset(self._said))
+        return message
+
+    def self_observe(self, reply: Message) -> None:
+        if self.observation is None:
+            return
+        # A corpus's next turn answers the gold reply to this one, not ours.
+        if gold := self.observation.get("labels") or self.observation.get("eval_labels"):
+            self._history.append(gold[0])
+        elif reply.get("text") is not None:
+            self._history.append(reply["text"])
+            if "turn" not in self.observation:
+                self._said.add(reply["text"])
+
+    def act(self) -> Message:
+        [reply] = self.batch_act([self.observation or Message()])
+        self.self_observe(reply)
+        return reply
+
+    def batch_act(self, observations: Sequence[Message]) -> list[Message]:
+        asked = [message for message in observations if _REQUEST in message]
+        requests = [message[_REQUEST] for message in asked]
+        answers = iter(self.main.handle(requests, asked) if asked else ())
+        return [
+            Message(id=self.id, episode_done=False, **(next(answers) if _REQUEST in m else {}))
+            for m in observations
+        ]
+
+    def handle(
+        self, requests: Sequence[Request], messages: Sequence[Message]
+    ) -> list[dict[str, Any]]:
+        """Only an agent that learns has reason to look at the messages."""
+        return self.answer(requests)

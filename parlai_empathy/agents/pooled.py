@@ -1,0 +1,114 @@
+"""An agent that replies from a pool, and ranks the teacher's candidates in the same pass."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from parlai.core.metrics import AverageMetric
+
+from parlai_empathy.agents.base import EmpathyAgent, Request
+from parlai_empathy.corpora import catalog, user_files
+from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
+from parlai_empathy.models.ranker import Ranker, Ranking
+from parlai_empathy.teachers.options import data_location, positive_int, split_task
+
+# Replies that differ only in case or punctuation are repeats too, and rank side by side.
+_VARIANTS_OF_A_REPLY = 8
+
+
+class PooledAgent(EmpathyAgent):
+    """A subclass gives `ranker`."""
+
+    #: The pool that came with a trained model, so that it chats without the corpus.
+    saved_pool: Pool | None = None
+
+    @classmethod
+    def add_flags(cls, group: Any) -> None:
+        super().add_flags(group)
+        group.add_argument(
+            "--pool",
+            help=f"Where replies come from: the training utterances of {', '.join(catalog.CORPORA)}"
+            ", a file, or several with commas between. Defaults to the pool that a trained model "
+            "was saved with, or else ed.",
+        )
+        group.add_argument(
+            "--pool-limit",
+            type=positive_int,
+            default=DEFAULT_LIMIT,
+            help="The most utterances to take from each source of --pool.",
+        )
+
+    def ranker(self) -> Ranker:
+        raise NotImplementedError
+
+    @functools.cached_property
+    def pool(self) -> Pool:
+        spec = self.opt["pool"]
+        if spec is None and self.saved_pool:
+            return self.saved_pool
+        spec = self._default_pool() if spec is None else spec
+        return build_pool(spec, data_location(self.opt), self.opt["pool_limit"])
+
+    def _default_pool(self) -> str:
+        """What is being trained on; in evaluation ED, but the sample's own on the sample."""
+        corpora = {corpus.task: name for name, corpus in catalog.CORPORA.items()}
+        tasks = [split_task(task) for task in (self.opt.get("task") or "").split(",")]
+        if not self.opt.get("empathy_training"):
+            return "sample" if all(name == "empathy_sample" for name, _ in tasks) else "ed"
+        sources = []
+        for name, settings in tasks:
+            if name in corpora:
+                sources.append(corpora[name])
+            elif name == "empathy_file" and (file := settings.get("file", self.opt.get("file"))):
+                sources.append(str(user_files.split_file(Path(file).expanduser(), "train")))
+        return ",".join(sources) or "ed"
+
+    def pool_texts(self) -> Sequence[str]:
+        return self.pool.texts
+
+    def signature(self) -> dict[str, Any]:
+        return {**super().signature(), "pool": dict(self.pool.sizes), "pool_hash": self.pool.hash}
+
+    def answer(self, requests: Sequence[Request]) -> list[dict[str, Any]]:
+        # Validation needs P@1,100 alone, and encoding the pool would take minutes each time.
+        top = 1 + _VARIANTS_OF_A_REPLY * max(len(request.said) for request in requests)
+        rankings = self.ranker().rank(
+            [request.context for request in requests],
+            [request.candidates for request in requests],
+            0 if self.opt.get("empathy_training") else top,
+        )
+        return [
+            self._ranked_fields(request, ranking) | self._reply_fields(request, ranking)
+            for request, ranking in zip(requests, rankings, strict=True)
+        ]
+
+    @staticmethod
+    def _ranked_fields(request: Request, ranking: Ranking) -> dict[str, Any]:
+        if not request.candidates:
+            return {}
+        order = sorted(range(len(ranking.scores)), key=lambda index: -ranking.scores[index])
+        return {
+            "text_candidates": [request.candidates[index] for index in order],
+            "sorted_scores": [ranking.scores[index] for index in order],
+        }
+
+    def _reply_fields(self, request: Request, ranking: Ranking) -> dict[str, Any]:
+        if not ranking.best:
+            return {}
+        texts, said = self.pool.texts, set(map(_letters, request.said))
+        # Only a pool with nothing new left in it repeats itself.
+        index = min(
+            ranking.best, key=lambda i: (texts[i] in request.said, _letters(texts[i]) in said)
+        )
+        source = self.pool.source_of(index)
+        fields: dict[str, Any] = {"text": texts[index], "reply_source": source}
+        if not self.opt.get("interactive_mode"):
+            fields["metrics"] = {
+                f"source_{name}": AverageMetric(name == source) for name, _ in self.pool.sizes
+            }
+        return fields
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))

@@ -1,0 +1,195 @@
+"""An agent that learns: its flags, its step, and how it is saved and loaded."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar
+
+from parlai.core.message import Message
+from parlai.core.metrics import AverageMetric
+from parlai.core.opt import __AUTOCLEAN_KEYS__ as PARLAI_UNSAVED_OPTIONS
+from parlai.utils.distributed import is_distributed
+from torch import Tensor, nn
+
+from parlai_empathy.agents.base import EmpathyAgent, Request
+from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.files import write_json
+from parlai_empathy.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from parlai_empathy.models.hardware import choose_device
+from parlai_empathy.models.training import Trainer, TrainingSettings
+
+# These belong to one machine or one command. Saved, they would beat the next user's defaults.
+_UNSAVED_OPTIONS = (
+    *PARLAI_UNSAVED_OPTIONS,
+    *("parlai_home", "empathy_data", "file", "pool", "pool_limit", "no_cuda"),
+    *("model_file", "init_model", "init_opt", "empathy_training"),
+)
+
+
+class TrainableAgent(EmpathyAgent):
+    """A subclass gives `build_model`, `losses` and `header`."""
+
+    #: Options that make the model what it is. A saved value yields only to the command line.
+    model_options: ClassVar[tuple[str, ...]] = ("history_size", "text_truncate", "label_truncate")
+    #: Defaults for `train_model`'s own flags.
+    training_defaults: ClassVar[Mapping[str, Any]] = {}
+    default_learning_rate: ClassVar[float]
+    #: Parameters whose learning rate is a multiple of the rest's.
+    rate_factors: ClassVar[Mapping[str, float]] = {}
+
+    @classmethod
+    def add_cmdline_args(cls, parser: Any, partial_opt: Any = None) -> Any:
+        super().add_cmdline_args(parser, partial_opt)
+        group = parser.add_argument_group("Training arguments")
+        for flags, default, text in (
+            (("-lr", "--learningrate"), cls.default_learning_rate, "Peak learning rate of AdamW."),
+            (("--warmup-updates",), 20, "Steps over which the rate rises; it then falls to 0."),
+            (("-wdecay", "--weight-decay"), 0.01, "Weight decay of AdamW."),
+            (("-clip", "--gradient-clip"), 1.0, "The largest gradient norm; 0 for no limit."),
+            (("--dropout",), 0.0, "Dropout rate. It is slow on a CPU; the paper has none."),
+        ):
+            group.add_argument(*flags, type=type(default), default=default, help=text)
+        group.add_argument("--no-cuda", action="store_true", help="Stay on the CPU.")
+        # An existing dictionary file spares ParlAI building one that we would not use.
+        parser.set_defaults(dict_file=os.devnull)
+        if "validation_metric" in (partial_opt or {}):
+            parser.set_defaults(save_every_n_secs=120, seed=0, **cls.training_defaults)
+        return parser
+
+    def build_model(self, checkpoint: Checkpoint | None) -> nn.Module:
+        """A pretrained model, or the shape of a saved one: its weights are loaded after."""
+        raise NotImplementedError
+
+    def losses(
+        self, requests: Sequence[Request], messages: Sequence[Message]
+    ) -> tuple[Tensor, Mapping[str, Tensor]]:
+        """The loss to minimise, and figures to log with one value for each example."""
+        raise NotImplementedError
+
+    def header(self) -> dict[str, Any]:
+        """What `build_model` needs from a checkpoint, in JSON's types."""
+        raise NotImplementedError
+
+    def weights_changed(self) -> None:
+        """Drop whatever was computed from the weights."""
+
+    def build(self) -> None:
+        path = self._path_to_load()
+        checkpoint = load_checkpoint(path, self.name) if path else None
+        if checkpoint:
+            for key, value in checkpoint.header["options"].items():
+                if key not in self.opt.get("override", {}):
+                    self.opt[key] = value
+        self.model = self.build_model(checkpoint)
+        self.model.to(choose_device(not self.opt["no_cuda"]))
+        #: One record for each run that trained these weights, the oldest first.
+        self.stages: list[dict[str, Any]] = checkpoint.header["stages"] if checkpoint else []
+        self.progress: Callable[[], float] = lambda: 0.0
+        self.is_replaying = False
+        self.resumed_steps = 0
+        self._trainer: Trainer | None = None
+        if checkpoint:
+            try:
+                self.model.load_state_dict(checkpoint.part("model"))
+            except RuntimeError as error:
+                raise EmpathyError(f"{path}: does not fit: {first_line(error)}") from error
+            if self.opt.get("empathy_training") and path == self._resume_path():
+                self._resume(checkpoint)
+
+    def _resume_path(self) -> Path:
+        return Path(f"{self.opt.get('model_file')}.checkpoint")
+
+    def _path_to_load(self) -> Path | None:
+        model_file, init_model = self.opt.get("model_file"), self.opt.get("init_model")
+        if init_model and Path(init_model) == self._resume_path():
+            return Path(init_model)
+        if model_file and Path(model_file).exists():
+            return Path(model_file)
+        if model_file and not init_model and not str(self.opt.get("datatype")).startswith("train"):
+            raise EmpathyError(f"{model_file}: no such model file")
+        return Path(init_model) if init_model else None
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        stopped = self.stages.pop()
+        trainer = self.trainer()
+        for key in ("task", "batchsize", "seed"):
+            if stopped[key] != self.stages[-1][key]:
+                raise EmpathyError(
+                    f"{self._resume_path()}: a run with --{key} {stopped[key]}; repeat that to "
+                    "resume it, or choose another --model-file (--init-model starts from this one)"
+                )
+        self.stages[-1] = stopped | asdict(trainer.settings)
+        self.resumed_steps = stopped["steps"]
+        trainer.restore(checkpoint.part("optimiser"), stopped["steps"])
+
+    def trainer(self) -> Trainer:
+        """Made on first use, which begins a new stage."""
+        if self._trainer is None:
+            if is_distributed():
+                raise EmpathyError(f"{self.name} trains in one process; use parlai train_model")
+            settings = TrainingSettings(
+                learning_rate=self.opt["learningrate"],
+                warmup_steps=self.opt["warmup_updates"],
+                weight_decay=self.opt["weight_decay"],
+                gradient_clip=self.opt["gradient_clip"],
+                dropout=self.opt["dropout"],
+                seed=self.opt.get("seed") or 0,
+            )
+            self._trainer = Trainer(self.model, settings, self.rate_factors)
+            # Names alone: the settings of a task may hold paths.
+            tasks = ",".join(task.split(":")[0] for task in self.opt.get("task", "").split(","))
+            stage = {"task": tasks, "batchsize": self.opt.get("batchsize", 1), **asdict(settings)}
+            self.stages.append(stage | {"steps": 0, "examples": 0})
+        return self._trainer
+
+    def note_training_data(self, world: Any) -> None:
+        """Record the hash and roles of each training set, for the model's signature."""
+        self.trainer()
+        world = getattr(world, "world", world)
+        teachers = [own.get_task_agent() for own in getattr(world, "worlds", [world])]
+        data = {t.getID(): t.data_signature() for t in teachers if hasattr(t, "data_signature")}
+        if self.stages[-1].setdefault("data", data) != data:
+            raise EmpathyError(
+                f"{self._resume_path()}: a run on other data; choose another --model-file"
+            )
+
+    def handle(
+        self, requests: Sequence[Request], messages: Sequence[Message]
+    ) -> list[dict[str, Any]]:
+        if not all(message.get("labels") for message in messages):
+            return self.answer(requests)
+        if self.is_replaying:
+            return [{} for _ in requests]
+        trainer = self.trainer()
+        trainer.begin_step()
+        loss, figures = self.losses(requests, messages)
+        trainer.finish_step(loss, self.progress())
+        self.stages[-1]["steps"] = trainer.steps
+        self.stages[-1]["examples"] += len(requests)
+        self.weights_changed()
+        listed = {key: values.tolist() for key, values in figures.items()}
+        return [
+            {"metrics": {key: AverageMetric(values[row]) for key, values in listed.items()}}
+            for row in range(len(requests))
+        ]
+
+    def signature(self) -> dict[str, Any]:
+        return {
+            **super().signature(),
+            "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
+            "device": next(self.model.parameters()).device.type,
+            "training": {str(number): s for number, s in enumerate(self.stages, 1)} or None,
+        }
+
+    def save(self, path: str | None = None) -> None:
+        if not (path := path or self.opt.get("model_file")):
+            return
+        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
+        if Path(path) == self._resume_path():
+            tensors |= {f"optimiser/{name}": t for name, t in self.trainer().state().items()}
+        options = {key: self.opt[key] for key in self.model_options}
+        header = {"options": options, "stages": self.stages, **self.header()}
+        save_checkpoint(Path(path), Checkpoint(self.name, header, tensors))
+        saved = {key: value for key, value in self.opt.items() if key not in _UNSAVED_OPTIONS}
+        write_json(Path(f"{path}.opt"), saved | {"model": self.name, "dict_file": os.devnull})

@@ -1,0 +1,1 @@
+"""Find, download, verify and read corpora. Imports neither ParlAI nor torch."""

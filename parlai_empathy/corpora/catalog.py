@@ -1,0 +1,85 @@
+"""The table of conversation corpora. A new corpus is one reader and one line here."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from parlai_empathy.corpora import dailydialog, empathetic_dialogues, reddit
+from parlai_empathy.corpora.conversation import SPLITS, Conversation
+from parlai_empathy.corpora.location import DataLocation, Source
+from parlai_empathy.errors import EmpathyError
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    task: str
+    source: Source
+    #: Its result can be iterated any number of times.
+    reader: Callable[[list[Path], str], Iterable[Conversation]]
+    licence: str
+    #: Conversations in each split as published. A file cut at a line's end shows only here.
+    published_sizes: Mapping[str, int] = field(default_factory=dict)
+    bundled: bool = False
+
+    def files(self, split: str, location: DataLocation) -> list[Path]:
+        if split not in SPLITS:
+            raise EmpathyError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}")
+        if self.bundled:
+            location = replace(location, root=Path(__file__).parent)
+        return location.files(self.source, split)
+
+    def load(self, split: str, location: DataLocation) -> Iterable[Conversation]:
+        files = self.files(split, location)
+        conversations = self.reader(files, split)
+        published = self.published_sizes.get(split)
+        if published and (size := sum(1 for _ in conversations)) != published:
+            _log.warning(
+                f"{files[0]} has {size:,} conversations and the published split {published:,}: "
+                "figures on it are not comparable. Is it cut off?"
+            )
+        return conversations
+
+
+def _read_ed(files: list[Path], split: str) -> list[Conversation]:
+    return empathetic_dialogues.read(files[0])
+
+
+CORPORA = {
+    "ed": Corpus(
+        "empathetic_dialogues",
+        empathetic_dialogues.SOURCE,
+        _read_ed,
+        licence="CC BY-NC 4.0",
+        published_sizes={"train": 19_533, "valid": 2_770, "test": 2_547},
+    ),
+    "dailydialog": Corpus(
+        "empathy_dailydialog",
+        dailydialog.SOURCE,
+        lambda files, split: dailydialog.read(files[0], split),
+        licence="CC BY-NC-SA 4.0",
+        published_sizes={"train": 11_118, "valid": 1_000, "test": 1_000},
+    ),
+    "reddit": Corpus(
+        "empathy_reddit",
+        reddit.SOURCE,
+        reddit.Threads,
+        licence="none; the comments belong to their writers",
+    ),
+    "sample": Corpus(
+        "empathy_sample",
+        replace(empathetic_dialogues.SOURCE, folder="sample", archive=None),
+        _read_ed,
+        licence="MIT; model-written",
+        bundled=True,
+    ),
+}
+
+
+def load(name: str, split: str, location: DataLocation | None = None) -> Iterable[Conversation]:
+    """Read one split of a corpus: `load("ed", "test")`."""
+    if name not in CORPORA:
+        raise EmpathyError(f"unknown corpus {name!r}; choose from {', '.join(CORPORA)}")
+    return CORPORA[name].load(split, location or DataLocation.of())

@@ -1,0 +1,78 @@
+"""The records that every corpus is read into."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+SPLITS = ("train", "valid", "test")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One turn to be answered. A listener may see `context` and nothing else."""
+
+    conv_id: str
+    turn: int
+    context: tuple[str, ...]
+    reply: str
+    emotion: str = ""
+    situation: str = ""
+    candidates: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """Utterances in order. Turns count from 1, as ED's `utterance_idx` does."""
+
+    id: str
+    utterances: tuple[str, ...]
+    emotion: str = ""
+    situation: str = ""
+    candidates: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    #: The turns that are the listener's, where they are not simply the even ones.
+    marked_turns: tuple[int, ...] | None = None
+
+    @property
+    def listener_turns(self) -> tuple[int, ...]:
+        if self.marked_turns is not None:
+            return self.marked_turns
+        return tuple(range(2, len(self.utterances) + 1, 2))
+
+    @property
+    def speaker_turns(self) -> tuple[int, ...]:
+        """The other side's turns, less the opening one, which answers nothing."""
+        listener = set(self.listener_turns)
+        return tuple(t for t in range(2, len(self.utterances) + 1) if t not in listener)
+
+    def example(self, turn: int) -> Example:
+        return Example(
+            conv_id=self.id,
+            turn=turn,
+            context=self.utterances[: turn - 1],
+            reply=self.utterances[turn - 1].strip(),
+            emotion=self.emotion,
+            situation=self.situation,
+            candidates=self.candidates.get(turn, ()),
+        )
+
+
+def listener_examples(conversations: Iterable[Conversation]) -> Iterator[Example]:
+    """Every listener turn, in file order: the order that lists of replies follow."""
+    for conversation in conversations:
+        for turn in conversation.listener_turns:
+            yield conversation.example(turn)
+
+
+def corpus_hash(conversations: Iterable[Conversation]) -> str:
+    """Hash the ids and words, so that re-saving a file leaves its hash alone."""
+    digest = hashlib.sha256()
+    for conversation in conversations:
+        words = [one_line(utterance) for utterance in conversation.utterances]
+        digest.update(json.dumps([conversation.id, words]).encode())
+    return digest.hexdigest()[:16]
+
+
+def one_line(text: str) -> str:
+    """ParlAI separates utterances by newlines, so none may hold one."""
+    return " ".join(text.split())

@@ -1,0 +1,1 @@
+"""Pure functions over replies, ranks and ratings. Imports neither ParlAI nor torch."""

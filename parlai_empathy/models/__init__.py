@@ -1,0 +1,1 @@
+"""Encoders, retrievers and their storage. Imports torch, but not ParlAI."""

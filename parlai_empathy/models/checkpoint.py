@@ -1,0 +1,88 @@
+"""A model as one self-contained safetensors file. Nothing is ever unpickled."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import atomic_path
+
+CHECKPOINT_FORMAT = 1
+_HEADER = "header.json.gz"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    #: The agent that wrote it, such as `empathy/retriever`.
+    kind: str
+    header: dict[str, Any]
+    tensors: Mapping[str, Tensor]
+
+    def part(self, prefix: str) -> dict[str, Tensor]:
+        return {
+            name.removeprefix(f"{prefix}/"): tensor
+            for name, tensor in self.tensors.items()
+            if name.startswith(f"{prefix}/")
+        }
+
+
+def tensors_hash(tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        flat = tensors[name].detach().cpu().contiguous().reshape(-1)
+        digest.update(name.encode())
+        digest.update(flat.view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:16]
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    # Copies, as safetensors refuses tied weights.
+    own = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(save(own, {**metadata, "checksum": tensors_hash(own)}))
+
+
+def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    if not path.is_file():
+        raise EmpathyError(f"{path}: no such model file")
+    try:
+        with safe_open(path, "pt") as stored:
+            metadata = stored.metadata() or {}
+            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError) as error:
+        raise EmpathyError(f"{path}: cut off, or not saved by parlai_empathy") from error
+    if metadata.get("checksum") != tensors_hash(tensors):
+        raise EmpathyError(f"{path}: damaged, or not saved by parlai_empathy")
+    return tensors, metadata
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    packed = gzip.compress(json.dumps(checkpoint.header).encode(), compresslevel=1, mtime=0)
+    tensors = {
+        **checkpoint.tensors,
+        _HEADER: torch.frombuffer(bytearray(packed), dtype=torch.uint8),
+    }
+    save_tensors(path, tensors, format_version=str(CHECKPOINT_FORMAT), kind=checkpoint.kind)
+
+
+def load_checkpoint(path: Path, kind: str) -> Checkpoint:
+    tensors, metadata = load_tensors(path)
+    if (version := metadata.get("format_version")) != str(CHECKPOINT_FORMAT):
+        raise EmpathyError(f"{path}: model format {version} is unknown; upgrade parlai_empathy")
+    if metadata.get("kind") != kind:
+        raise EmpathyError(f"{path}: a model of {metadata.get('kind')}, not of {kind}")
+    try:
+        header = json.loads(gzip.decompress(tensors.pop(_HEADER).numpy().tobytes()))
+    except (KeyError, OSError, EOFError, zlib.error, ValueError) as error:
+        raise EmpathyError(f"{path}: its header is damaged") from error
+    return Checkpoint(kind, header, tensors)

@@ -1,0 +1,26 @@
+"""Choose the device, and keep the CPU's time out of the kernel."""
+
+import ctypes
+import functools
+import platform
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+
+
+def choose_device(allow_cuda: bool = True) -> torch.device:
+    if allow_cuda and torch.cuda.is_available():
+        return torch.device("cuda")
+    _keep_freed_memory()
+    return torch.device("cpu")
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc hands large tensors back to the kernel, and every step faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, (1 << 31) - 1)
+        mallopt(_M_TOP_PAD, 64 << 20)

@@ -1,0 +1,82 @@
+"""The optimiser and its schedule, with state that survives a restart exactly."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from parlai_empathy.errors import EmpathyError
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    learning_rate: float
+    warmup_steps: int
+    weight_decay: float = 0.01
+    gradient_clip: float = 1.0
+    dropout: float = 0.0
+    seed: int = 0
+
+
+class Trainer:
+    """AdamW, with linear warm-up and then linear decay to zero at the end of the run."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        settings: TrainingSettings,
+        rate_factors: Mapping[str, float] | None = None,
+    ) -> None:
+        """`rate_factors` multiplies the learning rate of the parameters that it names."""
+        self.settings = settings
+        self.steps = 0
+        self._model = model
+        self._parameters = {n: p for n, p in model.named_parameters() if p.requires_grad}
+        groups = [
+            {
+                "params": [parameter],
+                "factor": (rate_factors or {}).get(name, 1.0),
+                "weight_decay": settings.weight_decay if parameter.dim() > 1 else 0.0,
+            }
+            for name, parameter in self._parameters.items()
+        ]
+        self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        for module in model.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = settings.dropout
+
+    def begin_step(self) -> None:
+        # Without dropout the two modes compute the same, and some attention layers keep
+        # their rate where the loop above cannot reach it.
+        self._model.train(self.settings.dropout > 0)
+        torch.manual_seed(self.settings.seed * 1_000_003 + self.steps)
+
+    def finish_step(self, loss: Tensor, progress: float) -> None:
+        """`progress` is the share of the run that was done before this step."""
+        if not torch.isfinite(loss):
+            raise EmpathyError(f"the loss is {loss.item()} at step {self.steps + 1}; lower -lr")
+        self.steps += 1
+        warmup = min(1.0, self.steps / max(1, self.settings.warmup_steps))
+        rate = self.settings.learning_rate * warmup * max(0.0, 1 - progress)
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate * group["factor"]
+        loss.backward()
+        if self.settings.gradient_clip > 0:
+            nn.utils.clip_grad_norm_(self._parameters.values(), self.settings.gradient_clip)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}/{key}": value
+            for name, parameter in self._parameters.items()
+            for key, value in self._optimiser.state.get(parameter, {}).items()
+        }
+
+    def restore(self, state: Mapping[str, Tensor], steps: int) -> None:
+        self.steps = steps
+        for full_name, value in state.items():
+            name, key = full_name.split("/")
+            parameter = self._parameters[name]
+            self._optimiser.state[parameter][key] = value.to(parameter.device).clone()

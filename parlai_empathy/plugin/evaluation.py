@@ -1,0 +1,129 @@
+"""Give `eval_model` a signature: printed with the figures, and saved beside them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from parlai.core.metrics import dict_report
+from parlai.core.params import ParlaiParser
+from parlai.utils import logging
+from parlai.utils.distributed import is_distributed, is_primary_worker
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.metrics.signature import make_signature, signature_line
+from parlai_empathy.runs import save_run
+
+# Shown by name for other people's agents. All their other options go into one hash.
+_TELLING_OPTIONS = (
+    "eval_candidates",
+    "history_size",
+    "text_truncate",
+    "truncate",
+    "inference",
+    "beam_size",
+    "skip_generation",
+    "fixed_response",
+)
+
+
+@contextmanager
+def signed_evaluation(script: Any) -> Iterator[None]:
+    """Stand in for three of the script's functions while one evaluation runs."""
+    evaluation = _Evaluation(script)
+    with patch.multiple(
+        script,
+        create_task=evaluation.create_task,
+        _eval_single_world=evaluation.evaluate_task,
+        _save_eval_stats=evaluation.save,
+    ):
+        yield
+
+
+class _Evaluation:
+    def __init__(self, script: Any) -> None:
+        self._create_task = script.create_task
+        self._evaluate_task = script._eval_single_world
+        self._teacher: Any = None
+        self._agent: Any = None
+        self._tasks: dict[str, dict[str, Any]] = {}
+
+    def create_task(self, opt: Any, agent: Any) -> Any:
+        world = self._create_task(opt, agent)
+        self._teacher, self._agent = world.get_task_agent(), agent
+        return world
+
+    def evaluate_task(self, opt: Any, agent: Any, task: str) -> Any:
+        # An output that cannot be written should not cost a whole evaluation first.
+        for output in (_report_path(opt), Path(opt["world_logs"]) if opt["world_logs"] else None):
+            if output:
+                _prepare_output(output)
+        report = self._evaluate_task(opt, agent, task)
+        if hasattr(self._teacher, "conclude"):
+            self._tasks[task] = self._teacher.conclude(report, agent)
+        else:
+            self._tasks[task] = {"task": task, "split": opt["datatype"]}
+        return report
+
+    def save(self, opt: Any, report: dict[str, Any]) -> None:
+        if not is_primary_worker():
+            return
+        tasks = list(self._tasks.values())
+        fields = tasks[0] if len(tasks) == 1 else {"tasks": self._tasks}
+        signature = make_signature(fields, agent_signature(self._agent))
+        print(f"signature: {signature_line(signature)}")
+        if path := _report_path(opt):
+            report.update(dict_report(report))  # As ParlAI does: callers then get numbers.
+            is_one_log = len(tasks) == 1 and not is_distributed()
+            logs = None
+            if opt["world_logs"] and is_one_log and opt["save_format"] == "conversations":
+                logs = Path(opt["world_logs"]).with_suffix(".jsonl")
+            save_run(path, report, signature, opt, logs)
+            logging.info(f"Saved the run to {path}")
+
+
+def _report_path(opt: Mapping[str, Any]) -> Path | None:
+    name = opt["report_filename"]
+    # ParlAI reads a leading dot as a suffix for the model file, and so trips over `./run.json`.
+    if name.startswith(".") and not name.startswith(("./", "../")) and opt.get("model_file"):
+        name = opt["model_file"] + name
+    return Path(name) if name else None
+
+
+def _prepare_output(path: Path) -> None:
+    if path.is_dir():
+        raise EmpathyError(f"{path}: cannot write: it is a folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise EmpathyError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def agent_signature(agent: Any) -> dict[str, Any]:
+    """From the loaded agent's options: those in a report are only the command line's."""
+    if callable(getattr(agent, "signature", None)):
+        return dict(agent.signature())
+    opt = agent.opt
+    parser = ParlaiParser(False, False)
+    if hasattr(agent, "add_cmdline_args"):
+        agent.add_cmdline_args(parser, opt)
+    options = {action.dest: opt.get(action.dest) for action in parser._actions}
+    # Content, not place: a moved model keeps its signature.
+    hashed = {key: _content_of(value) for key, value in options.items() if key != "init_model"}
+    return {
+        "agent": opt.get("model") or type(agent).__name__,
+        "weights": _content_of(opt["model_file"]) if opt.get("model_file") else None,
+        **{key: options[key] for key in _TELLING_OPTIONS if options.get(key) is not None},
+        "options_hash": fingerprint(hashed),
+    }
+
+
+def _content_of(value: Any) -> str:
+    try:
+        if isinstance(value, str) and Path(value).is_file():
+            return file_sha256(Path(value))[:16]
+    except OSError:
+        pass  # Text too long to be a file's name.
+    return str(value)

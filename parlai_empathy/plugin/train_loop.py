@@ -1,0 +1,128 @@
+"""`train_model` for our agents: a killed run resumes, and ends with the same weights."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from parlai.core.agents import create_agent
+from parlai.core.loader import load_agent_module
+from parlai.core.params import get_model_name
+from parlai.utils import logging
+
+from parlai_empathy.agents.trainable import TrainableAgent
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import atomic_path
+
+if TYPE_CHECKING:
+    from parlai.scripts.train_model import TrainLoop
+else:
+    TrainLoop = object  # Under `python -m` the stock class is in `__main__`; hooks.py mixes it in.
+
+CHECKPOINT = ".checkpoint"
+_LIMITS = ("num_epochs", "max_train_steps", "max_train_time")
+_VALIDATIONS = ("validation_every_n_secs", "validation_every_n_steps", "validation_every_n_epochs")
+
+
+class ResumableLoop(TrainLoop):
+    """The best model is MODEL; the latest, with its optimiser, is MODEL.checkpoint."""
+
+    agent: Any
+    best_valid: float | None
+
+    def __init__(self, opt: Any) -> None:
+        model = get_model_name(opt)
+        if not issubclass(load_agent_module(model), TrainableAgent):
+            raise EmpathyError(f"-m {model} has nothing to train; use eval_model or interactive")
+        if not opt.get("model_file"):
+            raise EmpathyError("train_model needs --model-file, to say where the model goes")
+        if all(opt[key] <= 0 for key in _LIMITS + _VALIDATIONS):
+            logging.warning("Nothing would end this run, so it gets --num-epochs 1.")
+            opt["num_epochs"] = 1
+        opt["empathy_training"] = True
+        super().__init__(opt)
+        opt["init_model"] = None  # The reload after training must find the best model.
+        self._is_validating = False
+        self._total_epochs = 0.0
+        self.agent.progress = self._progress
+        self.agent.note_training_data(self.world)
+        # The weights know their own step; the statistics beside them may be one save behind.
+        self.parleys = self._train_steps = self.agent.resumed_steps
+        if not self.parleys:
+            self.train_time.total, self.impatience, self.last_valid_epoch = 0, 0, 0
+            self.train_reports, self.valid_reports, self.best_valid = [], [], None
+        self._preempted_epochs = 0.0
+        self._last_valid_steps = self.valid_reports[-1]["train_steps"] if self.valid_reports else 0
+
+    def _progress(self) -> float:
+        return float(
+            max(
+                self._train_steps / self.max_train_steps,
+                self._total_epochs / self.max_num_epochs,
+                self.train_time.time() / self.max_train_time,
+            )
+        )
+
+    def train_steps(self) -> Iterator[Any]:
+        self._replay_finished_steps()
+        out_of_patience = 0 < self.opt["validation_patience"] <= self.impatience
+        is_over = self._progress() >= 1 or out_of_patience
+        if self.parleys and is_over and Path(self.opt["model_file"]).exists():
+            logging.info(f"{self.opt['model_file']} is trained already.")
+            self.agent = create_agent(self.opt)
+            return
+        if not self.parleys:
+            # From here on there is always a checkpoint, so MODEL is never taken for a start.
+            self.save_model(CHECKPOINT)
+        yield from super().train_steps()
+
+    def _replay_finished_steps(self) -> None:
+        """Walk the teachers to where the run stopped, so that no example is seen twice."""
+        if self.parleys:
+            logging.info(f"Resuming after step {self.parleys}.")
+        self.train_time.stop()
+        self.agent.is_replaying = True
+        for _ in range(self.parleys):
+            self.world.parley()
+        self.agent.is_replaying = False
+        self.world.reset_metrics()
+        self.train_time.resume()
+        self._get_time(self.world)
+
+    def validate(self) -> bool:
+        self._is_validating = True
+        try:
+            should_stop = bool(super().validate())
+        finally:
+            self._is_validating = False
+        self.saved = False  # So that the stock loop calls save_model when training ends.
+        return should_stop
+
+    def _run_eval(self, *args: Any, **kwargs: Any) -> Any:
+        report = super()._run_eval(*args, **kwargs)
+        metric = self.opt["validation_metric"]
+        if self._is_validating and metric not in report:
+            if metric != "p@1,100" or "hits@1" not in report:
+                raise EmpathyError(f"-vmt {metric}: not reported; try {', '.join(sorted(report))}")
+            logging.warning("Validating on hits@1, as there is no p@1,100.")
+            self.opt["validation_metric"] = "hits@1"
+        return report
+
+    def save_model(self, suffix: str | None = None) -> None:
+        if suffix is not None or self._is_validating:
+            super().save_model(suffix)
+            return
+        # Training is over. The stock loop would drop the steps since the last validation
+        # or, after a resume, write them over a better model.
+        if self.best_valid is None or math.isnan(self.best_valid):
+            super().save_model()
+        elif self._last_valid_steps != self._train_steps:
+            self.validate()
+        super().save_model(CHECKPOINT)
+
+    def _save_train_stats(self, suffix: str | None = None) -> None:
+        stem = self.opt["model_file"] + (suffix or "")
+        with atomic_path(Path(f"{stem}.trainstats")) as scratch:
+            super()._save_train_stats(f"{suffix or ''}.part")
+            os.replace(f"{stem}.part.trainstats", scratch)

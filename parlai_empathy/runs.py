@@ -1,0 +1,129 @@
+"""A run on disk: ParlAI's report with a signature beside it, and ParlAI's world logs."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.corpora.textfiles import read_json, read_json_lines
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import file_sha256, write_json
+from parlai_empathy.metrics.signature import SIGNATURE_FORMAT
+
+#: For --log-keep-fields: all that is read back. The candidates make logs 15 times as large.
+LOG_FIELDS = "id,text,labels,eval_labels,episode_done,conv_id,turn,emotion,metrics"
+
+
+@dataclass(frozen=True)
+class LoggedReply:
+    #: Empty, with `turn` counted from the log, where the teacher gave no ids.
+    conv_id: str
+    turn: int
+    context: tuple[str, ...]
+    #: None where the agent only ranked candidates.
+    reply: str | None
+    references: tuple[str, ...]
+    emotion: str = ""
+    #: This example's own figures, such as `p@1,100`.
+    metrics: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Results that are no single figure, such as ratings by system. Reports show it as it is."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | float | None]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    report: Mapping[str, float]
+    signature: Mapping[str, Any]
+    opt: Mapping[str, Any]
+    logs: Path | None = None
+    logs_sha256: str | None = None
+    tables: Sequence[Table] = ()
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def replies(self) -> list[LoggedReply]:
+        """In the order of the log, which batching shuffles: join on `conv_id` and `turn`."""
+        if self.logs is None:
+            raise EmpathyError(
+                f"{self.path}: has no replies; evaluate one task with --world-logs FILE.jsonl"
+            )
+        replies = list(read_world_logs(self.logs))
+        if self.logs_sha256 and file_sha256(self.logs) != self.logs_sha256:
+            raise EmpathyError(f"{self.logs}: changed or overwritten since {self.path} was saved")
+        return replies
+
+
+def save_run(
+    path: Path,
+    report: Mapping[str, float],
+    signature: Mapping[str, Any],
+    opt: Mapping[str, Any],
+    logs: Path | None = None,
+    tables: Sequence[Table] = (),
+) -> None:
+    """Write the report. `logs`, already written, is named relative to it so both can move."""
+    content: dict[str, Any] = {"opt": opt, "report": report, "signature": signature}
+    if logs:
+        relative = os.path.relpath(logs.resolve(), path.resolve().parent)
+        content["logs"] = {"path": Path(relative).as_posix(), "sha256": file_sha256(logs)}
+    if tables:
+        content["tables"] = [asdict(table) for table in tables]
+    write_json(path, content)
+
+
+def load_run(path: Path) -> Run:
+    content = read_json(path)
+    if not isinstance(content, dict) or not all(
+        isinstance(content.get(key), dict) for key in ("report", "signature")
+    ):
+        raise EmpathyError(
+            f'{path}: not a run: it needs "report" and "signature", as --report-filename saves'
+        )
+    if (version := content["signature"].get("format")) != SIGNATURE_FORMAT:
+        raise EmpathyError(f"{path}: run format {version} is unknown; upgrade parlai_empathy")
+    logs = content.get("logs") or {}
+    return Run(
+        path=path,
+        report=content["report"],
+        signature=content["signature"],
+        opt=content.get("opt", {}),
+        logs=path.resolve().parent / logs["path"] if logs else None,
+        logs_sha256=logs.get("sha256"),
+        tables=[Table(**table) for table in content.get("tables", ())],
+    )
+
+
+def read_world_logs(path: Path) -> Iterator[LoggedReply]:
+    """Read `--world-logs`, in ParlAI's default `conversations` format."""
+    for number, episode in read_json_lines(path):
+        history: list[str] = []
+        try:
+            for asked, answered in episode["dialog"]:
+                history += asked.get("text", "").split("\n")
+                references = tuple(asked.get("eval_labels") or asked.get("labels") or ())
+                yield LoggedReply(
+                    conv_id=asked.get("conv_id", ""),
+                    turn=asked.get("turn", len(history) + 1),
+                    context=tuple(history),
+                    reply=answered.get("text"),
+                    references=references,
+                    emotion=asked.get("emotion", ""),
+                    metrics=answered.get("metrics") or {},
+                )
+                history.append(references[0] if references else answered.get("text") or "")
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise EmpathyError(
+                f'{path}, line {number}: not a world log: expected "dialog", a list of pairs'
+            ) from error

@@ -1,0 +1,1 @@
+"""ParlAI teachers and metric hooks: thin, over corpora and metrics."""

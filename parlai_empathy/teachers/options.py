@@ -1,0 +1,36 @@
+"""Flags that teachers, agents and scripts have in common."""
+
+import argparse
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from parlai_empathy.corpora.location import DataLocation
+
+
+def add_data_flag(group: Any) -> None:
+    group.add_argument(
+        "--empathy-data",
+        metavar="DIR",
+        help="A folder with one subfolder for each corpus, only ever read. Defaults to "
+        "EMPATHY_DATA; without either, corpora are downloaded to --datapath.",
+    )
+
+
+def data_location(opt: Mapping[str, Any]) -> "DataLocation":
+    from parlai_empathy.corpora.location import DataLocation  # Every command loads this module.
+
+    return DataLocation.of(opt.get("empathy_data"), opt.get("datapath"))
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def split_task(task: str) -> tuple[str, dict[str, str]]:
+    """The name and settings of `name:key=value`, which has `;` for a colon in a value."""
+    name, *parts = task.strip().split(":")
+    pairs = (part.split("=", 1) for part in parts if "=" in part)
+    return name.lower(), {key.replace("-", "_"): value.replace(";", ":") for key, value in pairs}

@@ -1,0 +1,171 @@
+"""The teacher of every reply task: conversations in, listener turns and their scores out."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from parlai.core.message import Message
+from parlai.utils import logging
+from parlai.utils.misc import warn_once
+
+from parlai_empathy.corpora.candidates import CandidateDraw
+from parlai_empathy.corpora.conversation import Conversation, corpus_hash
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.replies import STANDARD_SETTINGS
+from parlai_empathy.teachers.base import EmpathyTeacher
+from parlai_empathy.teachers.reply_metrics import (
+    GOLD_ON_OFFER,
+    UNRANKED,
+    ReplyScorer,
+    drop_partial_ranking,
+)
+
+#: A conversation, the turn to answer, and the index of the first utterance not yet heard.
+_Entry = tuple[Conversation, int, int]
+
+_GOLD_WARNING = (
+    "BLEU, ROUGE and Dist are not comparable: the agent took its replies from candidates that "
+    "include the gold one. {}"
+)
+
+
+@dataclass(frozen=True)
+class _Split:
+    conversations: Iterable[Conversation]
+    seed: int
+    draw: CandidateDraw
+    scorer: ReplyScorer
+    turns: int
+    turns_with_listed_candidates: int
+
+
+class ReplyTeacher(EmpathyTeacher):
+    """A subclass gives `conversations`, and may change `both_sides`."""
+
+    #: ParlAI's ED teacher starts the speaker's episodes at the second utterance.
+    speaker_skips_opening: ClassVar[bool] = False
+
+    @classmethod
+    def add_flags(cls, group: Any) -> None:
+        group.add_argument(
+            "--candidate-seed",
+            type=int,
+            default=0,
+            help="Seed for drawing a turn's 100 candidates, where the file does not list them.",
+        )
+
+    def conversations(self) -> Iterable[Conversation]:
+        raise NotImplementedError
+
+    def both_sides(self) -> bool:
+        """Whether the speaker's turns are to be answered too."""
+        return False
+
+    def load(self) -> _Split:
+        seed = self.opt.get("candidate_seed", 0)
+        if type(seed) is not int:
+            raise EmpathyError(f"-t {self.task}: candidate_seed={seed} is not a whole number")
+        conversations = self.conversations()
+        turns = listed = 0
+        for conversation, turn in self._targets(conversations):
+            turns += 1
+            listed += turn in conversation.candidates
+        if not turns:
+            raise EmpathyError(f"-t {self.task}: no turn to answer in {self.describe_split()}")
+        replies = (c.utterances[turn - 1].strip() for c, turn in self._targets(conversations))
+        draw = CandidateDraw(replies, seed)
+        return _Split(conversations, seed, draw, ReplyScorer(draw.replies), turns, listed)
+
+    def describe_split(self) -> str:
+        return self.split
+
+    def _targets(self, conversations: Iterable[Conversation]) -> Iterator[tuple[Conversation, int]]:
+        both_sides = self.both_sides()
+        for conversation in conversations:
+            speaker_turns = conversation.speaker_turns if both_sides else ()
+            for turn in conversation.listener_turns + speaker_turns:
+                yield conversation, turn
+
+    def read_episodes(self) -> Iterator[Sequence[_Entry]]:
+        both_sides = self.both_sides()
+        for conversation in self.data.conversations:
+            sides = [(conversation.listener_turns, 0)]
+            if both_sides:
+                sides.append((conversation.speaker_turns, int(self.speaker_skips_opening)))
+            for turns, start in sides:
+                if turns:
+                    heard = (start, *turns)
+                    yield [(conversation, *pair) for pair in zip(turns, heard, strict=False)]
+
+    def message(self, entry: _Entry) -> Message:
+        conversation, turn, start = entry
+        example = conversation.example(turn)
+        return Message(
+            text="\n".join(example.context[start:]),
+            labels=[example.reply],
+            emotion=example.emotion,
+            situation=example.situation,
+            label_candidates=list(example.candidates or self.data.draw(example)),
+            conv_id=example.conv_id,
+            turn=turn,
+        )
+
+    def custom_evaluation(
+        self, teacher_action: Message, labels: Sequence[str] | None, model_response: Message
+    ) -> None:
+        if labels and not self.training:
+            candidates = teacher_action.get("label_candidates") or ()
+            for key, metric in self.data.scorer.score(candidates, labels, model_response).items():
+                self.metrics.add(key, metric)
+
+    def reset_metrics(self) -> None:
+        super().reset_metrics()
+        self.data.scorer.clear()
+
+    def report(self) -> dict[str, Any]:
+        report = {**super().report(), **self.data.scorer.corpus_metrics()}
+        drop_partial_ranking(report)
+        if UNRANKED in report:
+            warn_once(f"P@k,100 is left out: {self.data.scorer.unranked_because}.")
+        if _took_gold_candidates(report):
+            warn_once(
+                _GOLD_WARNING.format(
+                    "Give ParlAI's rankers --eval-candidates fixed --fixed-candidates-path FILE; "
+                    "`parlai empathy_data --export-pool FILE` writes the training utterances."
+                )
+            )
+        return report
+
+    def data_signature(self) -> dict[str, Any]:
+        return {
+            "corpus_hash": corpus_hash(self.data.conversations),
+            "split": self.describe_split(),
+            "roles": "both" if self.both_sides() else "listener",
+            "mutators": self.opt.get("mutators"),
+        }
+
+    def conclude(self, report: dict[str, Any], agent: Any) -> dict[str, Any]:
+        drop_partial_ranking(report)
+        data: _Split = self.data
+        pooled = agent.pool_texts() if hasattr(agent, "pool_texts") else ()
+        # Stock phrases, and DailyDialog's repeated dialogues, recur across splits by chance.
+        pool_has_gold = len(data.draw.replies.intersection(pooled)) > len(data.draw.replies) / 2
+        if pool_has_gold:
+            logging.warning(_GOLD_WARNING.format("Give --pool training utterances only."))
+        listed = data.turns_with_listed_candidates
+        return {
+            "task": self.task,
+            **self.data_signature(),
+            "examples": int(report.get("exs", 0)),
+            "split_examples": data.turns,
+            "candidates": "file" if listed == data.turns else "mixed" if listed else "drawn",
+            "candidate_seed": None if listed == data.turns else data.seed,
+            "protocol": "standard",
+            "metrics": STANDARD_SETTINGS,
+            "gold_on_offer": pool_has_gold or _took_gold_candidates(report),
+        }
+
+
+def _took_gold_candidates(report: Mapping[str, Any]) -> bool:
+    # An honest reply equals some gold one by chance a few times in a hundred.
+    return float(report.get(GOLD_ON_OFFER, 0)) > 0.5
