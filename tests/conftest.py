@@ -1,4 +1,4 @@
-"""Tests run offline, on files and models that they make. Those on real corpora need EMPATHY_DATA."""
+"""Tests run offline, on files and models that they make. Real corpora come from EMPATHY_DATA."""
 
 import os
 import re

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+RUNS ?= runs
+MODEL ?= $(RUNS)/retriever/model
+
+BIN := .venv/bin
+READY := .venv/.ready
+LOG_FIELDS := id,text,eval_labels,episode_done,conv_id,turn,emotion,metrics
+
+.PHONY: run test lint train install
+
+run: $(READY)
+	$(BIN)/python projects/empathetic_dialogues/quickstart.py --runs "$(RUNS)"
+
+test: $(READY)
+	$(BIN)/python -m pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# One pass over the listener's turns. Run it again to resume.
+train: $(READY)
+	$(BIN)/parlai train_model -t empathetic_dialogues --train-experiencer-only true \
+		-m empathy/retriever -mf "$(MODEL)" --num-epochs 1
+	$(BIN)/parlai eval_model -t empathetic_dialogues -dt test -mf "$(MODEL)" -bs 256 \
+		--report-filename "$(RUNS)/fine-tuned.json" --world-logs "$(RUNS)/fine-tuned.jsonl" \
+		--log-keep-fields $(LOG_FIELDS)
+
+install: $(READY)
+
+# ParlAI comes without its dependencies: they pin a stack from 2023, documentation tools included.
+$(READY): requirements.lock setup.py
+	@$(PYTHON) -c 'import sys; v = sys.version_info[:2]; sys.exit(None if (3, 11) <= v <= (3, 13) else "error: Python %d.%d is not supported; run make PYTHON=python3.11 (or 3.12, 3.13)" % v)'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-warn-conflicts -r requirements.lock
+	$(BIN)/pip install --no-deps parlai==1.7.2
+	$(BIN)/pip install --no-deps --no-build-isolation -e .
+	touch $@
