@@ -1,0 +1,1 @@
+"""Human ratings: studies, their pages, Mechanical Turk, and the analysis. No ParlAI here."""
