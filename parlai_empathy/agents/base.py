@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 from parlai.core.agents import Agent
 from parlai.core.message import Message
 from parlai.core.params import ParlaiParser
+from parlai.utils import logging
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.safety import RESEARCH_NOTICE, crisis_reply
 from parlai_empathy.teachers.options import add_data_flag, positive_int
 
 _REQUEST = "empathy_request"
@@ -76,6 +78,8 @@ class EmpathyAgent(Agent):
             if action.dest not in self.opt and action.dest != "help":
                 self.opt[action.dest] = action.default
         self.build()
+        if self.opt.get("interactive_mode"):
+            logging.warning(RESEARCH_NOTICE)
 
     def build(self) -> None:
         raise NotImplementedError
@@ -121,6 +125,9 @@ class EmpathyAgent(Agent):
 
     def act(self) -> Message:
         [reply] = self.batch_act([self.observation or Message()])
+        heard = (self.observation or {}).get("text") or ""
+        if self.opt.get("interactive_mode") and (pointer := crisis_reply(heard)):
+            reply = Message(id=self.id, episode_done=False, text=pointer)
         self.self_observe(reply)
         return reply
 
