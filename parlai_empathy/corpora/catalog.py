@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from parlai_empathy.corpora import dailydialog, empathetic_dialogues, reddit
-from parlai_empathy.corpora.conversation import SPLITS, Conversation
+from parlai_empathy.corpora import dailydialog, empathetic_dialogues, esconv, reddit
+from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.location import DataLocation, Source
+from parlai_empathy.corpora.remote import locate
 from parlai_empathy.errors import EmpathyError
 
 _log = logging.getLogger(__name__)
@@ -25,11 +26,9 @@ class Corpus:
     bundled: bool = False
 
     def files(self, split: str, location: DataLocation) -> list[Path]:
-        if split not in SPLITS:
-            raise EmpathyError(f"unknown split {split!r}; choose from {', '.join(SPLITS)}")
         if self.bundled:
             location = replace(location, root=Path(__file__).parent)
-        return location.files(self.source, split)
+        return locate(self.source, split, location)
 
     def load(self, split: str, location: DataLocation) -> Iterable[Conversation]:
         files = self.files(split, location)
@@ -67,6 +66,13 @@ CORPORA = {
         reddit.SOURCE,
         reddit.Threads,
         licence="none; the comments belong to their writers",
+    ),
+    "esconv": Corpus(
+        "empathy_esconv",
+        esconv.SOURCE,
+        lambda files, split: esconv.read(files[0], split),
+        licence="CC BY-NC 4.0",
+        published_sizes={"train": 910, "valid": 195, "test": 195},
     ),
     "sample": Corpus(
         "empathy_sample",

@@ -4,12 +4,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from parlai_empathy.corpora.annotated import Dialogue, Turn, checked_label, spellings
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.download import Archive
 from parlai_empathy.corpora.location import Source, first_file
 from parlai_empathy.corpora.textfiles import plain_suffix, read_json_lines, read_lines
 from parlai_empathy.errors import EmpathyError
 
+EMOTIONS = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")
+ACTS = ("inform", "question", "directive", "commissive")
+
+# The text release has numbers, and ParlAI's has names.
+_KNOWN = {
+    "emotion": spellings(EMOTIONS, no_emotion="neutral")
+    | {str(number): label for number, label in enumerate(EMOTIONS)},
+    "act": spellings(ACTS) | {str(number): label for number, label in enumerate(ACTS, start=1)},
+}
 _END_OF_UTTERANCE = "__eou__"
 _ASCII = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u3002", "''\"\"--.")
 
@@ -39,6 +49,34 @@ def read(path: Path, split: str) -> list[Conversation]:
     if not conversations:
         raise EmpathyError(f"{path}: holds no dialogue")
     return conversations
+
+
+def read_labelled(path: Path, split: str, kind: str) -> list[Dialogue]:
+    """`kind` is `emotion` or `act`. The corpus names no speakers: A and B take turns."""
+    conversations = read(path, split)
+    if plain_suffix(path) == ".json":
+        rows = [
+            (number, [turn.get(kind) for turn in record["dialogue"]])
+            for number, record in read_json_lines(path)
+        ]
+    else:
+        path = path.with_name(path.name.replace("dialogues_", f"dialogues_{kind}_"))
+        rows = [(number, list(line.split())) for number, line in read_lines(path) if line.strip()]
+    if len(rows) != len(conversations):
+        raise EmpathyError(
+            f"{path}: {len(rows):,} lines of labels for {len(conversations):,} dialogues"
+        )
+    dialogues = []
+    for conversation, (number, labels) in zip(conversations, rows, strict=True):
+        place, texts = f"{path}, line {number}", conversation.utterances
+        if len(labels) != len(texts):
+            raise EmpathyError(f"{place}: {len(labels)} labels for {len(texts)} utterances")
+        turns = (
+            Turn("AB"[index % 2], text, checked_label(labels[index], _KNOWN[kind], place))
+            for index, text in enumerate(texts)
+        )
+        dialogues.append(Dialogue(conversation.id, tuple(turns)))
+    return dialogues
 
 
 def detokenise(text: str) -> str:

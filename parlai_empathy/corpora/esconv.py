@@ -1,0 +1,95 @@
+"""ESConv (Liu et al. 2021): the official ESConv.json, or its split into three JSON-lines files."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.corpora import annotated
+from parlai_empathy.corpora.conversation import Conversation, one_line
+from parlai_empathy.corpora.location import first_file
+from parlai_empathy.corpora.remote import FileSource, github_files
+from parlai_empathy.corpora.textfiles import read_json, read_json_lines
+from parlai_empathy.errors import EmpathyError
+
+STRATEGIES = (
+    *("Question", "Restatement or Paraphrasing", "Reflection of feelings", "Self-disclosure"),
+    *("Affirmation and Reassurance", "Providing Suggestions", "Information", "Others"),
+)
+
+_KNOWN = annotated.spellings(STRATEGIES, questions="Question", other="Others")
+_IS_SUPPORTER = {"sys": True, "supporter": True, "usr": False, "seeker": False}
+
+SOURCE = FileSource(
+    folder="esconv",
+    find=lambda folder, split: first_file(folder, f"{split}.txt", "**/ESConv.json")[:1],
+    expected="ESConv.json (from thu-coai/Emotional-Support-Conversation) or {split}.txt",
+    # The official file has no checksum. These are its official 70/15/15 split.
+    remote=github_files(
+        "yulinlp/T5-PEFT/be2ffc3fc712312221043fc1bd5e70992a06b13f/dataset/esconv",
+        train=("train.txt", "e545e49c49b5d47636f15702d9acd1f1d0b25a18e8a2d7528ca53a5d341242f8"),
+        valid=("valid.txt", "d3650e8e75e76b7eb63c1ef6e29b175eb5a3f8a78c3f654cab6c5d0d3f2ea6c8"),
+        test=("test.txt", "fd62a8b3dd9705d8442217fa7f486129ed407f9bf577ca9e710e4a7780f44081"),
+    ),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class SupportConversation(Conversation):
+    """Messages in a row from one person stay apart: each has a strategy of its own."""
+
+    #: One for each utterance; None for the help seeker's.
+    strategies: tuple[str | None, ...] = ()
+
+    def speaker(self, turn: int) -> str:
+        return "Supporter" if self.strategies[turn - 1] else "Seeker"
+
+
+def read(path: Path, split: str) -> list[SupportConversation]:
+    if path.suffix == ".json":
+        records = _official_split(path, split)
+    else:
+        records = [(f"{path}, line {number}", record) for number, record in read_json_lines(path)]
+    if not records:
+        raise EmpathyError(f"{path}: holds no conversation for {split}")
+    return [
+        _conversation(f"esconv:{split}:{number}", record, place)
+        for number, (place, record) in enumerate(records, start=1)
+    ]
+
+
+def _official_split(path: Path, split: str) -> list[tuple[str, Any]]:
+    """The rule of the authors' codes_zcj/_reformat/process.py."""
+    if not isinstance(content := read_json(path), list):
+        raise EmpathyError(f"{path}: expected a list of conversations")
+    records = [(f"{path}, conversation {n}", record) for n, record in enumerate(content, start=1)]
+    random.Random(13).shuffle(records)
+    size = int(0.15 * len(records))
+    parts = {"valid": slice(size), "test": slice(size, 2 * size), "train": slice(2 * size, None)}
+    return records[parts[split]]
+
+
+def _conversation(conv_id: str, record: Any, place: str) -> SupportConversation:
+    utterances, strategies = [], []
+    try:
+        for turn in record["dialog"]:
+            utterances.append(one_line(turn["text"] if "text" in turn else turn["content"]))
+            strategy = None
+            if _IS_SUPPORTER[turn["speaker"]]:
+                found = turn.get("annotation", turn)["strategy"].strip(" []")
+                strategy = annotated.checked_label(found, _KNOWN, place)
+            strategies.append(strategy)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise EmpathyError(
+            f'{place}: expected "dialog", a list of turns with a text, a speaker (seeker or '
+            "supporter) and the supporter's strategy"
+        ) from error
+    return SupportConversation(
+        id=conv_id,
+        utterances=tuple(utterances),
+        emotion=str(record.get("emotion_type") or ""),
+        situation=one_line(str(record.get("situation") or "")),
+        # An opening greeting answers nothing, and the authors' code leaves it out too.
+        marked_turns=tuple(t for t, used in enumerate(strategies, start=1) if used and t > 1),
+        strategies=tuple(strategies),
+    )
