@@ -61,8 +61,8 @@ class LabelSet:
     licence: str
     #: The sizes that a whole split has. A file cut at a line's end shows only here.
     sizes: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    #: A label that the literature leaves out of F1.
-    unscored: str | None = None
+    #: A label that the literature leaves out of micro F1.
+    micro_without: str | None = None
 
     def files(self, split: str, location: DataLocation) -> list[Path]:
         return locate(self.source, split, location)
@@ -219,7 +219,7 @@ LABEL_SETS = {
         lambda files, split: _each_turn(dailydialog.read_labelled(files[0], split, "emotion")),
         "CC BY-NC-SA 4.0",
         _sizes(87_170, 8_069, 7_740),
-        unscored="neutral",
+        micro_without="neutral",
     ),
     "iemocap": LabelSet(
         "empathy_erc:corpus=iemocap",

@@ -7,7 +7,7 @@ from parlai_empathy.errors import EmpathyError
 
 LABEL_KEYS = ("accuracy", "f1_weighted", "f1_micro", "f1_macro", "out_of_set")
 #: How F1 is taken, as it stands in signatures.
-LABEL_SETTINGS = "f1-over:label-list|out-of-set:miss|zero-division:0"
+LABEL_SETTINGS = "macro-over:labels-seen|out-of-set:miss"
 
 #: How often each gold label got each answer. None is an answer outside the label set.
 Confusion = Mapping[tuple[str, str | None], int]
@@ -24,21 +24,22 @@ def count_answers(
 
 
 def label_scores(
-    confusion: Confusion, labels: Sequence[str], unscored: str | None = None
+    confusion: Confusion, labels: Sequence[str], micro_without: str | None = None
 ) -> dict[str, float]:
     """The figures of LABEL_KEYS: F1 from 0 to 100, the others from 0 to 1.
 
-    F1 is scikit-learn's `f1_score(labels=...)` over all labels but `unscored`. An answer
-    outside the set is thus a miss for its gold label, and no class of its own.
+    F1 is scikit-learn's `f1_score(labels=...)` over those of `labels` that occur, as gold or
+    as an answer. An answer outside the set is thus a miss for its gold label, and no class.
     """
     if not (total := sum(confusion.values())):
         raise EmpathyError("there are no answers to score")
-    rows = [_tally(confusion, label) for label in labels if label != unscored]
-    hits, gold, given = (sum(column) for column in zip(*rows, strict=True))
+    tallies = {label: row for label in labels if any(row := _tally(confusion, label))}
+    rows = list(tallies.values())
+    kept = [row for label, row in tallies.items() if label != micro_without]
     return {
         "accuracy": sum(n for (label, answer), n in confusion.items() if label == answer) / total,
-        "f1_weighted": sum(_f1(*row) * row[1] for row in rows) / gold if gold else 0.0,
-        "f1_micro": _f1(hits, gold, given),
+        "f1_weighted": sum(_f1(*row) * row[1] for row in rows) / total,
+        "f1_micro": _f1(*(sum(row[column] for row in kept) for column in range(3))),
         "f1_macro": sum(_f1(*row) for row in rows) / len(rows),
         "out_of_set": sum(n for (_, answer), n in confusion.items() if answer is None) / total,
     }

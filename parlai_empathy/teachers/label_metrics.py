@@ -16,12 +16,12 @@ class _Answers:
 
     counts: Counter[tuple[str, str | None]]
     labels: tuple[str, ...]
-    unscored: str | None
+    micro_without: str | None
 
     @functools.cached_property
     def figures(self) -> dict[str, float]:
         own = {f"f1_{label}": label_f1(self.counts, label) for label in self.labels}
-        return own | label_scores(self.counts, self.labels, self.unscored)
+        return own | label_scores(self.counts, self.labels, self.micro_without)
 
 
 class LabelMetric(Metric):
@@ -36,9 +36,9 @@ class LabelMetric(Metric):
         if other is None:
             return self
         ours, theirs = self._answers, other._answers
-        if (ours.labels, ours.unscored) == (theirs.labels, theirs.unscored):
+        if (ours.labels, ours.micro_without) == (theirs.labels, theirs.micro_without):
             return LabelMetric(
-                self._key, _Answers(ours.counts + theirs.counts, ours.labels, ours.unscored)
+                self._key, _Answers(ours.counts + theirs.counts, ours.labels, ours.micro_without)
             )
         # --aggregate-micro over several tasks.
         labels = tuple(dict.fromkeys(ours.labels + theirs.labels))
@@ -57,8 +57,8 @@ class LabelMetric(Metric):
 class LabelScorer:
     """Shared by a teacher and its clones."""
 
-    def __init__(self, labels: Sequence[str], unscored: str | None = None) -> None:
-        self._labels, self._unscored = tuple(labels), unscored
+    def __init__(self, labels: Sequence[str], micro_without: str | None = None) -> None:
+        self._labels, self._micro_without = tuple(labels), micro_without
         # ParlAI's `accuracy` ignores case, punctuation and articles. F1 must agree with it.
         self._by_spelling: dict[str, str] = {normalize_answer(label): label for label in labels}
         self.clear()
@@ -80,5 +80,5 @@ class LabelScorer:
     def metrics(self, keys: Sequence[str]) -> dict[str, LabelMetric]:
         if not self._has_answers:
             return {}
-        answers = _Answers(self._counts.copy(), self._labels, self._unscored)
+        answers = _Answers(self._counts.copy(), self._labels, self._micro_without)
         return {key: LabelMetric(key, answers) for key in keys}

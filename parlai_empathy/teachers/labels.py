@@ -46,7 +46,7 @@ class LabelTeacher(EmpathyTeacher):
     def load(self) -> _Split:
         if not (examples := self.examples()):
             raise EmpathyError(f"-t {self.task}: no example in {self.split}")
-        return _Split(examples, LabelScorer(self.label_set.labels, self.label_set.unscored))
+        return _Split(examples, LabelScorer(self.label_set.labels, self.label_set.micro_without))
 
     def read_episodes(self) -> Iterator[Sequence[LabelledText]]:
         return ((example,) for example in self.data.examples)
@@ -110,7 +110,7 @@ class LabelTeacher(EmpathyTeacher):
             "examples": int(report.get("exs", 0)),
             "split_examples": len(self.data.examples),
             "labels": list(self.label_set.labels),
-            "unscored_label": self.label_set.unscored,
+            "micro_without": self.label_set.micro_without,
             "metrics": LABEL_SETTINGS,
         }
 
