@@ -72,6 +72,7 @@ def save_run(
     opt: Mapping[str, Any],
     logs: Path | None = None,
     tables: Sequence[Table] = (),
+    intervals: Mapping[str, Sequence[float]] | None = None,
 ) -> None:
     """Write the report. `logs`, already written, is named relative to it so both can move."""
     content: dict[str, Any] = {"opt": opt, "report": report, "signature": signature}
@@ -80,6 +81,8 @@ def save_run(
         content["logs"] = {"path": Path(relative).as_posix(), "sha256": file_sha256(logs)}
     if tables:
         content["tables"] = [asdict(table) for table in tables]
+    if intervals:
+        content["intervals"] = intervals
     write_json(path, content)
 
 
@@ -94,15 +97,22 @@ def load_run(path: Path) -> Run:
     if (version := content["signature"].get("format")) != SIGNATURE_FORMAT:
         raise EmpathyError(f"{path}: run format {version} is unknown; upgrade parlai_empathy")
     logs = content.get("logs") or {}
-    return Run(
-        path=path,
-        report=content["report"],
-        signature=content["signature"],
-        opt=content.get("opt", {}),
-        logs=path.resolve().parent / logs["path"] if logs else None,
-        logs_sha256=logs.get("sha256"),
-        tables=[Table(**table) for table in content.get("tables", ())],
-    )
+    try:
+        run = Run(
+            path=path,
+            report=content["report"],
+            signature=content["signature"],
+            opt=content.get("opt", {}),
+            logs=path.resolve().parent / logs["path"] if logs else None,
+            logs_sha256=logs.get("sha256"),
+            tables=[Table(**table) for table in content.get("tables", ())],
+        )
+        ragged = [t.title for t in run.tables if any(len(r) != len(t.columns) for r in t.rows)]
+    except (KeyError, TypeError, AttributeError) as error:
+        raise EmpathyError(f'{path}: not a run: its "logs" or "tables" are damaged') from error
+    if ragged:
+        raise EmpathyError(f"{path}: a row of the table {ragged[0]!r} does not fit its columns")
+    return run
 
 
 def read_world_logs(path: Path) -> Iterator[LoggedReply]:

@@ -45,9 +45,12 @@ def _scorers() -> tuple[BLEU, Any]:
 
 
 def reply_stats(reply: str, references: Sequence[str]) -> ReplyStats:
+    return _stats(reply, references, *_scorers())
+
+
+def _stats(reply: str, references: Sequence[str], bleu: BLEU, rouge: Any) -> ReplyStats:
     if isinstance(references, str) or not references:
         raise EmpathyError("each reply needs a list of one or more references")
-    bleu, rouge = _scorers()
     score = bleu.sentence_score(reply, references)
     return ReplyStats(
         tokens=tuple(bleu.tokenizer(reply.lower().rstrip()).split()),
@@ -59,14 +62,31 @@ def reply_stats(reply: str, references: Sequence[str]) -> ReplyStats:
     )
 
 
+class _Whitespace:
+    tokenize = staticmethod(str.split)
+
+
+@functools.cache
+def _token_scorers() -> tuple[BLEU, Any]:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    rouge = RougeScorer(["rougeL"], tokenizer=_Whitespace())
+    return BLEU(tokenize="none", effective_order=True), rouge
+
+
+def token_stats(reply: Sequence[str], references: Sequence[Sequence[str]]) -> ReplyStats:
+    """As `reply_stats`, on the caller's tokens. ROUGE-L counts them too, punctuation included."""
+    return _stats(" ".join(reply), [" ".join(tokens) for tokens in references], *_token_scorers())
+
+
+def ngrams(tokens: Sequence[str], order: int) -> list[tuple[str, ...]]:
+    return list(zip(*(tokens[start:] for start in range(order)), strict=False))
+
+
 def distinct(replies: Sequence[Sequence[str]], order: int) -> float:
     """Distinct n-grams over all n-grams, in percent. No n-gram spans two replies."""
-    ngrams = [
-        tuple(tokens[start : start + order])
-        for tokens in replies
-        for start in range(len(tokens) - order + 1)
-    ]
-    return 100 * len(set(ngrams)) / len(ngrams) if ngrams else 0.0
+    found = [ngram for tokens in replies for ngram in ngrams(tokens, order)]
+    return 100 * len(set(found)) / len(found) if found else 0.0
 
 
 def summarise(stats: Sequence[ReplyStats]) -> dict[str, float]:

@@ -1,0 +1,108 @@
+"""Tables as Markdown, LaTeX and CSV. Whatever a cell holds stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+
+from parlai_empathy.metrics.intervals import Estimate
+from parlai_empathy.scoring.display import Cell, Grid, cell_parts, cell_text
+
+_MARKDOWN = {ord(mark): f"\\{mark}" for mark in "\\`*_[]|$~#"} | {
+    ord("&"): "&amp;",
+    ord("<"): "&lt;",
+    ord(">"): "&gt;",
+}
+_LATEX = {ord(mark): f"\\{mark}" for mark in "&%$#_{}"} | {
+    ord("\\"): r"\textbackslash{}",
+    ord("~"): r"\textasciitilde{}",
+    ord("^"): r"\textasciicircum{}",
+    ord("<"): r"\textless{}",
+    ord(">"): r"\textgreater{}",
+    ord("|"): r"\textbar{}",
+    # At the start of a row these would be read as arguments of the line break before it.
+    ord("["): "{[}",
+    ord("*"): "{*}",
+}
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]+")
+
+
+def _one_line(text: str) -> str:
+    return _CONTROL.sub(" ", text).strip()
+
+
+def _markdown_cell(cell: Cell) -> str:
+    return _one_line(cell).translate(_MARKDOWN) if isinstance(cell, str) else cell_text(cell)
+
+
+def to_markdown(grid: Grid) -> str:
+    head, *body = (f"| {' | '.join(map(_markdown_cell, r))} |" for r in (grid.columns, *grid.rows))
+    table = "\n".join([head, "|" + " --- |" * len(grid.columns), *body])
+    parts = [f"### {_markdown_cell(grid.title)}", table, _markdown_cell(grid.note)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _latex_cell(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return _one_line(cell).translate(_LATEX)
+    value, interval = (part.replace("-", "$-$") for part in cell_parts(cell))
+    return f"{value} {{\\scriptsize {interval}}}" if interval else value
+
+
+def to_latex(grid: Grid) -> str:
+    head, *body = (" & ".join(map(_latex_cell, r)) + r" \\" for r in (grid.columns, *grid.rows))
+    alignment = "".join("r" if is_numeric(grid, n) else "l" for n in range(len(grid.columns)))
+    caption = _latex_cell(f"{grid.title}. {grid.note}")
+    return "\n".join(
+        [
+            r"\begin{table}\centering\small",
+            rf"\caption{{{caption}}}",
+            rf"\begin{{tabular}}{{{alignment}}}\hline",
+            rf"{head} \hline",
+            *body,
+            r"\hline\end{tabular}",
+            "\\end{table}\n",
+        ]
+    )
+
+
+def is_numeric(grid: Grid, column: int) -> bool:
+    return any(not isinstance(row[column], str | None) for row in grid.rows)
+
+
+def _csv_cell(cell: Cell) -> Cell:
+    # The apostrophe keeps a spreadsheet from running the text as a formula.
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def to_csv(grid: Grid) -> str:
+    """Figures at full precision, with an interval's ends in columns of their own."""
+    has_interval = [
+        any(isinstance(cell := row[n], Estimate) and cell.low is not None for row in grid.rows)
+        for n in range(len(grid.columns))
+    ]
+
+    def spread(row: Sequence[Cell], ends: Callable[[Cell], list[Cell]]) -> list[Cell]:
+        cells: list[Cell] = []
+        for cell, is_wide in zip(row, has_interval, strict=True):
+            cells += [cell.value if isinstance(cell, Estimate) else cell, *ends(cell) * is_wide]
+        return cells
+
+    rows: list[Sequence[Cell]] = [
+        [grid.title],
+        spread(grid.columns, lambda name: [f"{name} low", f"{name} high"]),
+        *(spread(row, _ends) for row in grid.rows),
+        *([[grid.note]] if grid.note else []),
+    ]
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_csv_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _ends(cell: Cell) -> list[Cell]:
+    return [cell.low, cell.high] if isinstance(cell, Estimate) else [None, None]
+
+
+#: By file suffix.
+FORMATS = {".md": to_markdown, ".tex": to_latex, ".csv": to_csv}

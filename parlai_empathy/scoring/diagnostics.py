@@ -1,0 +1,112 @@
+"""What BLEU hides: stock replies, questions, copies, clashes of tone, and weak spots."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Set
+from dataclasses import replace
+from typing import Any
+
+from parlai_empathy.corpora import catalog
+from parlai_empathy.corpora.location import CorpusMissing, DataLocation
+from parlai_empathy.metrics.figures import mean_figure
+from parlai_empathy.metrics.intervals import Estimate, Resampler
+from parlai_empathy.metrics.tokens import text_key
+from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE, clashes, reply_tone
+from parlai_empathy.runs import LoggedReply
+from parlai_empathy.scoring.answers import Answers, Key
+from parlai_empathy.scoring.benchmark import corpus_name
+
+_LAST_TURN = 8
+
+#: Each example's group; None leaves it out.
+GROUPINGS: dict[str, Callable[[LoggedReply], str | None]] = {
+    "valence": lambda example: VALENCE.get(example.emotion),
+    "turn": lambda example: (
+        None
+        if not any(example.context)
+        else f"{_LAST_TURN}+"
+        if example.turn >= _LAST_TURN
+        else str(example.turn)
+    ),
+    "emotion": lambda example: example.emotion or None,
+}
+
+
+def training_keys(signature: Mapping[str, Any], location: DataLocation) -> Set[str] | None:
+    """The task's training utterances, where they are on this machine."""
+    name = corpus_name(signature.get("task"))
+    if name is None or signature.get("split") == "train":
+        return None
+    try:
+        location = replace(location, may_download=False)
+        files = catalog.CORPORA[name].files("train", location)
+    except CorpusMissing:
+        return None
+    return _training_keys(name, location, tuple(file.stat().st_mtime_ns for file in files))
+
+
+@functools.lru_cache(maxsize=1)
+def _training_keys(name: str, location: DataLocation, _changed: tuple[int, ...]) -> Set[str]:
+    conversations = catalog.load(name, "train", location)
+    return {text_key(text) for c in conversations for text in c.utterances} - {""}
+
+
+def commonest(answers: Answers, count: int) -> list[tuple[str, int]]:
+    """Replies and how often each was given, whatever its case and punctuation."""
+    variants = defaultdict(list)
+    for reply in answers.replies:
+        variants[text_key(reply) or reply.strip()].append(reply)
+    ranked = sorted(variants.items(), key=lambda item: (-len(item[1]), item[0]))
+    return [(Counter(sorted(same)).most_common(1)[0][0], len(same)) for _, same in ranked[:count]]
+
+
+def shares(
+    answers: Answers, resampler: Resampler, training: Set[str] | None
+) -> dict[str, Estimate]:
+    """In percent of all replies."""
+    replies = answers.replies
+    flags = {"question_share": ["?" in reply for reply in replies]}
+    if training is not None:
+        flags["copy_share"] = [text_key(reply) in training for reply in replies]
+    emotions = [example.emotion for example in answers.examples.values()]
+    if any(emotion in VALENCE for emotion in emotions):
+        flags["tone_clash_share"] = list(map(clashes, replies, emotions))
+    # The ten are chosen from these very replies, so resampling would misstate their spread.
+    top = Estimate(100 * sum(count for _, count in commonest(answers, 10)) / len(replies))
+    return {"top10_share": top} | {
+        key: mean_figure([100.0 * flag for flag in found], resampler, whole=100).estimate()
+        for key, found in flags.items()
+    }
+
+
+def detector_note(answers: Answers) -> str:
+    """How the tone detector does on the references of these examples."""
+    examples = answers.examples.values()
+    judged = [(reply_tone(e.references[0]), VALENCE.get(e.emotion)) for e in examples]
+    heard = [
+        tone == valence for tone, valence in judged if tone and valence in (POSITIVE, NEGATIVE)
+    ]
+    if not heard:
+        return ""
+    return (
+        f"The tone detector hears a tone in {len(heard):,} references to a positive or negative "
+        f"emotion, and {100 * sum(heard) / len(heard):.1f}% of them match it: the references' own "
+        f"clash share is {100 * heard.count(False) / len(examples):.2f}."
+    )
+
+
+def breakdown(
+    answers: Answers, by: str, resamples: int, seed: int
+) -> dict[str, tuple[int, dict[str, Estimate]]]:
+    """For each group, its size and figures. Dist is left out: it falls as a group grows."""
+    groups: defaultdict[str, list[Key]] = defaultdict(list)
+    for key, example in answers.examples.items():
+        if (group := GROUPINGS[by](example)) is not None:
+            groups[group].append(key)
+    found = {}
+    for group, keys in sorted(groups.items()):
+        part = answers.subset(keys)
+        figures = part.figures(part.resampler(resamples, seed))
+        kept = {key: f.estimate() for key, f in figures.items() if not key.startswith("dist_")}
+        found[group] = len(keys), kept
+    return found
