@@ -1,12 +1,13 @@
 PYTHON ?= python3
 RUNS ?= runs
 MODEL ?= $(RUNS)/retriever/model
+BUDGET ?= cpu
 
 BIN := .venv/bin
 READY := .venv/.ready
 LOG_FIELDS := id,text,eval_labels,episode_done,conv_id,turn,emotion,metrics
 
-.PHONY: run test lint train install
+.PHONY: run test lint train benchmark install
 
 run: $(READY)
 	$(BIN)/python projects/empathetic_dialogues/quickstart.py --runs "$(RUNS)"
@@ -27,6 +28,9 @@ train: $(READY)
 	$(BIN)/parlai eval_model -t empathetic_dialogues -dt test -mf "$(MODEL)" -bs 256 \
 		--report-filename "$(RUNS)/fine-tuned.json" --world-logs "$(RUNS)/fine-tuned.jsonl" \
 		--log-keep-fields $(LOG_FIELDS)
+
+benchmark: $(READY)
+	$(BIN)/parlai empathy_benchmark --budget $(BUDGET) --out "$(RUNS)/benchmark-$(BUDGET)"
 
 install: $(READY)
 

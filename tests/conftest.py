@@ -89,3 +89,62 @@ def tiny_encoder(tmp_path_factory):
     )
     BertModel(config).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_language_models(tmp_path_factory, tiny_encoder):
+    """Folders of a one-layer `t5`, untied as FLAN-T5 is, and a one-layer `gpt2`."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, processors
+
+    tokenizer = Tokenizer.from_file(f"{tiny_encoder}/tokenizer.json")
+    shared = {"vocab_size": tokenizer.get_vocab_size(), "eos_token_id": 3, "pad_token_id": 0}
+    torch.manual_seed(0)
+    sizes = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 1, "num_heads": 2}
+    t5 = transformers.T5ForConditionalGeneration(
+        transformers.T5Config(
+            **shared, **sizes, decoder_start_token_id=0, tie_word_embeddings=False
+        )
+    )
+    t5.lm_head.weight = torch.nn.Parameter(torch.randn_like(t5.lm_head.weight) / 10)
+    gpt2 = transformers.GPT2LMHeadModel(
+        transformers.GPT2Config(
+            **shared, n_embd=32, n_layer=1, n_head=2, n_positions=256, bos_token_id=3
+        )
+    )
+    folders = {}
+    for name, model, template in (("t5", t5, "$A [SEP]"), ("gpt2", gpt2, "$A")):
+        tokenizer.post_processor = processors.TemplateProcessing(
+            template, special_tokens=[("[SEP]", 3)]
+        )
+        folders[name] = str(tmp_path_factory.mktemp(name))
+        transformers.PreTrainedTokenizerFast(
+            tokenizer_object=tokenizer, pad_token="[PAD]", unk_token="[UNK]", eos_token="[SEP]"
+        ).save_pretrained(folders[name])
+        model.save_pretrained(folders[name])
+    return folders
+
+
+@pytest.fixture(scope="session")
+def sample_as_ed(tmp_path_factory):
+    """A folder for --empathy-data in which the sample stands for ED."""
+    folder = tmp_path_factory.mktemp("data")
+    (folder / "empatheticdialogues").symlink_to(SAMPLE)
+    return folder
+
+
+@pytest.fixture
+def evaluated(tmp_path):
+    """Run eval_model, on the sample's test set unless told otherwise, and load its run."""
+    from parlai.scripts.eval_model import EvalModel
+
+    from parlai_empathy.runs import load_run
+
+    def evaluate(**options):
+        folder = tmp_path / f"run{len(list(tmp_path.glob('run*')))}"
+        paths = {"report_filename": folder / "run.json", "world_logs": folder / "run.jsonl"}
+        EvalModel.main(**{"task": "empathy_sample", "datatype": "test", **paths, **options})
+        return load_run(folder / "run.json")
+
+    return evaluate

@@ -26,6 +26,17 @@ class Request:
     said: frozenset[str] = frozenset()
 
 
+def ranked_fields(candidates: Sequence[str], scores: Sequence[float]) -> dict[str, Any]:
+    """ParlAI's fields for a ranking. The scores let a teacher see ties."""
+    if not candidates:
+        return {}
+    order = sorted(range(len(scores)), key=lambda index: -scores[index])
+    return {
+        "text_candidates": [candidates[index] for index in order],
+        "sorted_scores": [scores[index] for index in order],
+    }
+
+
 class EmpathyAgent(Agent):
     """A subclass gives `build`, `answer` and `signature`.
 

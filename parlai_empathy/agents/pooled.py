@@ -7,7 +7,7 @@ from typing import Any
 
 from parlai.core.metrics import AverageMetric
 
-from parlai_empathy.agents.base import EmpathyAgent, Request
+from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
 from parlai_empathy.models.ranker import Ranker, Ranking
@@ -79,19 +79,11 @@ class PooledAgent(EmpathyAgent):
             0 if self.opt.get("empathy_training") else top,
         )
         return [
-            self._ranked_fields(request, ranking) | self._reply_fields(request, ranking)
+            ranked_fields(request.candidates, ranking.scores)
+            | self._reply_fields(request, ranking)
+            | ({self.opt["multitask"]: ranking.label} if ranking.label else {})
             for request, ranking in zip(requests, rankings, strict=True)
         ]
-
-    @staticmethod
-    def _ranked_fields(request: Request, ranking: Ranking) -> dict[str, Any]:
-        if not request.candidates:
-            return {}
-        order = sorted(range(len(ranking.scores)), key=lambda index: -ranking.scores[index])
-        return {
-            "text_candidates": [request.candidates[index] for index in order],
-            "sorted_scores": [ranking.scores[index] for index in order],
-        }
 
     def _reply_fields(self, request: Request, ranking: Ranking) -> dict[str, Any]:
         if not ranking.best:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
 
+import torch
 from parlai.core.message import Message
 from parlai.core.metrics import AverageMetric
 from parlai.core.opt import __AUTOCLEAN_KEYS__ as PARLAI_UNSAVED_OPTIONS
@@ -15,15 +16,20 @@ from torch import Tensor, nn
 from parlai_empathy.agents.base import EmpathyAgent, Request
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import write_json
-from parlai_empathy.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from parlai_empathy.models.checkpoint import (
+    Checkpoint,
+    load_checkpoint,
+    save_checkpoint,
+    tensors_hash,
+)
 from parlai_empathy.models.hardware import choose_device
-from parlai_empathy.models.training import Trainer, TrainingSettings
+from parlai_empathy.models.training import OPTIMISERS, Trainer, TrainingSettings
 
 # These belong to one machine or one command. Saved, they would beat the next user's defaults.
 _UNSAVED_OPTIONS = (
     *PARLAI_UNSAVED_OPTIONS,
     *("parlai_home", "empathy_data", "file", "pool", "pool_limit", "no_cuda"),
-    *("model_file", "init_model", "init_opt", "empathy_training"),
+    *("model_file", "init_model", "init_opt", "empathy_training", "labeller"),
 )
 
 
@@ -32,10 +38,12 @@ class TrainableAgent(EmpathyAgent):
 
     #: Options that make the model what it is. A saved value yields only to the command line.
     model_options: ClassVar[tuple[str, ...]] = ("history_size", "text_truncate", "label_truncate")
+    #: Those of them that nothing can change, once they are set.
+    fixed_options: ClassVar[tuple[str, ...]] = ("encoder",)
     #: Defaults for `train_model`'s own flags.
     training_defaults: ClassVar[Mapping[str, Any]] = {}
     default_learning_rate: ClassVar[float]
-    #: Parameters whose learning rate is a multiple of the rest's.
+    #: By the start of their names, parameters whose learning rate is a multiple of the rest's.
     rate_factors: ClassVar[Mapping[str, float]] = {}
 
     @classmethod
@@ -43,13 +51,20 @@ class TrainableAgent(EmpathyAgent):
         super().add_cmdline_args(parser, partial_opt)
         group = parser.add_argument_group("Training arguments")
         for flags, default, text in (
-            (("-lr", "--learningrate"), cls.default_learning_rate, "Peak learning rate of AdamW."),
+            (("-lr", "--learningrate"), cls.default_learning_rate, "Peak learning rate."),
             (("--warmup-updates",), 20, "Steps over which the rate rises; it then falls to 0."),
-            (("-wdecay", "--weight-decay"), 0.01, "Weight decay of AdamW."),
+            (("-wdecay", "--weight-decay"), 0.01, "Weight decay."),
             (("-clip", "--gradient-clip"), 1.0, "The largest gradient norm; 0 for no limit."),
             (("--dropout",), 0.0, "Dropout rate. It is slow on a CPU; the paper has none."),
         ):
             group.add_argument(*flags, type=type(default), default=default, help=text)
+        group.add_argument(
+            "-opt",
+            "--optimizer",
+            choices=tuple(OPTIMISERS),
+            default="adamw",
+            help="The paper's is adamax.",
+        )
         group.add_argument("--no-cuda", action="store_true", help="Stay on the CPU.")
         # An existing dictionary file spares ParlAI building one that we would not use.
         parser.set_defaults(dict_file=os.devnull)
@@ -71,31 +86,55 @@ class TrainableAgent(EmpathyAgent):
         """What `build_model` needs from a checkpoint, in JSON's types."""
         raise NotImplementedError
 
+    def attachments(self) -> dict[str, Tensor]:
+        """Tensors to save that are no weights of the model."""
+        return {}
+
     def weights_changed(self) -> None:
         """Drop whatever was computed from the weights."""
+
+    @property
+    def is_training_run(self) -> bool:
+        """True all through `train_model`, its validations included."""
+        return bool(self.opt.get("empathy_training"))
 
     def build(self) -> None:
         path = self._path_to_load()
         checkpoint = load_checkpoint(path, self.name) if path else None
-        if checkpoint:
-            for key, value in checkpoint.header["options"].items():
-                if key not in self.opt.get("override", {}):
-                    self.opt[key] = value
-        self.model = self.build_model(checkpoint)
-        self.model.to(choose_device(not self.opt["no_cuda"]))
+        for key, value in (checkpoint.header["options"] if checkpoint else {}).items():
+            if key not in self.opt.get("override", {}):
+                self.opt[key] = value
+            elif key in self.fixed_options and value and value != self.opt[key]:
+                raise EmpathyError(f"{path}: was made with {_flag(key)} {value}, which is fixed")
+        self.device = choose_device(not self.opt["no_cuda"])
+        torch.manual_seed(self.opt.get("seed") or 0)  # ParlAI seeds only after this is built.
+        self.model = self.build_model(checkpoint).to(self.device)
         #: One record for each run that trained these weights, the oldest first.
         self.stages: list[dict[str, Any]] = checkpoint.header["stages"] if checkpoint else []
+        #: These three are the training loop's to set.
+        self.loop_state: dict[str, Any] = {}
         self.progress: Callable[[], float] = lambda: 0.0
         self.is_replaying = False
-        self.resumed_steps = 0
         self._trainer: Trainer | None = None
-        if checkpoint:
-            try:
-                self.model.load_state_dict(checkpoint.part("model"))
-            except RuntimeError as error:
-                raise EmpathyError(f"{path}: does not fit: {first_line(error)}") from error
-            if self.opt.get("empathy_training") and path == self._resume_path():
+        if path and checkpoint:
+            self._load_weights(path, checkpoint.part("model"))
+            if self.is_training_run and path == self._resume_path():
                 self._resume(checkpoint)
+        self.weights_changed()
+
+    def _load_weights(self, path: Path, saved: Mapping[str, Tensor]) -> None:
+        try:
+            missing, unknown = self.model.load_state_dict(saved, strict=False)
+        except RuntimeError as error:
+            raise EmpathyError(f"{path}: does not fit: {first_line(error)}") from error
+        # A further stage of training may add parts, such as a head.
+        if misfits := unknown or ([] if self.is_training_run else missing):
+            raise EmpathyError(f"{path}: does not fit these options, at {misfits[0]}")
+        # Layers that are tied here but were not when saved would overwrite each other.
+        loaded = self.model.state_dict()
+        for name, tensor in saved.items():
+            if not torch.equal(loaded[name].cpu(), tensor):
+                raise EmpathyError(f"{path}: this transformers release loads {name} wrongly")
 
     def _resume_path(self) -> Path:
         return Path(f"{self.opt.get('model_file')}.checkpoint")
@@ -113,14 +152,16 @@ class TrainableAgent(EmpathyAgent):
     def _resume(self, checkpoint: Checkpoint) -> None:
         stopped = self.stages.pop()
         trainer = self.trainer()
-        for key in ("task", "batchsize", "seed"):
-            if stopped[key] != self.stages[-1][key]:
+        before = checkpoint.header["options"] | stopped
+        now = {key: self.opt[key] for key in self.model_options} | self.stages[-1]
+        for key in sorted((now.keys() & before.keys()) - {"steps", "examples"}):
+            if before[key] != now[key]:
                 raise EmpathyError(
-                    f"{self._resume_path()}: a run with --{key} {stopped[key]}; repeat that to "
+                    f"{self._resume_path()}: a run with {key} {before[key]}; repeat that to "
                     "resume it, or choose another --model-file (--init-model starts from this one)"
                 )
-        self.stages[-1] = stopped | asdict(trainer.settings)
-        self.resumed_steps = stopped["steps"]
+        self.stages[-1] = stopped
+        self.loop_state = checkpoint.header["loop"]
         trainer.restore(checkpoint.part("optimiser"), stopped["steps"])
 
     def trainer(self) -> Trainer:
@@ -135,6 +176,7 @@ class TrainableAgent(EmpathyAgent):
                 gradient_clip=self.opt["gradient_clip"],
                 dropout=self.opt["dropout"],
                 seed=self.opt.get("seed") or 0,
+                optimizer=self.opt["optimizer"],
             )
             self._trainer = Trainer(self.model, settings, self.rate_factors)
             # Names alone: the settings of a task may hold paths.
@@ -143,11 +185,15 @@ class TrainableAgent(EmpathyAgent):
             self.stages.append(stage | {"steps": 0, "examples": 0})
         return self._trainer
 
+    @staticmethod
+    def teachers_of(world: Any) -> list[Any]:
+        world = getattr(world, "world", world)  # Out of a batch, then into each task.
+        return [own.get_task_agent() for own in getattr(world, "worlds", [world])]
+
     def note_training_data(self, world: Any) -> None:
         """Record the hash and roles of each training set, for the model's signature."""
         self.trainer()
-        world = getattr(world, "world", world)
-        teachers = [own.get_task_agent() for own in getattr(world, "worlds", [world])]
+        teachers = self.teachers_of(world)
         data = {t.getID(): t.data_signature() for t in teachers if hasattr(t, "data_signature")}
         if self.stages[-1].setdefault("data", data) != data:
             raise EmpathyError(
@@ -158,14 +204,12 @@ class TrainableAgent(EmpathyAgent):
         self, requests: Sequence[Request], messages: Sequence[Message]
     ) -> list[dict[str, Any]]:
         if not all(message.get("labels") for message in messages):
-            return self.answer(requests)
+            return self.evaluate(requests, messages)
+        self.remember(requests, messages)
         if self.is_replaying:
             return [{} for _ in requests]
-        trainer = self.trainer()
-        trainer.begin_step()
-        loss, figures = self.losses(requests, messages)
-        trainer.finish_step(loss, self.progress())
-        self.stages[-1]["steps"] = trainer.steps
+        figures = self.learn(requests, messages)
+        self.stages[-1]["steps"] += 1
         self.stages[-1]["examples"] += len(requests)
         self.weights_changed()
         listed = {key: values.tolist() for key, values in figures.items()}
@@ -174,22 +218,47 @@ class TrainableAgent(EmpathyAgent):
             for row in range(len(requests))
         ]
 
+    def evaluate(
+        self, requests: Sequence[Request], messages: Sequence[Message]
+    ) -> list[dict[str, Any]]:
+        """For perplexity, which needs the gold reply. The answer itself never sees it."""
+        return self.answer(requests)
+
+    def remember(self, requests: Sequence[Request], messages: Sequence[Message]) -> None:
+        """Told every training batch, also those that a resumed run passes over."""
+
+    def learn(
+        self, requests: Sequence[Request], messages: Sequence[Message]
+    ) -> Mapping[str, Tensor]:
+        trainer = self.trainer()
+        trainer.begin_step()
+        loss, figures = self.losses(requests, messages)
+        trainer.finish_step(loss, self.progress())
+        return figures
+
     def signature(self) -> dict[str, Any]:
         return {
             **super().signature(),
             "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
-            "device": next(self.model.parameters()).device.type,
+            "device": self.device.type,
+            "weights": tensors_hash(self.model.state_dict()),
             "training": {str(number): s for number, s in enumerate(self.stages, 1)} or None,
         }
 
     def save(self, path: str | None = None) -> None:
         if not (path := path or self.opt.get("model_file")):
             return
-        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
-        if Path(path) == self._resume_path():
-            tensors |= {f"optimiser/{name}": t for name, t in self.trainer().state().items()}
         options = {key: self.opt[key] for key in self.model_options}
         header = {"options": options, "stages": self.stages, **self.header()}
+        tensors = {f"model/{name}": value for name, value in self.model.state_dict().items()}
+        tensors |= self.attachments()
+        if Path(path) == self._resume_path():
+            tensors |= {f"optimiser/{name}": t for name, t in self.trainer().state().items()}
+            header["loop"] = self.loop_state
         save_checkpoint(Path(path), Checkpoint(self.name, header, tensors))
         saved = {key: value for key, value in self.opt.items() if key not in _UNSAVED_OPTIONS}
         write_json(Path(f"{path}.opt"), saved | {"model": self.name, "dict_file": os.devnull})
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")

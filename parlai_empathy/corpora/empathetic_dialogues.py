@@ -64,6 +64,11 @@ def _conversation(path: Path, conv_id: str, rows: Sequence[Row]) -> Conversation
                 f"{path}, line {row.line}: utterance_idx is {found!r}, "
                 f"but this is turn {turn} of {conv_id}"
             )
+        # One plain comma makes room for itself by pushing the empty `tags` into the ninth field.
+        if row.unnamed == "" and (selfeval := row.cells.get("selfeval")) and "|" not in selfeval:
+            raise EmpathyError(
+                f"{path}, line {row.line}: 9 fields, and text in selfeval; write a comma as _comma_"
+            )
         utterances.append(_unescape(row.cells["utterance"]))
         if listed := (row.unnamed or row.cells.get("candidates", "")).strip():
             candidates[turn] = tuple(

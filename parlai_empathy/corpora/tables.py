@@ -26,8 +26,8 @@ class Row:
     line: int
     #: By column name, in lower case with `_` for spaces and hyphens.
     cells: dict[str, str]
-    #: The one field past the last named column, where the table may have it.
-    unnamed: str = ""
+    #: The one field past the last named column, where the row has it.
+    unnamed: str | None = None
 
 
 def column_name(heading: str) -> str:
@@ -128,4 +128,4 @@ def _named_rows(path: Path, records: _Records, header: list[str], ed_style: bool
                 f"{path}, line {number}: {len(fields)} fields, but the header has {width}; {cause}"
             )
         cells = {name: field for name, field in zip(header, fields, strict=False) if name}
-        yield Row(number, cells, fields[width] if len(fields) > width else "")
+        yield Row(number, cells, fields[width] if len(fields) > width else None)

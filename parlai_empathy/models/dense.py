@@ -2,7 +2,8 @@
 
 import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -13,11 +14,13 @@ from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.models.biencoder import BiEncoder
 from parlai_empathy.models.checkpoint import load_tensors, save_tensors, tensors_hash
 from parlai_empathy.models.encoder import Tokens
+from parlai_empathy.models.prepend import Prepender, prefixes_of
 from parlai_empathy.models.ranker import Context, Ranking
 
 SHARD_TEXTS = 4096
 _VECTOR_FORMAT = 1  # Raise it when the same weights would give other vectors.
 _MAX_REMEMBERED_REPLIES = 250_000
+_FEWEST_WORTH_A_FILE = 128
 _RESCORED_EXTRA = 16
 
 _log = logging.getLogger(__name__)
@@ -26,28 +29,49 @@ _log = logging.getLogger(__name__)
 class DenseRanker:
     """Good for one state of the weights: make a new one after they change."""
 
-    def __init__(self, model: BiEncoder, pool: Callable[[], Sequence[str]]) -> None:
+    def __init__(
+        self,
+        model: BiEncoder,
+        pool: Callable[[], Sequence[str]],
+        is_lasting: bool = True,
+        prepender: Prepender | None = None,
+    ) -> None:
+        """Weights that are not lasting, as in training, leave no batches in the cache."""
+        self._is_lasting = is_lasting
+        self._has_warned = False
         self._model = model
         self._pool = pool
         # By tokens, so that texts which the encoder cannot tell apart tie exactly.
         self._reply_vectors: dict[Tokens, Tensor] = {}
-        self._reply_tokens = functools.lru_cache(_MAX_REMEMBERED_REPLIES)(model.reply_tokens)
+        self._reply_tokens: dict[str, Tokens] = {}
+        self._prepender = prepender
 
     def rank(
         self, contexts: Sequence[Context], candidates: Sequence[Sequence[str]], top: int
     ) -> list[Ranking]:
-        queries = self._encode([self._model.context_tokens(context) for context in contexts])
-        listed = [[self._reply_tokens(text) for text in texts] for texts in candidates]
-        if len(self._reply_vectors) > _MAX_REMEMBERED_REPLIES:
+        prefixes = prefixes_of(self._prepender, contexts)
+        queries = self._vectors(list(map(self._model.context_tokens, contexts, prefixes)))
+        if len(self._reply_tokens) > _MAX_REMEMBERED_REPLIES:
+            self._reply_tokens.clear()
             self._reply_vectors.clear()
+        distinct = dict.fromkeys(text for texts in candidates for text in texts)
+        unseen = [text for text in distinct if text not in self._reply_tokens]
+        self._reply_tokens.update(zip(unseen, self._tokenise(unseen), strict=True))
+        listed = [[self._reply_tokens[text] for text in texts] for texts in candidates]
         wanted = dict.fromkeys(tokens for own in listed for tokens in own)
         if new := [tokens for tokens in wanted if tokens not in self._reply_vectors]:
-            self._reply_vectors.update(zip(new, self._encode(new), strict=True))
+            self._reply_vectors.update(zip(new, self._vectors(new), strict=True))
         best = self._search(queries, top) if top else [[] for _ in contexts]
         return [
-            Ranking(self._scores(query, own), found)
-            for query, own, found in zip(queries, listed, best, strict=True)
+            Ranking(self._scores(query, own), found, label)
+            for query, own, found, label in zip(
+                queries, listed, best, self._model.predict(queries), strict=True
+            )
         ]
+
+    def _tokenise(self, replies: Sequence[str]) -> list[Tokens]:
+        prefixes = prefixes_of(self._prepender, [[reply] for reply in replies])
+        return list(map(self._model.reply_tokens, replies, prefixes))
 
     def _scores(self, query: Tensor, candidates: list[Tokens]) -> list[float]:
         if not candidates:
@@ -65,6 +89,11 @@ class DenseRanker:
             best.append(shortlist[order[:top]].tolist())
         return best
 
+    def _vectors(self, texts: Sequence[Tokens]) -> Tensor:
+        if self._is_lasting and len(texts) >= _FEWEST_WORTH_A_FILE:
+            return self._stored(fingerprint(texts), lambda: texts)
+        return self._encode(texts)
+
     def _encode(self, texts: Sequence[Tokens]) -> Tensor:
         rows = {tokens: row for row, tokens in enumerate(dict.fromkeys(texts))}
         self._model.eval()
@@ -73,41 +102,43 @@ class DenseRanker:
         return vectors[[rows[tokens] for tokens in texts]]
 
     @functools.cached_property
-    def weights_hash(self) -> str:
-        return tensors_hash(self._model.state_dict())
+    def _folder(self) -> Path:
+        """Named for all that decides a text's vector."""
+        key = [
+            _VECTOR_FORMAT,
+            tensors_hash(self._model.state_dict()),
+            self._model.description(),
+            self._prepender and self._prepender.signature(),
+            self._model.truncation.reply_tokens,
+            self._model.encoder.turn_marks.device.type,
+        ]
+        return cache_folder("vectors", fingerprint(key))
 
     @functools.cached_property
     def pool_vectors(self) -> Tensor:
         """Cached in shards, so that a killed run loses one shard at most."""
         texts = self._pool()
-        description = self._model.encoder.description()
-        key = fingerprint(
-            [
-                _VECTOR_FORMAT,
-                self.weights_hash,
-                description["config"],
-                description["tokenizer"],
-                self._model.truncation.reply_tokens,
-                self._model.encoder.turn_marks.device.type,
-            ]
-        )
         shards = []
         with tqdm(total=len(texts), desc="Encoding the pool", unit=" replies", delay=2) as progress:
             for start in range(0, len(texts), SHARD_TEXTS):
-                shards.append(self._shard(key, texts[start : start + SHARD_TEXTS]))
-                progress.update(len(shards[-1]))
+                shard = texts[start : start + SHARD_TEXTS]
+                tokens = functools.partial(self._tokenise, shard)
+                shards.append(self._stored(fingerprint(shard), tokens))
+                progress.update(len(shard))
         return torch.cat(shards)
 
-    def _shard(self, key: str, texts: Sequence[str]) -> Tensor:
-        path = cache_folder("vectors", key) / f"{fingerprint(texts)}.safetensors"
+    def _stored(self, name: str, tokens: Callable[[], Iterable[Tokens]]) -> Tensor:
+        path = self._folder / f"{name}.safetensors"
         try:
             return load_tensors(path)[0]["vectors"]
         except EmpathyError:  # Absent or damaged.
-            vectors = self._encode([self._model.reply_tokens(text) for text in texts])
+            vectors = self._encode(list(tokens()))
         try:
             save_tensors(path, {"vectors": vectors})
         except EmpathyError as error:
-            _log.warning("%s; going on without the cache", error)
+            if not self._has_warned:
+                _log.warning("%s; going on without the cache", error)
+            self._has_warned = True
         return vectors
 
 

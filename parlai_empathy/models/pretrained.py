@@ -1,7 +1,10 @@
 """Load a model from the Hugging Face hub or a folder, failing with one clear line."""
 
+import json
 from pathlib import Path
 from typing import Any
+
+from tokenizers import Tokenizer
 
 from parlai_empathy.errors import EmpathyError, first_line
 
@@ -29,3 +32,39 @@ def load_pretrained(loader: Any, name: str, flag: str, **options: Any) -> Any:
             f"{flag} {name}: not a model folder, nor a model that could be fetched from "
             f"huggingface.co ({first_line(error)})"
         ) from error
+
+
+def load_tokenizer(name: str, flag: str) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer = load_pretrained(AutoTokenizer, name, flag)
+    # Without its files, transformers makes a tokenizer that knows the special tokens alone.
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(
+        tokenizer.all_special_ids
+    ):
+        raise ModelUnavailable(f"{flag} {name}: has no tokenizer.json")
+    return tokenizer
+
+
+def origin_of(transformer: Any, name: str) -> dict[str, Any]:
+    return {"encoder": name, "revision": getattr(transformer.config, "_commit_hash", None)}
+
+
+def describe(transformer: Any, tokenizer: Tokenizer, origin: dict[str, Any]) -> dict[str, Any]:
+    """What `rebuild` needs, in JSON's types."""
+    config = json.loads(transformer.config.to_json_string(use_diff=False))
+    config.pop("_name_or_path", None)
+    return {"config": config, "tokenizer": tokenizer.to_str(), "origin": origin}
+
+
+def rebuild(loader: Any, description: dict[str, Any]) -> tuple[Any, Tokenizer]:
+    """A model of the described shape, with weights yet to be loaded, and its tokenizer."""
+    from transformers import CONFIG_MAPPING
+
+    saved = description["config"]
+    config = CONFIG_MAPPING[saved["model_type"]].from_dict(dict(saved))
+    # transformers derives some settings from others, and not always the same way twice.
+    for key, value in saved.items():
+        if isinstance(value, bool) and vars(config).get(key, value) != value:
+            setattr(config, key, value)
+    return loader.from_config(config).float(), Tokenizer.from_str(description["tokenizer"])

@@ -13,6 +13,8 @@ class Ranking:
     scores: list[float]
     #: Indices into the pool, best first. Of equal scores, the earlier comes first.
     best: list[int]
+    #: What a multitask head makes of the context.
+    label: str | None = None
 
 
 class Ranker(Protocol):

@@ -1,12 +1,19 @@
 """The optimiser and its schedule, with state that survives a restart exactly."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from parlai_empathy.errors import EmpathyError
+
+OPTIMISERS: dict[str, Any] = {
+    "adamw": functools.partial(torch.optim.AdamW, betas=(0.9, 0.98), fused=True),
+    "adamax": torch.optim.Adamax,
+}
 
 
 @dataclass(frozen=True)
@@ -17,10 +24,11 @@ class TrainingSettings:
     gradient_clip: float = 1.0
     dropout: float = 0.0
     seed: int = 0
+    optimizer: str = "adamw"
 
 
 class Trainer:
-    """AdamW, with linear warm-up and then linear decay to zero at the end of the run."""
+    """AdamW or Adamax, with linear warm-up and then linear decay to zero at the end of the run."""
 
     def __init__(
         self,
@@ -28,20 +36,23 @@ class Trainer:
         settings: TrainingSettings,
         rate_factors: Mapping[str, float] | None = None,
     ) -> None:
-        """`rate_factors` multiplies the learning rate of the parameters that it names."""
+        """`rate_factors` multiplies the learning rate of parameters whose names so start."""
         self.settings = settings
         self.steps = 0
         self._model = model
         self._parameters = {n: p for n, p in model.named_parameters() if p.requires_grad}
+        factors = (rate_factors or {}).items()
         groups = [
             {
                 "params": [parameter],
-                "factor": (rate_factors or {}).get(name, 1.0),
+                "factor": next((f for start, f in factors if name.startswith(start)), 1.0),
                 "weight_decay": settings.weight_decay if parameter.dim() > 1 else 0.0,
             }
             for name, parameter in self._parameters.items()
         ]
-        self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self._optimiser: torch.optim.Optimizer = OPTIMISERS[settings.optimizer](
+            groups or [{"params": []}]
+        )
         for module in model.modules():
             if isinstance(module, nn.Dropout):
                 module.p = settings.dropout

@@ -10,6 +10,7 @@ from parlai.core.metrics import dict_report
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 from parlai.utils.distributed import is_distributed, is_primary_worker
+from tqdm import tqdm
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
@@ -48,12 +49,26 @@ class _Evaluation:
         self._evaluate_task = script._eval_single_world
         self._teacher: Any = None
         self._agent: Any = None
+        self._bar: Any = None
         self._tasks: dict[str, dict[str, Any]] = {}
 
     def create_task(self, opt: Any, agent: Any) -> Any:
         world = self._create_task(opt, agent)
         self._teacher, self._agent = world.get_task_agent(), agent
+        if opt.get("progress_bar"):
+            self._draw_progress(world, opt)
         return world
+
+    def _draw_progress(self, world: Any, opt: Any) -> None:
+        total = opt["num_examples"] if opt["num_examples"] > 0 else world.num_examples()
+        bar = self._bar = tqdm(total=total, desc=opt.get("model") or "Evaluating", unit=" turns")
+        parley = world.parley
+
+        def parley_and_count() -> None:
+            parley()
+            bar.update(min(total, int(world.report().get("exs", 0))) - bar.n)
+
+        world.parley = parley_and_count
 
     def evaluate_task(self, opt: Any, agent: Any, task: str) -> Any:
         # An output that cannot be written should not cost a whole evaluation first.
@@ -61,8 +76,11 @@ class _Evaluation:
             if output:
                 _prepare_output(output)
         report = self._evaluate_task(opt, agent, task)
+        if self._bar is not None:
+            self._bar.close()
         if hasattr(self._teacher, "conclude"):
-            self._tasks[task] = self._teacher.conclude(report, agent)
+            fields = self._teacher.conclude(report, agent)
+            self._tasks[task] = fields | self._teacher.subset_signature()
         else:
             self._tasks[task] = {"task": task, "split": opt["datatype"]}
         return report

@@ -28,10 +28,13 @@ TEACHERS = {
     "empathy_erc": "teachers.label_tasks:ERCTeacher",
     "empathy_cause": "teachers.label_tasks:CauseTeacher",
     "empathy_acts": "teachers.label_tasks:ActsTeacher",
+    "empathy_strategies": "teachers.label_tasks:StrategiesTeacher",
 }
 AGENTS = {
     "empathy/retriever": "agents.retriever:RetrieverAgent",
     "empathy/lexical": "agents.lexical:LexicalAgent",
+    "empathy/generator": "agents.generator:GeneratorAgent",
+    "empathy/classifier": "agents.classifier:ClassifierAgent",
     "empathy/llm": "agents.llm:LLMAgent",
 }
 

@@ -47,13 +47,17 @@ class ResumableLoop(TrainLoop):
         self._total_epochs = 0.0
         self.agent.progress = self._progress
         self.agent.note_training_data(self.world)
-        # The weights know their own step; the statistics beside them may be one save behind.
-        self.parleys = self._train_steps = self.agent.resumed_steps
-        if not self.parleys:
-            self.train_time.total, self.impatience, self.last_valid_epoch = 0, 0, 0
-            self.train_reports, self.valid_reports, self.best_valid = [], [], None
+        # The state comes with the weights: MODEL.checkpoint.trainstats may be one save behind.
+        state = self.agent.loop_state
+        self.parleys = self._train_steps = state.get("steps", 0)
+        self.train_time.total = state.get("seconds", 0)
+        self.impatience, self.best_valid = state.get("impatience", 0), state.get("best_valid")
+        self.train_reports = state.get("train_reports", [])
+        self.valid_reports = state.get("valid_reports", [])
+        last = self.valid_reports[-1] if self.valid_reports else {}
+        self._last_valid_steps = last.get("train_steps", 0)
+        self.last_valid_epoch = last.get("total_epochs", 0)
         self._preempted_epochs = 0.0
-        self._last_valid_steps = self.valid_reports[-1]["train_steps"] if self.valid_reports else 0
 
     def _progress(self) -> float:
         return float(
@@ -110,6 +114,14 @@ class ResumableLoop(TrainLoop):
         return report
 
     def save_model(self, suffix: str | None = None) -> None:
+        self.agent.loop_state = {
+            "steps": self._train_steps,
+            "seconds": self.train_time.time(),
+            "impatience": self.impatience,
+            "best_valid": self.best_valid,
+            "train_reports": self.train_reports,
+            "valid_reports": self.valid_reports,
+        }
         if suffix is not None or self._is_validating:
             super().save_model(suffix)
             return
@@ -119,7 +131,7 @@ class ResumableLoop(TrainLoop):
             super().save_model()
         elif self._last_valid_steps != self._train_steps:
             self.validate()
-        super().save_model(CHECKPOINT)
+        self.save_model(CHECKPOINT)
 
     def _save_train_stats(self, suffix: str | None = None) -> None:
         stem = self.opt["model_file"] + (suffix or "")

@@ -1,5 +1,6 @@
 """What all our teachers share: flags, order, sharding and streaming."""
 
+import functools
 import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ from parlai.utils.data import DatatypeHelper
 from parlai.utils.distributed import get_rank, num_workers
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import add_data_flag, split_task
+from parlai_empathy.teachers.options import add_data_flag, positive_int, split_task
 
 
 class Episodes:
@@ -63,6 +64,16 @@ class EmpathyTeacher(FixedDialogTeacher):
         super().add_cmdline_args(parser, partial_opt)
         group = parser.add_argument_group(f"{cls.task} arguments")
         add_data_flag(group)
+        group.add_argument(
+            "--progress-bar", type="bool", default=False, help="Draw a bar while eval_model runs."
+        )
+        group.add_argument(
+            "--subset",
+            type=positive_int,
+            metavar="N",
+            help="Evaluate on whole episodes, picked at random until they hold N examples.",
+        )
+        group.add_argument("--subset-seed", type=int, default=0, help="Seed for --subset.")
         cls.add_flags(group)
         known = {action.dest for action in parser._actions}
         for task in ((partial_opt or {}).get("task") or "").split(","):
@@ -109,7 +120,31 @@ class EmpathyTeacher(FixedDialogTeacher):
     def _own_episodes(self) -> Iterator[Sequence[Any]]:
         if DatatypeHelper.is_training(self.datatype):
             return self.read_episodes()
-        return itertools.islice(self.read_episodes(), get_rank(), None, num_workers())
+        episodes = self.read_episodes()
+        if (picked := self._subset) is not None:
+            episodes = (episode for index, episode in enumerate(episodes) if index in picked)
+        return itertools.islice(episodes, get_rank(), None, num_workers())
+
+    @functools.cached_property
+    def _subset(self) -> set[int] | None:
+        if (wanted := self.opt.get("subset")) is None:
+            return None
+        if type(wanted) is not int or wanted < 1:
+            raise EmpathyError(f"-t {self.task}: subset={wanted} is not a whole number above 0")
+        sizes = [len(episode) for episode in self.read_episodes()]
+        uniform = random.Random(f"subset/{self.opt.get('subset_seed', 0)}").random
+        picked = set()
+        for index in sorted(range(len(sizes)), key=lambda _: uniform()):
+            if wanted <= 0:
+                break
+            picked.add(index)
+            wanted -= sizes[index]
+        return picked if len(picked) < len(sizes) else None
+
+    def subset_signature(self) -> dict[str, Any]:
+        if self._subset is None:
+            return {}
+        return {"subset": self.opt["subset"], "subset_seed": self.opt.get("subset_seed", 0)}
 
     def share(self) -> dict[str, Any]:
         return {**super().share(), "empathy": (self.data, self.episodes, self._shuffle)}

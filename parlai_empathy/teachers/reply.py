@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from parlai.core.message import Message
+from parlai.core.metrics import AverageMetric
 from parlai.utils import logging
 from parlai.utils.misc import warn_once
 
@@ -13,6 +14,7 @@ from parlai_empathy.corpora.conversation import Conversation, corpus_hash
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.replies import STANDARD_SETTINGS
 from parlai_empathy.teachers.base import EmpathyTeacher
+from parlai_empathy.teachers.prepend_mutator import PREPENDED, strip_labels
 from parlai_empathy.teachers.reply_metrics import (
     GOLD_ON_OFFER,
     UNRANKED,
@@ -117,6 +119,22 @@ class ReplyTeacher(EmpathyTeacher):
             candidates = teacher_action.get("label_candidates") or ()
             for key, metric in self.data.scorer.score(candidates, labels, model_response).items():
                 self.metrics.add(key, metric)
+            if "emotion" in model_response and (gold := teacher_action.get("emotion")):
+                self.metrics.add(
+                    "emotion_accuracy", AverageMetric(model_response["emotion"] == gold)
+                )
+
+    def process_action(self, action: Message) -> Message:
+        self._sent = super().process_action(action)
+        return self._sent
+
+    def observe(self, observation: Message) -> Message:
+        if self.lastY is not None and PREPENDED in self.last_act:
+            # In place, so that the world's log is as free of the mutator's labels as the scores.
+            for message in (observation, self.last_act, self._sent):
+                strip_labels(message)
+            self.lastY = self.last_act["labels"]
+        return super().observe(observation)
 
     def reset_metrics(self) -> None:
         super().reset_metrics()
@@ -130,7 +148,8 @@ class ReplyTeacher(EmpathyTeacher):
         if _took_gold_candidates(report):
             warn_once(
                 _GOLD_WARNING.format(
-                    "Give ParlAI's rankers --eval-candidates fixed --fixed-candidates-path FILE; "
+                    "Give ParlAI's rankers --eval-candidates fixed --fixed-candidates-path FILE "
+                    "--ignore-bad-candidates true; "
                     "`parlai empathy_data --export-pool FILE` writes the training utterances."
                 )
             )
@@ -142,6 +161,11 @@ class ReplyTeacher(EmpathyTeacher):
             "split": self.describe_split(),
             "roles": "both" if self.both_sides() else "listener",
             "mutators": self.opt.get("mutators"),
+            **{
+                key: value
+                for m in self.mutators
+                for key, value in getattr(m, "signature", dict)().items()
+            },
         }
 
     def conclude(self, report: dict[str, Any], agent: Any) -> dict[str, Any]:

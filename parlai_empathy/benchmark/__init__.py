@@ -1,0 +1,1 @@
+"""Run a declared table of experiments, each a pair of stock parlai commands."""

@@ -1,0 +1,82 @@
+"""Run rows in turn: skip the finished, resume the killed, and go on past the failed."""
+
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.benchmark.recipe import OUT, Row, model_path
+from parlai_empathy.corpora.textfiles import read_json
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import write_json
+from parlai_empathy.runs import LOG_FIELDS
+
+STATE_FORMAT = 1
+
+#: Runs `parlai ARGUMENTS` with its output added to a log, and says whether it succeeded.
+Launcher = Callable[[Sequence[str], Path], bool]
+
+
+def run_path(out: Path, row: Row) -> Path:
+    return out / f"{row.name}.json"
+
+
+def commands(row: Row, out: Path) -> dict[str, list[str]]:
+    logs = ["--world-logs", str(out / f"{row.name}.jsonl"), "--log-keep-fields", LOG_FIELDS]
+    evaluate = ["eval_model", *row.eval, "--report-filename", str(run_path(out, row)), *logs]
+    steps = ({"train": ["train_model", *row.train]} if row.train else {}) | {"eval": evaluate}
+    return {step: [word.replace(OUT, str(out)) for word in words] for step, words in steps.items()}
+
+
+def finished_steps(row: Row, out: Path) -> dict[str, Any]:
+    """`train` and `eval`, as far as they are done, each with its arguments and seconds."""
+    path = out / row.name / "steps.json"
+    if not path.exists():
+        return {}
+    state = read_json(path)
+    if not isinstance(state, dict) or state.get("format") != STATE_FORMAT:
+        raise EmpathyError(f"{path}: an unknown format; upgrade parlai_empathy")
+    done: dict[str, Any] = state["steps"]
+    if not run_path(out, row).exists() or done.get("eval", {}).get("arguments") != list(row.eval):
+        done.pop("eval", None)
+    if "train" in done and done["train"]["arguments"] != list(row.train):
+        raise EmpathyError(f"{path.parent}: was trained by another command; move or delete it")
+    return done
+
+
+def run_rows(rows: Sequence[Row], out: Path, launch: Launcher) -> dict[str, str]:
+    """Give the cause of each row that failed."""
+    failures: dict[str, str] = {}
+    for number, row in enumerate(rows, start=1):
+        print(f"[{number}/{len(rows)}] {row.name}", flush=True)
+        try:
+            for other in row.needs:
+                if other in failures:
+                    raise EmpathyError(f"needs {other}, which failed")
+            _run_row(row, out, launch)
+        except EmpathyError as error:
+            failures[row.name] = str(error)
+            print(f"  failed: {error}", flush=True)
+    return failures
+
+
+def _run_row(row: Row, out: Path, launch: Launcher) -> None:
+    done, folder = finished_steps(row, out), out / row.name
+    for step, command in commands(row, out).items():
+        print(f"  parlai {shlex.join(command)}", flush=True)
+        # A model that was deleted to save room is trained again only if its run is wanted.
+        is_lost = step == "train" and "eval" not in done and not model_path(out, row.name).exists()
+        if step in done and not is_lost:
+            print("  (done already)")
+            continue
+        write_json(folder / "steps.json", {"format": STATE_FORMAT, "steps": done})
+        log, start = folder / f"{step}.log", time.monotonic()
+        if not launch(command, log):
+            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise EmpathyError(f"{last_line[:300]} (see {log})")
+        done[step] = {
+            "arguments": getattr(row, step),
+            "seconds": round(time.monotonic() - start, 1),
+        }
+        write_json(folder / "steps.json", {"format": STATE_FORMAT, "steps": done})

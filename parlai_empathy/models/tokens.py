@@ -1,0 +1,44 @@
+"""Tokenise once, and batch texts of like length."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import torch
+from tokenizers import Tokenizer
+
+#: Text is cut to this many characters for each token allowed, before it is tokenised.
+MAX_CHARACTERS_PER_TOKEN = 100
+#: Padded tokens in one pass. On a CPU, small passes pad less and stay in its cache.
+_PASS_TOKENS = {"cpu": 768, "cuda": 32_768}
+
+
+def token_ids(tokenizer: Tokenizer) -> Callable[[str], list[int]]:
+    """A text's own ids. An utterance recurs in each later context, so they are remembered."""
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+
+    @functools.lru_cache(maxsize=200_000)
+    def ids(text: str) -> list[int]:
+        # A terminal can hand over lone surrogates, which the tokenizer refuses.
+        text = text.encode("utf-8", "ignore").decode()
+        return list(tokenizer.encode(text, add_special_tokens=False).ids)
+
+    return ids
+
+
+def special_ids(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+    """What the tokenizer puts before and after a text, such as [CLS] and [SEP]."""
+    tokenizer.no_padding()
+    probe = tokenizer.encode("a")
+    own = [index for index, sequence in enumerate(probe.sequence_ids) if sequence is not None]
+    return probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
+
+
+def passes(lengths: Sequence[int], device: torch.device) -> list[list[int]]:
+    """The indices of `lengths`, shortest first, in groups that each fit one forward pass."""
+    groups: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if not groups or (len(groups[-1]) + 1) * lengths[index] > _PASS_TOKENS[device.type]:
+            groups.append([])
+        groups[-1].append(index)
+    return groups

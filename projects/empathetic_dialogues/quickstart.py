@@ -1,0 +1,113 @@
+"""`make run`: three baselines on ED's test set, one table, and a few replies."""
+
+import argparse
+import contextlib
+import io
+import textwrap
+from pathlib import Path
+
+from parlai.scripts.eval_model import EvalModel
+
+from parlai_empathy.corpora import catalog
+from parlai_empathy.corpora.location import CorpusMissing
+from parlai_empathy.models.pretrained import ModelUnavailable
+from parlai_empathy.report import write_report
+from parlai_empathy.runs import LOG_FIELDS, Run, load_run
+from parlai_empathy.teachers.options import data_location
+
+AGENTS = {
+    "random": "random_candidate",
+    "lexical": "empathy/lexical",
+    "pretrained": "empathy/retriever",
+}
+# Heading and decimals. BLEU and its kin follow the P@k columns.
+COLUMNS = {
+    "p@1,100": ("P@1,100", 4),
+    "p@3,100": ("P@3,100", 4),
+    "p@10,100": ("P@10,100", 4),
+    "avg_bleu": ("AVG BLEU", 2),
+    "rouge_l_f": ("ROUGE-L", 2),
+    "dist_2": ("Dist-2", 2),
+}
+EXAMPLES = 3
+
+
+def choose_task() -> str:
+    location = data_location(EvalModel.setup_args().parse_args([]))
+    try:
+        for split in ("test", "train"):
+            catalog.CORPORA["ed"].files(split, location)
+    except CorpusMissing as error:
+        print(f"EmpatheticDialogues is not available: {error}.")
+        print("Running on the bundled, model-written sample: these are not benchmark figures.\n")
+        return "empathy_sample"
+    return "empathetic_dialogues"
+
+
+def evaluate(task: str, agent: str, report: Path) -> Run:
+    command = ["-t", task, "-dt", "test", "-m", agent, "-bs", "256"]
+    print("parlai eval_model", *command, flush=True)
+    command += ["--report-filename", str(report), "--world-logs", str(report.with_suffix(".jsonl"))]
+    command += ["--log-keep-fields", LOG_FIELDS, "--progress-bar", "true", "--loglevel", "error"]
+    with contextlib.redirect_stdout(io.StringIO()):  # ParlAI's own table; ours follows.
+        EvalModel.main(*command)
+    return load_run(report)
+
+
+def print_table(runs: dict[str, Run]) -> None:
+    signature = next(iter(runs.values())).signature
+    is_sample = signature["task"] == "empathy_sample"
+    corpus = "Model-written sample (not ED)" if is_sample else "EmpatheticDialogues"
+    candidates = "the files' own candidates"
+    if signature["candidates"] != "file":
+        candidates = f"candidates drawn with seed {signature['candidate_seed']}"
+    print(f"\n{corpus}, test: {signature['examples']:,} turns, {candidates}")
+    print(f"{'':<21}" + "".join(f"{heading:>10}" for heading, _ in COLUMNS.values()))
+    for name, run in runs.items():
+        cells = [
+            f"{run.report[key]:.{decimals}f}"
+            if key in run.report and (key.startswith("p@") or not run.signature["gold_on_offer"])
+            else "-"
+            for key, (_, decimals) in COLUMNS.items()
+        ]
+        label = f"{name} (sample)" if is_sample else name
+        print(f"{label:<21}" + "".join(f"{cell:>10}" for cell in cells))
+    print("The random row replies from candidates that include the gold one, so it has no BLEU.")
+
+
+def print_examples(runs: dict[str, Run]) -> None:
+    openings = {
+        name: {logged.conv_id: logged for logged in run.replies() if logged.turn == 2}
+        for name, run in runs.items()
+        if not run.signature["gold_on_offer"]
+    }
+    first = next(iter(openings.values()), {})
+    for conv_id in sorted(first)[:: max(1, len(first) // EXAMPLES)][:EXAMPLES]:
+        lines = {"speaker": first[conv_id].context[-1], "gold": first[conv_id].references[0]}
+        lines |= {name: replies[conv_id].reply or "" for name, replies in openings.items()}
+        print()
+        for who, text in lines.items():
+            print(textwrap.fill(f"{who:>10}: {text}", 100, subsequent_indent=" " * 12))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=Path, default=Path("runs"), help="Where the runs go.")
+    folder = parser.parse_args().runs
+    task = choose_task()
+    prefix = "sample-" if task == "empathy_sample" else ""
+    runs = {}
+    for name, agent in AGENTS.items():
+        try:
+            runs[name] = evaluate(task, agent, folder / f"{prefix}{name}.json")
+        except ModelUnavailable as error:
+            print(f"The {name} row is left out, as its encoder cannot be had: {error}")
+    print_table(runs)
+    print_examples(runs)
+    page = folder / f"{prefix}report.html"
+    write_report([run.path for run in runs.values()], page)
+    print(f"\nThe runs are in {folder}/, and the full report is {page}")
+
+
+if __name__ == "__main__":
+    main()

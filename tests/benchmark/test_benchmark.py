@@ -1,0 +1,107 @@
+import json
+import shlex
+
+import pytest
+from parlai.scripts.eval_model import EvalModel
+from parlai.scripts.train_model import TrainModel
+
+from parlai_empathy.benchmark.recipe import load_recipe, select
+from parlai_empathy.benchmark.runner import commands, run_path, run_rows
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.scripts.benchmark import DEFAULT_RECIPE, EmpathyBenchmark
+
+RECIPE = """
+format = 1
+[budgets.smoke]
+steps = "-bs 8 --max-train-steps 2"
+[[rows]]
+name = "trained"
+train = "-t empathy_sample -m empathy/retriever --encoder ENCODER {steps}"
+eval = "-t empathy_sample -bs 64"
+published = { avg_bleu = 5.88 }
+[[rows]]
+name = "broken"
+eval = "-t empathy_sample -m empathy/lexical --pool nowhere"
+[[rows]]
+name = "reused"
+eval = "-t empathy_sample -dt test -bs 64 -mf {model:trained}"
+"""
+
+
+@pytest.fixture
+def recipe(tmp_path, tiny_encoder):
+    (tmp_path / "recipe.toml").write_text(RECIPE.replace("ENCODER", tiny_encoder))
+    return tmp_path / "recipe.toml"
+
+
+def test_it_goes_past_a_failed_row_and_then_skips_the_finished(recipe, tmp_path, capsys):
+    out, kept = tmp_path / "my out", tmp_path / "kept"
+    with pytest.raises(EmpathyError, match="1 of 3 rows failed: broken"):
+        EmpathyBenchmark.main(recipe=recipe, budget="smoke", out=out, keep=kept)
+    shown = capsys.readouterr().out
+    assert "failed: --pool: 'nowhere' is neither a file" in shown
+    assert f"-mf {shlex.quote(str(out / 'trained' / 'model'))}" in shown
+    table = (kept / "results.md").read_text()
+    assert "(sample)" in table and "reused" in table and "5.88" not in table
+    assert str(out) not in (kept / "reused.json").read_text()
+    assert json.loads((kept / "reused.json").read_text())["signature"]["examples"] == 111
+    moved = out.rename(tmp_path / "moved")
+    EmpathyBenchmark.main(recipe=recipe, budget="smoke", out=moved, row="reused")
+    assert capsys.readouterr().out.count("(done already)") == 3
+    assert (moved / "report.html").exists()
+
+
+def test_a_killed_row_is_taken_up_at_its_step(recipe, tmp_path):
+    rows = select(load_recipe(recipe, "smoke"), ["trained"])
+    launched = []
+
+    def launch(command, log):
+        launched.append(command[0])
+        if len(launched) == 2:
+            raise KeyboardInterrupt
+        (
+            log.with_name("model") if command[0] == "train_model" else run_path(tmp_path, rows[0])
+        ).touch()
+        return True
+
+    with pytest.raises(KeyboardInterrupt):
+        run_rows(rows, tmp_path, launch)
+    assert run_rows(rows, tmp_path, launch) == {}
+    assert launched == ["train_model", "eval_model", "eval_model"]
+    recipe.write_text(recipe.read_text().replace("-bs 8", "-bs 9"))
+    failures = run_rows(select(load_recipe(recipe, "smoke"), ["reused"]), tmp_path, launch)
+    assert "trained by another command" in failures["trained"]
+    assert failures["reused"] == "needs trained, which failed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("{steps}", "{stpes}", "row 1: {stpes} is not set"),
+        ("model:trained", "model:broken", "row 3: .* no earlier row"),
+        ('"reused"', '"../up"', "row 3: needs eval, and a name"),
+        ("published", "publsihed", "row 1: unknown key publsihed"),
+        ("format = 1", "format = ", "not valid TOML"),
+    ],
+)
+def test_a_bad_recipe_names_its_row(recipe, old, new, message):
+    recipe.write_text(recipe.read_text().replace(old, new))
+    with pytest.raises(EmpathyError, match=message):
+        load_recipe(recipe, "smoke")
+
+
+@pytest.mark.parametrize("budget", ["smoke", "cpu", "paper"])
+def test_every_command_of_the_ed_recipe_parses(request, tmp_path, budget):
+    rows = load_recipe(request.config.rootpath / DEFAULT_RECIPE, budget)
+    models, steps = {}, {"empathy/retriever": set(), "empathy/generator": set()}
+    for row in rows:
+        own = commands(row, tmp_path)
+        if row.train:
+            opt = TrainModel.setup_args().parse_args(own["train"][1:])
+            models[opt["model_file"]] = opt["model"]
+            steps.get(opt["model"], set()).add(
+                (opt["batchsize"], opt["max_train_steps"], opt["num_epochs"])
+            )
+        model = [f"-m={models[word]}" for word in own["eval"] if word in models]
+        assert EvalModel.setup_args().parse_args(own["eval"][1:] + model)["datatype"] == "test"
+    assert [len(sizes) for sizes in steps.values()] == [1, 1]

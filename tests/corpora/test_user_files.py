@@ -1,0 +1,80 @@
+import json
+
+import pytest
+from parlai.utils.misc import msg_to_str
+
+from parlai_empathy.corpora.conversation import listener_examples
+from parlai_empathy.corpora.user_files import read, split_file
+from parlai_empathy.errors import EmpathyError
+
+PAIRS = [(("I fell | hard",), "Ouch, really?"), (("I fell | hard", "Ouch, really?", "Yes"), "Rest")]
+
+
+def pairs(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    return [(e.context, e.reply) for e in listener_examples(read(tmp_path / name))]
+
+
+def chat(*turns):
+    return (
+        json.dumps({"messages": [{"role": role, "content": text} for role, text in turns]}) + "\n"
+    )
+
+
+def test_chat_messages(tmp_path):
+    line = chat(
+        ("system", "Be kind"),
+        ("user", "I fell\n|"),
+        ("User", [{"type": "text", "text": "hard"}]),
+        ("assistant", "Ouch, really?"),
+        ("user", "Yes"),
+        ("assistant", "Rest"),
+    )
+    assert pairs(tmp_path, "a.jsonl", line) == PAIRS
+
+
+def test_an_opening_greeting_is_context_and_not_a_target(tmp_path):
+    line = chat(("assistant", "Hello"), ("user", "I fell"), ("assistant", "Ouch"))
+    assert pairs(tmp_path, "a.jsonl", line) == [(("Hello", "I fell"), "Ouch")]
+
+
+def test_parlai_text_format(tmp_path):
+    messages = [
+        {"text": "I fell | hard", "labels": ["Ouch, really?"]},
+        {"text": "Yes", "labels": ["Rest"], "episode_done": True},
+    ]
+    assert pairs(tmp_path, "a.txt", "\n".join(map(msg_to_str, messages * 2))) == PAIRS * 2
+
+
+def test_parlai_conversations_format(tmp_path):
+    dialog = [
+        [{"text": "I fell | hard"}, {"text": "Ouch, really?"}],
+        [{"text": "Yes", "eval_labels": ["Rest"]}, {"text": "a model's reply"}],
+    ]
+    assert pairs(tmp_path, "a.jsonl", json.dumps({"dialog": dialog})) == PAIRS
+
+
+def test_a_table_needs_only_three_columns(tmp_path):
+    table = 'My study\n\nConv ID,utterance_idx,utterance\n1,1,I fell | hard\n1,2,"Ouch, really?"\n'
+    assert pairs(tmp_path, "a.csv", table) == PAIRS[:1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (chat(("user", "a")) + chat(("robot", "b")), "line 2: unknown role 'robot'"),
+        ('{"turns": []}', 'line 1: expected "messages"'),
+        ('{"id": 1, "messages": [{"role": "user", "content": "a"}]}\n' * 2, "line 2: the id '1'"),
+        ("[{}]", "a JSON array"),
+    ],
+)
+def test_bad_files_are_refused_by_line(tmp_path, text, message):
+    with pytest.raises(EmpathyError, match=message):
+        pairs(tmp_path, "a.jsonl", text)
+
+
+def test_a_folder_has_a_file_for_each_split(tmp_path):
+    (tmp_path / "dev.jsonl").touch()
+    assert split_file(tmp_path, "valid") == tmp_path / "dev.jsonl"
+    with pytest.raises(EmpathyError, match=r"one file named test\.\*"):
+        split_file(tmp_path, "test")
