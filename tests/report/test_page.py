@@ -1,0 +1,68 @@
+"""The page in a real browser."""
+
+import shutil
+
+import pytest
+
+from parlai_empathy.report import write_report
+
+
+@pytest.fixture(scope="module")
+def opened(runs, tmp_path_factory):
+    """The page, the addresses that it asked for, and its errors."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    write_report(list(runs.values()), path)
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        page, requests, errors = browser.new_page(offline=True), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", errors.append)
+        page.on("console", lambda message: errors.append(message.text))
+        page.goto(path.as_uri())
+        yield page, requests, errors
+        browser.close()
+
+
+def test_it_loads_nothing_and_raises_nothing(opened):
+    page, requests, errors = opened
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert errors == []
+
+
+def test_every_kind_of_plot_is_drawn(opened):
+    page = opened[0]
+    drawn = page.evaluate("[...document.images].filter(i => i.naturalWidth).map(i => i.alt)")
+    for caption in ("by emotion", "and parameters", "and seconds", "Confusion matrix of labels"):
+        assert any(caption in alt for alt in drawn), drawn
+
+
+def test_search_finds_awkward_replies_as_text(opened, awkward):
+    page = opened[0]
+    viewer = page.locator(".viewer").first
+    for text in awkward:
+        viewer.locator("input").fill(text)
+        assert viewer.locator(".count").inner_text() in ("1 to 10 of 22", "1 to 10 of 23")
+        assert viewer.locator(".reply p").all_text_contents().count(text) == 10
+    viewer.locator(".next").click()
+    assert viewer.locator(".count").inner_text() == "11 to 20 of 22"
+    assert set(awkward) <= set(page.locator("td").all_text_contents())
+    assert page.title() == "Empathy benchmark report"
+    assert page.locator("td *:not(small), article img, article script").count() == 0
+
+
+def test_a_table_can_be_saved(opened):
+    page = opened[0]
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").first.click()
+    assert "AVG BLEU low" in download.value.path().read_text()
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_nothing_sticks_out_of_the_page(opened, width):
+    page = opened[0]
+    page.set_viewport_size({"width": width, "height": 800})
+    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
