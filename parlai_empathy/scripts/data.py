@@ -11,6 +11,8 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.teachers.options import add_data_flag, data_location
 
 if TYPE_CHECKING:
+    from parlai_empathy.corpora.catalog import Corpus
+    from parlai_empathy.corpora.labelled import LabelSet
     from parlai_empathy.corpora.location import DataLocation
 
 
@@ -42,7 +44,6 @@ class EmpathyData(ParlaiScript):
         return parser
 
     def run(self) -> None:
-        from parlai_empathy.corpora.catalog import CORPORA
         from parlai_empathy.corpora.pools import build_pool
         from parlai_empathy.files import write_text
 
@@ -53,31 +54,59 @@ class EmpathyData(ParlaiScript):
             print(f"Wrote {len(texts):,} replies to {target}")
             return
         named = self.opt["corpus"].split(",") if self.opt["corpus"] else []
-        if unknown := [name for name in named if name not in CORPORA]:
-            raise EmpathyError(f"--corpus {unknown[0]}: unknown; choose from {', '.join(CORPORA)}")
+        corpora = _corpora()
+        if unknown := [name for name in named if name not in corpora]:
+            raise EmpathyError(f"--corpus {unknown[0]}: unknown; choose from {', '.join(corpora)}")
         location = replace(location, may_download=self.opt["download"])
-        problems = [_show(name, location, name in named) for name in named or CORPORA]
+        problems = [
+            _show(name, corpora[name], location, name in named) for name in named or corpora
+        ]
         if problem := next(filter(None, problems), None):
             raise problem
 
 
-def _show(name: str, location: "DataLocation", is_required: bool) -> EmpathyError | None:
-    """Print one corpus, and give back what should fail the command."""
+def _corpora() -> dict[str, "Corpus | LabelSet"]:
+    """Each by its folder's name. A corpus that serves several tasks is listed once."""
     from parlai_empathy.corpora.catalog import CORPORA
-    from parlai_empathy.corpora.conversation import SPLITS, corpus_hash
-    from parlai_empathy.corpora.location import CorpusMissing
+    from parlai_empathy.corpora.labelled import LABEL_SETS
 
-    corpus = CORPORA[name]
+    listed = {corpus.source.folder for corpus in CORPORA.values()}
+    others = {s.source.folder: s for s in LABEL_SETS.values() if s.source.folder not in listed}
+    return {**CORPORA, **others}
+
+
+def _describe(corpus: "Corpus | LabelSet", split: str, location: "DataLocation") -> str:
+    from parlai_empathy.corpora.conversation import corpus_hash
+    from parlai_empathy.corpora.labelled import LabelSet, examples_hash
+
+    if isinstance(corpus, LabelSet):
+        examples = corpus.load(split, location)
+        return f"{len(examples):>7,} examples  hash {examples_hash(examples)}"
+    conversations = corpus.load(split, location)
+    sizes = [len(conversation.utterances) for conversation in conversations]
+    return (
+        f"{len(sizes):>7,} conversations  {sum(sizes):>7,} utterances  "
+        f"hash {corpus_hash(conversations)}"
+    )
+
+
+def _show(
+    name: str, corpus: "Corpus | LabelSet", location: "DataLocation", is_required: bool
+) -> EmpathyError | None:
+    """Print one corpus, and give back what should fail the command."""
+    from parlai_empathy.corpora.conversation import SPLITS
+    from parlai_empathy.corpora.location import CorpusMissing
+    from parlai_empathy.corpora.remote import download_of
+
     print(f"{name}  (-t {corpus.task}; licence: {corpus.licence})")
     problem, said = None, set()
     for split in SPLITS:
         try:
             files = corpus.files(split, location)
-            conversations = corpus.load(split, location)
-            sizes = [len(conversation.utterances) for conversation in conversations]
+            description = _describe(corpus, split, location)
         except EmpathyError as error:
             is_missing = isinstance(error, CorpusMissing)
-            archive = corpus.source.archive if is_missing else None
+            archive = download_of(corpus.source, split) if is_missing else None
             if is_required or not is_missing or (archive and location.may_download):
                 problem = problem or error
             if str(error) not in said:
@@ -88,8 +117,5 @@ def _show(name: str, location: "DataLocation", is_required: bool) -> EmpathyErro
             location = replace(location, may_download=False)
             continue
         where = files[0] if len(files) == 1 else f"{len(files)} files in {files[0].parent}"
-        print(
-            f"  {split:<5}  {len(sizes):>7,} conversations  {sum(sizes):>7,} utterances  "
-            f"hash {corpus_hash(conversations)}  {where}"
-        )
+        print(f"  {split:<5}  {description}  {where}")
     return problem

@@ -1,0 +1,1 @@
+"""Models in the place of human raters, and how far they agree with the real ones."""

@@ -1,0 +1,71 @@
+"""Read what is to be judged: saved runs, and people's ratings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
+from parlai_empathy.runs import Run, load_run
+from parlai_empathy.scoring.comparability import run_names
+from parlai_empathy.study.design import GOLD, Item, Settings
+from parlai_empathy.study.outside_ratings import read_ratings
+from parlai_empathy.study.planning import plan_replies
+from parlai_empathy.study.rating_set import RatingSet
+from parlai_empathy.study.results import rating_set
+from parlai_empathy.study.rubric import Rubric, load_rubric
+from parlai_empathy.study.store import Study, is_study
+
+
+def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
+    """Runs by name, from `FILE` or `NAME=FILE`, and whether `gold` was among them."""
+    named = [
+        entry.split("=", 1) if "=" in entry and not Path(entry).exists() else ["", entry]
+        for entry in entries
+        if entry != GOLD
+    ]
+    paths = [Path(file) for _, file in named]
+    runs: dict[str, Run] = {}
+    for (given, _), path, stem in zip(named, paths, run_names(paths), strict=True):
+        if (name := given or stem) in runs:
+            raise EmpathyError(f"--runs: two runs are named {name}")
+        runs[name] = load_run(path)
+        if runs[name].signature.get("kind") == "labels":
+            raise EmpathyError(f"{path}: a run of a label task, which has no replies to judge")
+    return runs, GOLD in entries
+
+
+def draw_items(
+    runs: Mapping[str, Run], with_gold: bool, pairwise: bool, count: int, seed: int, rubric: Rubric
+) -> tuple[Sequence[Item], dict[str, Any]]:
+    """The turns that a human study with this seed would show, and their part of the signature."""
+    kind = "pairwise" if pairwise else "likert"
+    settings = Settings(items=count, seed=seed, checks=0)
+    items = plan_replies(kind, runs, with_gold, settings, rubric).items
+    first = next(iter(runs.values())).signature
+    return items, {
+        "design": kind,
+        "judged_task": first.get("task"),
+        "split": first.get("split"),
+        "examples": len(items),
+        "items_hash": fingerprint([(item.id, item.context) for item in items]),
+        "rubric_hash": fingerprint(rubric.as_json()),
+        "replies": {s: fingerprint([item.replies[s] for item in items]) for s in items[0].replies},
+    }
+
+
+def load_ratings(
+    names: Sequence[str], rubric_path: Path | None
+) -> list[tuple[RatingSet, Rubric | None]]:
+    """Each set with the rubric to ask by: the user's, else a study's own, else none."""
+    rubric = load_rubric(rubric_path) if rubric_path else None
+    sets: list[tuple[RatingSet, Rubric | None]] = []
+    for path in map(Path, names):
+        if is_study(path):
+            with Study(path) as study:
+                sets.append((rating_set(study), rubric or study.design.rubric))
+        else:
+            sets.append((read_ratings(path, rubric), rubric))
+        if any(earlier.name == sets[-1][0].name for earlier, _ in sets[:-1]):
+            raise EmpathyError(f"{path}: an earlier set of ratings has the same name")
+    return sets

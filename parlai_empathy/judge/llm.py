@@ -1,0 +1,146 @@
+"""An LLM is asked the raters' own questions, one to a prompt, and never sees a system's name."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from scipy.special import softmax
+from tqdm import tqdm
+
+from parlai_empathy.corpora.conversation import one_line
+from parlai_empathy.judge.base import MODEL_JUDGED, Verdicts
+from parlai_empathy.models.llm.base import LLM, TROUBLE_KEYS, Completion, Prompt, usage
+from parlai_empathy.models.llm.parser import parse_label, parse_score
+from parlai_empathy.models.llm.templates import Templates
+from parlai_empathy.runs import Table
+from parlai_empathy.study.rating_set import RatedText
+from parlai_empathy.study.rubric import Question, Rubric
+
+_OUTCOMES = {"first": 1, "second": -1, "tie": 0}
+#: Batches between two steps of the progress bar. A server is kept busy within them.
+_BATCHES_AT_ONCE = 8
+
+
+class LLMJudge:
+    def __init__(
+        self, llm: LLM, templates: Templates, likelihood: bool = False, alternating: bool = True
+    ) -> None:
+        """Unless `alternating`, as in ESConv, it is not known who spoke a line of context."""
+        self._llm, self._templates = llm, templates
+        self._likelihood, self._alternating = likelihood, alternating
+        self._completions: list[Completion] = []
+        #: The answers that could not be read, as they were written.
+        self.unparsed: list[str] = []
+
+    def knows(self, aspect: str) -> bool:
+        return True
+
+    def has_seen(self, conversation: str) -> bool:
+        return False
+
+    def signature(self) -> dict[str, Any]:
+        return {
+            "judge": "llm",
+            **self._llm.signature(),
+            "prompts_hash": self._templates.hash,
+            "likelihood": self._likelihood,
+        }
+
+    def report(self) -> dict[str, float]:
+        done = self._completions
+        rates = {
+            key: sum(getattr(completion, name) for completion in done) / max(1, len(done))
+            for key, name in TROUBLE_KEYS.items()
+        }
+        return {**usage(done), **rates, "llm_unparsed": len(self.unparsed) / max(1, len(done))}
+
+    def unparsed_table(self) -> Table:
+        rows = [(one_line(text)[:200], n) for text, n in Counter(self.unparsed).most_common(10)]
+        return Table(f"The commonest unparsed answers ({MODEL_JUDGED})", ("Answer", "Times"), rows)
+
+    def rate(
+        self, texts: Sequence[RatedText], question: Question, rubric: Rubric
+    ) -> list[float | None]:
+        def read(answer: Completion) -> float | None:
+            if answer.scores:  # The expected score tells more apart than the likeliest one.
+                return float(softmax(answer.scores) @ list(rubric.scores))
+            return parse_score(answer.text, rubric.scale)
+
+        low, high = rubric.scale
+        prompts = [
+            self._templates.prompt(
+                "judge_likert",
+                self._lines(text),
+                reply=None if text.reply is None else one_line(text.reply),
+                instructions=rubric.instructions,
+                question=question,
+                low=low,
+                high=high,
+            )
+            for text in texts
+        ]
+        return self._ask(prompts, [str(score) for score in rubric.scores], read, question.name)
+
+    def compare(
+        self, pairs: Sequence[tuple[RatedText, RatedText]], question: Question, rubric: Rubric
+    ) -> list[Verdicts]:
+        words = list(_OUTCOMES)
+
+        def read(answer: Completion) -> int | None:
+            if answer.scores:
+                return _OUTCOMES[words[answer.scores.index(max(answer.scores))]]
+            return _OUTCOMES.get(parse_label(answer.text, words) or "")
+
+        prompts = [
+            self._templates.prompt(
+                "judge_pairwise",
+                [] if first.reply is None else self._lines(first),
+                first=self._shown(first),
+                second=self._shown(second),
+                instructions=rubric.instructions,
+                question=question,
+            )
+            for a, b in pairs
+            for first, second in ((a, b), (b, a))
+        ]
+        outcomes = self._ask(prompts, words, read, question.name)
+        return [
+            (a_first, None if b_first is None else -b_first)
+            for a_first, b_first in zip(outcomes[::2], outcomes[1::2], strict=True)
+        ]
+
+    def _ask(
+        self,
+        prompts: Sequence[Prompt],
+        choices: Sequence[str],
+        read: Callable[[Completion], Any],
+        aspect: str,
+    ) -> list[Any]:
+        answers: list[Completion] = []
+        step = self._llm.settings.batch_size * _BATCHES_AT_ONCE
+        with tqdm(total=len(prompts), desc=aspect, disable=None, leave=False) as progress:
+            for start in range(0, len(prompts), step):
+                some = prompts[start : start + step]
+                if self._likelihood:
+                    answers += [self._llm.score(prompt, choices) for prompt in some]
+                else:
+                    answers += self._llm.complete(some)
+                progress.update(len(some))
+        values = [read(answer) for answer in answers]
+        self._completions += answers
+        self.unparsed += [a.text for a, value in zip(answers, values, strict=True) if value is None]
+        return values
+
+    def _lines(self, text: RatedText) -> list[str]:
+        lines = [one_line(line) for line in text.context]
+        if not self._alternating:
+            return [f"- {line}" for line in lines if line]
+        # A reply answers the speaker, and a whole conversation begins with them.
+        offset = 0 if text.reply is None else len(lines) - 1
+        names = ("Speaker", "Listener")
+        return [f"{names[(index + offset) % 2]}: {line}" for index, line in enumerate(lines)]
+
+    def _shown(self, text: RatedText) -> str:
+        if text.reply is None:
+            return "\n".join(["a whole conversation", *self._lines(text), ""])
+        return one_line(text.reply)

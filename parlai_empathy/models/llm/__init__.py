@@ -1,0 +1,1 @@
+"""Large language models, local or served: prompts in, parsed answers out."""

@@ -1,0 +1,91 @@
+"""What both back ends have in common."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from parlai_empathy.errors import EmpathyError
+
+#: Gives one prompt in ever shorter versions. A back end uses the first that fits.
+Prompt = Callable[[], Iterator[str]]
+
+
+@dataclass(frozen=True)
+class LLMSettings:
+    #: A Hugging Face name or folder; with `url`, the server's name for the model.
+    name: str
+    url: str | None = None
+    #: The longest prompt. None leaves it to the model.
+    prompt_tokens: int | None = None
+    answer_tokens: int = 100
+    #: Prompts in one pass of a local model, or requests at a time to a server.
+    batch_size: int = 1
+    #: Count requests and tokens, and answer nothing.
+    dry_run: bool = False
+    max_requests: int | None = None
+    timeout_seconds: float = 120.0
+    #: More fields for a server's request. None removes one of ours.
+    request_fields: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str = ""
+    #: The log-likelihood of each choice, where choices were scored in place of writing.
+    scores: tuple[float, ...] = ()
+    #: The prompt lost turns, examples or characters to fit.
+    shortened: bool = False
+    #: The answer ran into the limit on tokens.
+    cut_off: bool = False
+    refused: bool = False
+    #: What it cost this run. A cached answer costs nothing.
+    requests: int = 0
+    prompt_tokens: int = 0
+    answer_tokens: int = 0
+
+
+def usage(completions: Sequence[Completion]) -> dict[str, int]:
+    """The report's figures of cost."""
+    keys = ("requests", "prompt_tokens", "answer_tokens")
+    return {f"llm_{key}": sum(getattr(c, key) for c in completions) for key in keys}
+
+
+#: The report's rates of trouble, and the field of a completion that each counts.
+TROUBLE_KEYS = {f"llm_{key}": key for key in ("shortened", "cut_off", "refused")}
+
+
+class LLM:
+    def __init__(self, settings: LLMSettings) -> None:
+        self.settings = settings
+
+    def complete(self, prompts: Sequence[Prompt]) -> list[Completion]:
+        """An answer to every prompt, in order, or else an EmpathyError."""
+        raise NotImplementedError
+
+    def score(self, prompt: Prompt, choices: Sequence[str], per_token: bool = False) -> Completion:
+        """How likely each choice is as the answer: in all, or on average for one token."""
+        raise EmpathyError("--llm-likelihood needs a local model: drop it, or --llm-url")
+
+    def signature(self) -> dict[str, Any]:
+        return {
+            "text_truncate": self.settings.prompt_tokens,
+            "label_truncate": self.settings.answer_tokens,
+            "dry_run": self.settings.dry_run or None,
+        }
+
+    def all_reasoning(self) -> EmpathyError:
+        """Scored as a wrong answer, this would make a good model look bad."""
+        return EmpathyError(
+            f"--llm {self.settings.name}: used all {self.settings.answer_tokens} tokens before "
+            "it began to answer, as reasoning models do; raise --label-truncate"
+        )
+
+
+def open_llm(settings: LLMSettings) -> LLM:
+    if settings.url is not None:
+        from parlai_empathy.models.llm.server import ServedLLM
+
+        return ServedLLM(settings)
+    from parlai_empathy.models.llm.local import LocalLLM
+
+    return LocalLLM(settings)

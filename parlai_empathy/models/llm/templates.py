@@ -1,0 +1,103 @@
+"""Fill the prompt files, and shorten a prompt that does not fit."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from parlai_empathy.corpora.textfiles import read_lines
+from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.files import fingerprint
+from parlai_empathy.models.llm.base import Prompt
+
+BUNDLED = Path(__file__).with_name("prompts")
+#: Of each line of an example. A newsgroup post can have 70,000.
+SHOT_CHARACTERS = 600
+_FEWEST_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Shot:
+    lines: tuple[str, ...]
+    answer: str
+    #: Emotional support only.
+    strategy: str | None = None
+
+
+class Templates:
+    """Jinja files. One in the user's folder stands in for the bundled one of its name."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._paths = {path.name: path for path in BUNDLED.glob("*.txt")}
+        if folder is not None:
+            own = {path.name: path for path in folder.glob("[!.]*.txt")}
+            if unknown := own.keys() - self._paths.keys() if own else {""}:
+                raise EmpathyError(
+                    f"{folder / min(unknown)}: --llm-prompts needs a folder with files named "
+                    f"like those in {BUNDLED}"
+                )
+            self._paths |= own
+        self._used: dict[str, str] = {}
+        self._environment = SandboxedEnvironment(
+            loader=jinja2.FunctionLoader(self._source),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+
+    def _source(self, name: str) -> str | None:
+        if name in self._paths:
+            self._used[name] = "\n".join(line for _, line in read_lines(self._paths[name]))
+        return self._used.get(name)
+
+    @property
+    def hash(self) -> str:
+        """Of the files that have been used so far."""
+        return fingerprint(self._used)
+
+    def render(self, name: str, fields: Mapping[str, Any]) -> str:
+        try:
+            text = self._environment.get_template(f"{name}.txt").render(fields)
+        except (jinja2.TemplateError, TypeError, ArithmeticError, RecursionError) as error:
+            line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+            path = self._paths.get(getattr(error, "name", None) or f"{name}.txt", name)
+            raise EmpathyError(
+                f"{path}{line}: this template, or one it extends, fails: {first_line(error)}"
+            ) from error
+        # A terminal can hand over lone surrogates, which no tokenizer or server takes.
+        return text.strip().encode("utf-8", "ignore").decode()
+
+    def prompt(
+        self,
+        name: str,
+        lines: Sequence[str],
+        shots: Sequence[Shot] = (),
+        keep: int = 1,
+        **fields: Any,
+    ) -> Prompt:
+        """The last `keep` lines are never dropped, only cut."""
+
+        def versions() -> Iterator[str]:
+            for kept, examples in _shorter(list(lines), list(shots), keep):
+                yield self.render(name, {"lines": kept, "shots": examples, **fields})
+
+        return versions
+
+
+def _shorter(
+    lines: list[str], shots: list[Shot], keep: int
+) -> Iterator[tuple[list[str], list[Shot]]]:
+    """The oldest turns go first, then the end of a very long text, then the examples."""
+    yield lines, shots
+    while len(lines) > keep:
+        lines = lines[1:]
+        yield lines, shots
+    while (longest := max(map(len, lines), default=0)) > _FEWEST_CHARACTERS or shots:
+        if shots and longest <= SHOT_CHARACTERS:
+            shots = shots[:-1]
+        else:
+            lines = [line[: longest * 2 // 3] for line in lines]
+        yield lines, shots

@@ -1,0 +1,180 @@
+"""`parlai empathy_judge`: a model rates saved runs, or is checked against people's ratings."""
+
+from pathlib import Path
+from typing import Any
+
+from parlai.core.params import ParlaiParser
+from parlai.core.script import ParlaiScript, register_script
+
+from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.teachers.options import positive_int
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_ITEMS = 100
+
+
+@register_script("empathy_judge")
+class EmpathyJudge(ParlaiScript):
+    @classmethod
+    def setup_args(cls) -> Any:
+        parser = ParlaiParser(False, False, "Rate runs with an LLM or a learned rater")
+        group = parser.add_argument_group("What to do")
+        group.add_argument(
+            "--runs",
+            nargs="+",
+            metavar="FILE",
+            help="Rate the replies of these saved runs. The word gold adds the gold replies.",
+        )
+        group.add_argument(
+            "--pairwise", type="bool", default=False, help="Compare each two runs, in both orders."
+        )
+        group.add_argument(
+            "--validate",
+            nargs="+",
+            metavar="RATINGS",
+            help="Measure agreement with people: a study, a table of ratings, or a public set.",
+        )
+        group.add_argument(
+            "--fit",
+            nargs="+",
+            metavar="RATINGS",
+            help="Fit a rater on these, save it as --rater, and check it on a held-out fifth.",
+        )
+        group.add_argument("--rubric", metavar="FILE", help="Questions and scale, as in a study.")
+        group.add_argument(
+            "--items",
+            type=positive_int,
+            help=f"Conversations to draw: {DEFAULT_ITEMS}, but all to check a learned rater.",
+        )
+        group.add_argument("--seed", type=int, default=0, help="Seed for drawing them.")
+        group.add_argument(
+            "--bertscore",
+            nargs="?",
+            const="FacebookAI/roberta-large",
+            metavar="NAME_OR_FOLDER",
+            help="Check BERTScore beside the judge, with this encoder or else with roberta-large.",
+        )
+        group.add_argument("-rf", "--report-filename", help="Save the results as a run.")
+        group = parser.add_argument_group("The judge")
+        group.add_argument("--rater", metavar="FILE", help="A learned rater, in place of --llm.")
+        group.add_argument(
+            "--encoder",
+            metavar="NAME_OR_FOLDER",
+            help=f"The learned rater's sentence encoder. Defaults to {DEFAULT_ENCODER}.",
+        )
+        add_llm_flags(group)
+        group.add_argument(
+            "-bs", "--batchsize", type=positive_int, default=8, help="Prompts at a time."
+        )
+        return parser
+
+    def run(self) -> dict[str, float]:
+        from parlai_empathy.judge.base import MODEL_JUDGED, Results
+        from parlai_empathy.judge.llm import LLMJudge
+        from parlai_empathy.metrics.signature import make_signature, signature_line
+        from parlai_empathy.runs import save_run
+        from parlai_empathy.scoring.display import Grid, to_text
+
+        opt = self.opt
+        _check_flags(opt)
+        judge, results = _judge_runs(opt) if opt["runs"] else _check_against_people(opt)
+        if isinstance(judge, LLMJudge):
+            cost = judge.report()
+            if opt["llm_dry_run"]:
+                del cost["llm_unparsed"]
+                results = Results(fields=results.fields)
+            elif judge.unparsed:
+                results.tables.append(judge.unparsed_table())
+            results.report |= cost
+            print("  ".join(f"{key} {value:,.10g}" for key, value in cost.items()), end="\n\n")
+        for table in results.tables:
+            rows = [[round(c, 3) if isinstance(c, float) else c for c in row] for row in table.rows]
+            print(to_text(Grid(table.title, table.columns, rows, table.note)), end="\n\n")
+        fields = {"task": "empathy_judge", "kind": MODEL_JUDGED, **results.fields}
+        signature = make_signature({**fields, "seed": opt["seed"]}, judge.signature())
+        print(f"signature: {signature_line(signature)}")
+        if opt["report_filename"]:
+            own = {action.dest for action in self.setup_args()._actions}
+            flags = {key: value for key, value in opt.items() if key in own}
+            path = Path(opt["report_filename"])
+            save_run(path, results.report, signature, flags, tables=results.tables)
+        return results.report
+
+
+def _check_flags(opt: Any) -> None:
+    if bool(opt["runs"]) == bool(opt["validate"] or opt["fit"]):
+        raise EmpathyError("give --runs, or else --validate or --fit")
+    if opt["fit"] and (opt["llm"] or not opt["rater"]):
+        raise EmpathyError("--fit needs --rater FILE, to save the rater in, and no --llm")
+    if bool(opt["llm"]) == bool(opt["rater"]):
+        raise EmpathyError("name one judge: --llm NAME_OR_FOLDER, or --rater FILE")
+    needs = {"pairwise": "runs", "encoder": "rater", "llm_dry_run": "llm", "llm_url": "llm"}
+    for flag, needed in needs.items():
+        if opt[flag] and not opt[needed]:
+            raise EmpathyError(f"--{flag.replace('_', '-')} needs --{needed}")
+    if opt["bertscore"] and opt["runs"]:
+        raise EmpathyError("--bertscore needs --validate or --fit; for runs, see empathy_score")
+    inputs = [*(opt["runs"] or ()), *(opt["validate"] or ()), *(opt["fit"] or ())]
+    taken = {Path(name).resolve() for name in inputs}
+    for flag in ("rater", "report_filename"):
+        if opt[flag] and ((path := Path(opt[flag]).resolve()) in taken or path.is_dir()):
+            raise EmpathyError(f"{opt[flag]}: a folder, or named twice; give a file of its own")
+        taken |= {path} if opt[flag] else set()
+
+
+def _open_judge(opt: Any, alternating: bool = True) -> Any:
+    if opt["rater"]:
+        from parlai_empathy.judge.rater import Rater
+
+        return Rater.load(Path(opt["rater"]), opt["encoder"])
+    from parlai_empathy.judge.llm import LLMJudge
+    from parlai_empathy.models.llm.base import open_llm
+
+    templates = llm_templates(opt)
+    return LLMJudge(open_llm(llm_settings(opt)), templates, opt["llm_likelihood"], alternating)
+
+
+def _judge_runs(opt: Any) -> tuple[Any, Any]:
+    from parlai_empathy.judge.inputs import draw_items, load_runs
+    from parlai_empathy.judge.judging import compare_items, rate_items
+    from parlai_empathy.study.rubric import LIKERT, PAIRWISE, load_rubric
+
+    default = PAIRWISE if opt["pairwise"] else LIKERT
+    rubric = load_rubric(Path(opt["rubric"]) if opt["rubric"] else None, default)
+    runs, with_gold = load_runs(opt["runs"])
+    count = opt["items"] or DEFAULT_ITEMS
+    items, fields = draw_items(runs, with_gold, opt["pairwise"], count, opt["seed"], rubric)
+    judge = _open_judge(opt, alternating=fields["judged_task"] != "empathy_esconv")
+    results = (compare_items if opt["pairwise"] else rate_items)(judge, items, rubric)
+    results.fields = fields
+    return judge, results
+
+
+def _check_against_people(opt: Any) -> tuple[Any, Any]:
+    from parlai_empathy.judge.base import Results
+    from parlai_empathy.judge.inputs import load_ratings
+    from parlai_empathy.judge.validation import Validation
+
+    rubric_path = Path(opt["rubric"]) if opt["rubric"] else None
+    fitted = opt["fit"] or []
+    sets = load_ratings([*fitted, *(opt["validate"] or ())], rubric_path)
+    results, scorer = Results(), None
+    if opt["bertscore"] and not opt["llm_dry_run"]:
+        from parlai_empathy.models.bertscore import BertScorer
+
+        scorer = BertScorer(opt["bertscore"])
+        results.fields["bertscore"] = scorer.settings
+    if fitted:
+        from parlai_empathy.judge.fitting import fit_rater
+
+        chosen = [ratings for ratings, _ in sets[: len(fitted)]]
+        judge = fit_rater(chosen, opt["encoder"] or DEFAULT_ENCODER)
+        judge.save(Path(opt["rater"]))
+        print(f"Saved a rater of {', '.join(judge.heads)} to {opt['rater']}\n")
+    else:
+        judge = _open_judge(opt)
+    count = opt["items"] or (DEFAULT_ITEMS if opt["llm"] else None)
+    for ratings, rubric in sets:
+        Validation(judge, rubric, count, opt["seed"], scorer).run(ratings, results)
+    return judge, results
