@@ -81,8 +81,9 @@ def label_figures(
     predicted: Sequence[str | None],
     labels: Sequence[str],
     resampler: Resampler,
+    micro_without: str | None = None,
 ) -> dict[str, Figure]:
-    """Accuracy, and F1 over `labels`. A prediction outside them is a miss, and no class."""
+    """As `labels.label_scores` defines them: a prediction outside `labels` is a miss."""
     classes = np.array(labels, dtype=object)
     is_gold = np.array(gold, dtype=object)[:, None] == classes
     is_said = np.array(predicted, dtype=object)[:, None] == classes
@@ -90,11 +91,12 @@ def label_figures(
     # Row 0 is the whole sample.
     rows = np.vstack([sums.sum(axis=0), resampler.resampled_sums(sums)])
     right, support, said = np.split(rows, 3, axis=1)
-    f1 = 200 * right / np.maximum(support + said, 1)
+    either, kept = support + said, [label != micro_without for label in labels]
+    f1 = 200 * right / np.maximum(either, 1)
     found = {
         "f1_weighted": (f1 * support).sum(axis=1) / np.maximum(support.sum(axis=1), 1),
-        "f1_micro": 200 * right.sum(axis=1) / np.maximum((support + said).sum(axis=1), 1),
-        "f1_macro": f1.mean(axis=1),
+        "f1_micro": 200 * right[:, kept].sum(axis=1) / np.maximum(either[:, kept].sum(axis=1), 1),
+        "f1_macro": f1.sum(axis=1) / np.maximum((either > 0).sum(axis=1), 1),
     }
     hits = [float(label == answer) for label, answer in zip(gold, predicted, strict=True)]
     return {"accuracy": mean_figure(hits, resampler, whole=1)} | {

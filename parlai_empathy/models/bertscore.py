@@ -45,6 +45,8 @@ class BertScorer:
             f"model:{Path(name).name}|weights:{weights.hexdigest()[:16]}"
             f"|layer:{model.config.num_hidden_layers}|idf:no|rescale:no"
         )
+        # As in the authors' code: RoBERTa would spell a first word unlike any other.
+        self._prefix = " " if model.config.model_type == "roberta" else ""
         self._limit = min(self._tokenizer.model_max_length, model.config.max_position_embeddings)
         self._device = choose_device()
         self._model = model.float().to(self._device).eval()
@@ -70,7 +72,7 @@ class BertScorer:
         for start in range(0, len(ordered), _BATCH):
             batch = ordered[start : start + _BATCH]
             inputs = self._tokenizer(
-                [text.strip() for text in batch],
+                [self._prefix + text.strip() if text.strip() else "" for text in batch],
                 padding=True,
                 truncation=True,
                 max_length=self._limit,

@@ -36,6 +36,8 @@ HEADINGS = {
     "mean_length": "Length",
     "ppl": "Perplexity",
     "ppl_word": "Perplexity per word",
+    "emotion_accuracy": "Emotion accuracy (%)",
+    "strategy_accuracy": "Strategy accuracy (%)",
     "accuracy": "Accuracy (%)",
     "f1_weighted": "Weighted F1",
     "f1_micro": "Micro F1",

@@ -1,5 +1,6 @@
 """Give each row its example, or refuse the file at the first row that has none."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +13,8 @@ from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.rows import Row
 
 _OTHER_DATA = "for other data give --task, --datatype or --references"
+#: A number or one of ED's ids, then a separator.
+_FIELD_FIRST = re.compile(r"(\d+|\S+_conv:\d+(#\d+)?)[\t,;]")
 
 
 def align(rows: Sequence[Row], benchmark: Benchmark, path: Path) -> dict[int, Row]:
@@ -63,6 +66,8 @@ class _Matcher:
         # Blank lines after a full list end the file. Among empty replies they could be replies.
         if len(rows) > wanted and all(blank[wanted:]) and not any(blank[:wanted]):
             rows = rows[:wanted]
+        if all(_FIELD_FIRST.match(row.reply) for row in rows):
+            raise self.error(rows[0], "a table needs a header that names its columns: id, reply")
         start = int(rows[0].id != "0")
         for index, row in enumerate(rows[:wanted]):
             if (row.id or rows[0].id) and row.id != str(start + index):

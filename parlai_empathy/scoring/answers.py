@@ -21,8 +21,8 @@ from parlai_empathy.metrics.tokens import Form
 from parlai_empathy.runs import LoggedReply, Run
 
 BERTSCORE_KEYS = ("bertscore_p", "bertscore_r", "bertscore_f")
-#: Figures that logs hold for each example, as they cannot be had from the text alone.
-LOGGED_KEYS = (*RANKING_KEYS, *BERTSCORE_KEYS)
+#: Hits and misses that a teacher logs for each example. The text alone cannot give them.
+HIT_KEYS = (*RANKING_KEYS, "emotion_accuracy", "strategy_accuracy")
 
 #: Conversation, turn, and what tells apart several examples of one turn.
 Key = tuple[str, int, str]
@@ -51,10 +51,11 @@ class Answers:
         examples: dict[Key, LoggedReply] = {}
         repeats: Counter[Key] = Counter()
         for example in logged:
+            # The cause task asks several questions about one turn, and openings can recur.
+            is_plain = example.conv_id and signature.get("kind") != "labels"
+            detail = "" if is_plain else fingerprint([example.context, example.references])
             if not example.conv_id:
                 example = replace(example, conv_id=fingerprint(example.context[:1]))
-            # The cause task asks several questions about one turn.
-            detail = fingerprint(example.context) if signature.get("kind") == "labels" else ""
             key = (example.conv_id, example.turn, detail)
             repeats[key] += 1
             examples[key[0], key[1], f"{detail}/{repeats[key]}"] = example
@@ -126,14 +127,14 @@ class Answers:
         examples = list(self.examples.values())
         if self.is_labels:
             gold = [example.references[0] for example in examples]
-            scored = [x for x in self.labels if x != self.signature.get("unscored_label")]
-            return label_figures(gold, self.predictions(), scored, resampler)
+            left_out = self.signature.get("micro_without")
+            return label_figures(gold, self.predictions(), self.labels, resampler, left_out)
         figures = {}
         if self.has_replies:
             figures = reply_figures([self.stats[key] for key in self.examples], resampler)
-        for key in LOGGED_KEYS:
+        for key in (*HIT_KEYS, *BERTSCORE_KEYS):
             if all(isinstance(e.metrics.get(key), int | float) for e in examples):
-                whole = 1 if key in RANKING_KEYS else None
+                whole = 1 if key in HIT_KEYS else None
                 figures[key] = mean_figure([e.metrics[key] for e in examples], resampler, whole)
         return figures
 

@@ -135,6 +135,8 @@ def write_contexts(benchmark: Benchmark, target: Path) -> None:
     """All that a listener may see: no reference, emotion or situation."""
     if target.suffix.lower() != plain_suffix(target) or target.suffix.lower() == ".csv":
         raise EmpathyError(f"{target}: contexts are written as plain JSON lines; name it .jsonl")
+    if not any(example.context for example in benchmark.examples):
+        raise EmpathyError(f"{benchmark.title}: has no contexts to export")
     records = (
         {"id": name, "conv_id": e.conv_id, "turn": e.turn, "context": [*map(one_line, e.context)]}
         for name, e in zip(benchmark.ids, benchmark.examples, strict=True)

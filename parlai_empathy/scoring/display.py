@@ -21,7 +21,7 @@ class Grid:
 
 def is_share(key: str) -> bool:
     """Report keys that run from 0 to 1, as ParlAI's own do."""
-    return key.startswith("p@") or key == "accuracy"
+    return key.startswith("p@") or key.endswith("accuracy")
 
 
 def has_no_width(cell: Cell) -> bool:

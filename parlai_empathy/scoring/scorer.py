@@ -131,7 +131,10 @@ def export_contexts(
     data: str | Path | DataLocation | None = None,
 ) -> int:
     """Write the inputs in test order as JSON lines, and give their number."""
-    benchmark = _data(references, task, split, data)[0].benchmark()
+    given, files = _data(references, task, split, data)
+    if Path(path).resolve() in [file.resolve() for file in files]:
+        raise EmpathyError(f"{path}: holds the references; write the contexts to another file")
+    benchmark = given.benchmark()
     benchmarks.write_contexts(benchmark, Path(path))
     return len(benchmark.examples)
 

@@ -16,6 +16,7 @@ from parlai_empathy.metrics.tokens import Form, text_form
 from parlai_empathy.runs import LoggedReply, Run, load_run, read_world_logs
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring.align import align
+from parlai_empathy.scoring.answers import HIT_KEYS
 from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
 from parlai_empathy.scoring.result_files import is_result_file, read_result_file
 from parlai_empathy.scoring.rows import Row, head, is_json, reply_rows
@@ -135,7 +136,7 @@ def _of_run(run: Run, data: Data, protocol: Protocol) -> Source:
 
 def _usable(logged: Sequence[LoggedReply], path: Path) -> list[LoggedReply]:
     examples = [
-        replace(e, metrics={k: e.metrics[k] for k in RANKING_KEYS if k in e.metrics})
+        replace(e, metrics={k: e.metrics[k] for k in HIT_KEYS if k in e.metrics})
         for e in logged
         if e.references
     ]

@@ -7,6 +7,7 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from parlai_empathy.metrics.figures import corpus_bleu, label_figures, reply_figures
 from parlai_empathy.metrics.intervals import Resampler
+from parlai_empathy.metrics.labels import count_answers, label_scores
 from parlai_empathy.metrics.replies import summarise, token_stats
 
 tokens = st.lists(st.sampled_from("abc"), max_size=8)
@@ -38,6 +39,10 @@ def test_label_figures_are_scikit_learns(examples):
     resampler = Resampler([str(n) for n in range(len(gold))], resamples=100)
     ours = label_figures(gold, said, ["a", "b", "c"], resampler)
     assert ours["accuracy"].value == pytest.approx(accuracy_score(gold, said))
+    seen = sorted({*gold, *said} - {"x"})
     for average in ("weighted", "micro", "macro"):
-        theirs = f1_score(gold, said, labels=["a", "b", "c"], average=average, zero_division=0)
+        theirs = f1_score(gold, said, labels=seen, average=average, zero_division=0)
         assert ours[f"f1_{average}"].value == pytest.approx(100 * theirs)
+    teachers = label_scores(count_answers(gold, said, "abc"), "abc", "a")
+    for key, figure in label_figures(gold, said, ["a", "b", "c"], resampler, "a").items():
+        assert figure.value == pytest.approx(teachers[key])

@@ -105,6 +105,10 @@ def test_a_part_is_scored_with_its_coverage(tmp_path, records):
         (lambda lines: lines[:-1], "after line 110: reply 111 is missing: 110 replies for the 111"),
         (lambda lines: [*lines, "More."], "line 112: one reply too many"),
         (lambda lines: [*lines[:5], "", *lines[5:-1], ""], "line 112: one reply too many"),
+        (
+            lambda lines: [f"{n}\t{x}" for n, x in enumerate(lines)],
+            "line 1: a table needs a header",
+        ),
         (lambda lines: [], "holds no replies"),
     ],
 )

@@ -9,7 +9,8 @@ from parlai.scripts.eval_model import EvalModel
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.replies import REPLY_KEYS
-from parlai_empathy.scoring import score
+from parlai_empathy.runs import load_run
+from parlai_empathy.scoring import compare, score
 from parlai_empathy.scripts.compare import EmpathyCompare
 from parlai_empathy.scripts.report import EmpathyReport
 from parlai_empathy.scripts.score import EmpathyScore
@@ -71,6 +72,18 @@ def test_from_contexts_to_a_report(run, tmp_path, monkeypatch, capsys):
     for text in ("95% interval", "signature: format=1", "By emotion", "104 shared examples"):
         assert text in printed
     assert (tmp_path / "tables.md").read_text().count("Leaderboard") == 1
+
+
+def test_a_label_run_gets_intervals_and_a_test(tmp_path, sample_folder):
+    shutil.copytree(sample_folder, tmp_path / "empatheticdialogues")
+    task = {"task": "empathy_situations", "empathy_data": str(tmp_path)}
+    right = evaluate(tmp_path / "right.json", model="repeat_label", **task)
+    sad = evaluate(tmp_path / "sad.json", model="fixed_response", fixed_response="Sad.", **task)
+    [found] = compare([right, sad], metrics=["f1_macro"]).differences
+    assert found.significant
+    assert found.difference.value == pytest.approx(100 - load_run(sad).report["f1_macro"])
+    with pytest.raises(EmpathyError, match="holds labels, not replies"):
+        score(sad)
 
 
 def test_each_system_of_a_result_file_is_saved(tmp_path):
