@@ -71,11 +71,12 @@ class _Table:
         systems = [self._system(cells[column], place) for column in self._system_columns]
         if len(set(systems)) < len(systems):
             raise EmpathyError(f"{place}: {systems[0]} is compared with itself")
+        is_excluded = cells.get("excluded", "").lower() not in _NOT_EXCLUDED
         for aspect, answer in self._answers(cells, place):
-            if answer.lower() in _NO_ANSWER and answer not in systems:
-                self._blanks += 1
-            elif cells.get("excluded", "").lower() not in _NOT_EXCLUDED:
+            if is_excluded:
                 self._excluded[rater, cells["excluded"]] += 1
+            elif answer.lower() in _NO_ANSWER and answer not in systems:
+                self._blanks += 1
             else:
                 key = (rater, item, aspect, *sorted(systems))
                 if rater and self._lines.setdefault(key, row.line) != row.line:
@@ -83,7 +84,8 @@ class _Table:
                         f"{place}: {rater} already gave this answer on line {self._lines[key]}"
                     )
                 self._add_answer(item, systems, rater, aspect, answer, f"{place}, {aspect}")
-        self._add_texts(item, systems, cells)
+        if not is_excluded:
+            self._add_texts(item, systems, cells)
 
     def _system(self, name: str, place: str) -> str:
         """A slip of case would otherwise split one system's ratings in two."""
@@ -128,8 +130,9 @@ class _Table:
         references = (cells["reference"],) if cells.get("reference") else ()
         for system, column in zip(systems, self._system_columns, strict=True):
             reply = cells.get(column.replace("system", "reply"))
-            if context or reply:
-                self._texts.setdefault((item, system), RatedText(context, reply, references))
+            known = self._texts.get((item, system))
+            if (context or reply) and not (known and known.references):
+                self._texts[item, system] = RatedText(context, reply, references)
 
     def finish(self, first: Row) -> RatingSet:
         if not (self._ratings or self._preferences or self._excluded):

@@ -40,6 +40,8 @@ class RatingSet:
     exclusions: Sequence[Exclusion] = ()
     #: What a reader of the figures has to know.
     notes: Sequence[str] = ()
+    #: The figures of each system's run.
+    system_metrics: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     @property
     def aspects(self) -> list[str]:

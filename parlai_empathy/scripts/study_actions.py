@@ -1,0 +1,270 @@
+"""The actions of `parlai empathy_study`: from flags to calls, and what they print."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.scripts.study_agents import load_agent
+from parlai_empathy.teachers.options import data_location
+
+if TYPE_CHECKING:
+    from parlai_empathy.study.design import Design, Settings
+    from parlai_empathy.study.rubric import Rubric
+    from parlai_empathy.study.store import Study
+
+_Opt = Mapping[str, Any]
+_RATED = ("likert", "pairwise", "chat")
+#: The flags of `create` that only some kinds of study take.
+_KINDS_OF_FLAG = {
+    "runs": ("likert", "pairwise"),
+    **dict.fromkeys(("agent", "situations", "chats", "turns"), ("chat",)),
+    **dict.fromkeys(("items_per_rater", "raters_per_item", "checks"), _RATED),
+}
+_RANGES = {"checks": (0, 100), "min_seconds": (0, 3600), "timeout_minutes": (0.01, 100_000)}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _needed(opt: _Opt, name: str) -> Any:
+    if opt[name] is None:
+        raise EmpathyError(f"{opt['action']} needs {flag(name)}")
+    return opt[name]
+
+
+def _open(opt: _Opt) -> "Study":
+    from parlai_empathy.study.store import Study
+
+    return Study(Path(opt["study"]))
+
+
+def _port(opt: _Opt) -> int:
+    from parlai_empathy.study.serving import DEFAULT_PORT
+
+    return DEFAULT_PORT if opt["port"] is None else opt["port"]
+
+
+def create(opt: _Opt) -> None:
+    from parlai_empathy.study import planning, store
+    from parlai_empathy.study.rubric import load_rubric
+
+    folder, kind = Path(opt["study"]), opt["kind"] or "likert"
+    store.check_is_new(folder)
+    settings = _settings(opt, kind)
+    default = planning.default_rubric(kind, settings)
+    rubric = load_rubric(opt["rubric"] and Path(opt["rubric"]), default)
+    if kind == "collection":
+        design = planning.plan_collection(settings, rubric)
+    elif kind == "chat":
+        design = _plan_chat(opt, settings, rubric)
+    else:
+        design = _plan_replies(opt, kind, settings, rubric)
+    store.create_study(folder, design)
+    each = settings.items * settings.raters_per_item
+    if kind == "collection":
+        print(f"{folder}: a collection of {each:,} conversations, by as many people")
+    else:
+        raters = len(design.batches) * settings.raters_per_item
+        what = "comparisons a pair" if design.is_comparison else "ratings a system"
+        print(f"{folder}: {', '.join(design.systems)}; {each:,} {what}, from about {raters} raters")
+    if kind == "likert" and each < 100:
+        print("warning: the protocol asks for at least 100 ratings a system")
+
+
+def _settings(opt: _Opt, kind: str) -> "Settings":
+    from parlai_empathy.study.planning import DEFAULT_SETTINGS
+
+    for name, kinds in _KINDS_OF_FLAG.items():
+        if opt[name] is not None and kind not in kinds:
+            raise EmpathyError(f"{flag(name)}: is for --kind {' or '.join(kinds)}, not {kind}")
+    for name, (low, high) in _RANGES.items():
+        if opt[name] is not None and not low <= opt[name] <= high:
+            raise EmpathyError(f"{flag(name)} {opt[name]}: give a number from {low} to {high:,}")
+    defaults = replace(DEFAULT_SETTINGS[kind], chats=2 if len(opt["agent"] or ()) > 1 else 1)
+    names = [field.name for field in fields(defaults)]
+    return replace(defaults, **{name: opt[name] for name in names if opt[name] is not None})
+
+
+def _named(pairs: Iterable[tuple[str, str]], source: str) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for name, value in pairs:
+        if not name or not name.isprintable() or name != name.strip():
+            raise EmpathyError(f"{source}: {name!r} cannot be a system's name")
+        if name.casefold() in map(str.casefold, named):
+            raise EmpathyError(f"{source}: two systems are named {name}; write NAME= before each")
+        named[name] = value
+    return named
+
+
+def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") -> "Design":
+    from parlai_empathy.runs import load_run
+    from parlai_empathy.study.design import GOLD
+    from parlai_empathy.study.planning import plan_replies
+
+    def name_and_file(text: str) -> tuple[str, str]:
+        name, _, file = text.partition("=")
+        return (name, file) if file and not Path(text).exists() else (Path(text).stem, text)
+
+    listed = _needed(opt, "runs")
+    files = _named((name_and_file(text) for text in listed if text != GOLD), "--runs")
+    runs = {name: load_run(Path(file)) for name, file in files.items()}
+    return plan_replies(kind, runs, kind == "likert" or GOLD in listed, settings, rubric)
+
+
+def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":
+    from parlai_empathy.corpora import catalog, user_files
+    from parlai_empathy.study.design import System
+    from parlai_empathy.study.planning import plan_chat
+
+    specs = [text.partition("=")[::2] for text in _needed(opt, "agent")]
+    if any(not flags or name.startswith("-") for name, flags in specs):
+        raise EmpathyError('--agent: write NAME="-m MODEL FLAGS"')
+    if (source := opt["situations"] or "ed") in catalog.CORPORA:
+        conversations = catalog.load(source, "test", data_location(opt))
+    else:
+        conversations = user_files.read(user_files.split_file(Path(source), "test"))
+    agents = {}
+    for name, flags in _named(specs, "--agent").items():
+        respond, signature = load_agent(name, flags)
+        respond(["Hello."])  # A rater should not be the one to find that it cannot talk.
+        agents[name] = System(signature, flags=flags)
+    return plan_chat(agents, conversations, settings, rubric)
+
+
+def serve(opt: _Opt) -> None:
+    from parlai_empathy.study import serving
+
+    with _open(opt) as study:
+        responders = {}
+        for name, system in study.design.systems.items():
+            if system.flags:
+                responders[name], now = load_agent(name, system.flags)
+                # Only what was recorded: a later version may add fields.
+                if changed := [key for key, was in system.signature.items() if now.get(key) != was]:
+                    raise EmpathyError(
+                        f"{study.folder}: the agent {name} is not the one that the study was made "
+                        f"with: its {changed[0]} differs"
+                    )
+        host = opt["host"] or "127.0.0.1"
+        serving.serve(study, responders, host, _port(opt), opt["completion_code"])
+
+
+def status(opt: _Opt) -> None:
+    from parlai_empathy.study import mturk, results
+
+    with _open(opt) as study:
+        for name, done, wanted in results.progress(study):
+            print(f"{name}: {done:,} of {wanted:,}")
+        raters = study.rows("SELECT name, flag FROM raters ORDER BY id")
+        flagged = [rater for rater in raters if rater["flag"]]
+        print(f"{len(raters):,} raters, {len(flagged):,} flagged")
+        for name, reason in flagged:
+            print(f"  {name}: {reason}")
+        if opt["live"] or mturk.published_hits(study, live=False):
+            print(mturk.Requester(study, bool(opt["live"])).status())
+        if not opt["live"] and mturk.published_hits(study, live=True):
+            print("It has HITs on the live site: add --live to see them.")
+
+
+def estimate(opt: _Opt) -> None:
+    from parlai_empathy.study import mturk
+
+    with _open(opt) as study:
+        print(mturk.estimate(study, mturk.parse_dollars(_needed(opt, "reward"), "--reward")))
+
+
+def publish(opt: _Opt) -> None:
+    from parlai_empathy.study.mturk import Requester, parse_dollars
+
+    reward = parse_dollars(_needed(opt, "reward"), "--reward")
+    cap = None if opt["max_cost"] is None else parse_dollars(opt["max_cost"], "--max-cost")
+    countries = opt["countries"].split(",") if opt["countries"] else ()
+    with _open(opt) as study:
+        print(Requester(study, bool(opt["live"])).publish(reward, cap, countries))
+
+
+def follow_up(opt: _Opt) -> None:
+    from parlai_empathy.study.mturk import Requester
+
+    with _open(opt) as study:
+        print(getattr(Requester(study, bool(opt["live"])), opt["action"])())
+
+
+def export(opt: _Opt) -> None:
+    from parlai_empathy.study import crowdsourcing_export, mturk_website, results
+    from parlai_empathy.study.conversation_export import export_conversations
+
+    writers: dict[str, Callable[[Study, Path], list[str]]] = {
+        "csv": results.export_tables,
+        "ed": export_conversations,
+        "mturk": mturk_website.export_batch,
+        "acute_eval": crowdsourcing_export.export_acute_eval,
+        "turn_annotations_static": crowdsourcing_export.export_turn_annotations,
+        "model_chat": partial(crowdsourcing_export.export_model_chat, port=_port(opt)),
+    }
+    folder = Path(_needed(opt, "out"))
+    with _open(opt) as study, study.transaction(writes=False):
+        print("\n".join(writers[opt["format"] or "csv"](study, folder)))
+
+
+def import_results(opt: _Opt) -> None:
+    from parlai_empathy.study import crowdsourcing_import, mturk_website
+    from parlai_empathy.study.imports import Submission, store_submissions
+
+    readers: dict[str, Callable[[Study, Path], Iterable[Submission]]] = {
+        "mturk": partial(mturk_website.read_results, is_sandbox=not opt["live"]),
+        "acute_eval": crowdsourcing_import.read_acute_eval,
+        "turn_annotations_static": crowdsourcing_import.read_turn_annotations,
+        "model_chat": crowdsourcing_import.read_model_chat,
+    }
+    if (name := _needed(opt, "format")) not in readers:
+        raise EmpathyError(f"--format {name}: import takes {', '.join(readers)}")
+    if name == "mturk" and opt["live"] is None:
+        raise EmpathyError(
+            "a results file does not say where it is from: add --live, or for the sandbox "
+            "--live false"
+        )
+    with _open(opt) as study:
+        print(store_submissions(study, readers[name](study, Path(_needed(opt, "input")))))
+
+
+def analyze(opt: _Opt) -> None:
+    from parlai_empathy.scoring.display import Grid, to_text
+    from parlai_empathy.study import analysis, results, store
+    from parlai_empathy.study.outside_ratings import read_ratings
+    from parlai_empathy.study.rubric import load_rubric
+
+    path = Path(opt["study"])
+    if opt["rubric"] and path.is_dir():
+        raise EmpathyError(f"--rubric: is for a table of ratings; {path} has its own")
+    if store.is_study(path):
+        with _open(opt) as study:
+            found = results.rating_set(study, bool(opt["keep_flagged"]))
+    elif opt["keep_flagged"]:
+        raise EmpathyError("--keep-flagged: is for a study; in a table, clear the column excluded")
+    else:
+        found = read_ratings(path, load_rubric(Path(opt["rubric"])) if opt["rubric"] else None)
+    difference = analysis.DEFAULT_DIFFERENCE if opt["difference"] is None else opt["difference"]
+    tables = analysis.analyze(found, difference)
+    print("\n\n".join(to_text(Grid(t.title, t.columns, t.rows, t.note)) for t in tables))
+    if not (found.ratings or found.preferences):
+        raise EmpathyError(f"{path}: has no ratings that count")
+    if opt["report_filename"]:
+        analysis.save_analysis(Path(opt["report_filename"]), found, tables)
+
+
+ACTIONS: dict[str, Callable[[_Opt], None]] = {
+    "create": create,
+    "serve": serve,
+    "status": status,
+    "estimate": estimate,
+    "publish": publish,
+    **dict.fromkeys(("collect", "approve", "expire"), follow_up),
+    "export": export,
+    "import": import_results,
+    "analyze": analyze,
+}

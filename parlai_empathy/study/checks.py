@@ -1,0 +1,30 @@
+"""Attention checks: an item whose reply says which answer to give."""
+
+import random
+from collections.abc import Sequence
+
+from parlai_empathy.study.design import Design
+
+_CONTEXT = ("I found my old school photos in the attic today, and they made me miss my friends.",)
+_PLAIN_REPLY = "It sounds as if those were good years. Are you still in touch with any of them?"
+
+
+def draw_answer(design: Design, draw: random.Random) -> str:
+    """Never the top score or a tie, which are what a careless rater tends to click."""
+    return draw.choice(("a", "b") if design.is_comparison else design.choices[:-1])
+
+
+def slot_texts(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence[str]]:
+    """The context and replies of a task, or of the check with this answer."""
+    if isinstance(slot, str):
+        return _CONTEXT, _replies(slot)
+    task = design.tasks[slot]
+    item = design.items[task.item]
+    return item.context, [item.replies[system] for system in task.systems]
+
+
+def _replies(answer: str) -> list[str]:
+    if answer not in ("a", "b"):
+        return [f"This is a check that you are reading. Choose {answer} for every question."]
+    asking = "This is a check that you are reading. Choose this reply for every question."
+    return [asking, _PLAIN_REPLY] if answer == "a" else [_PLAIN_REPLY, asking]
