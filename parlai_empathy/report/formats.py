@@ -52,7 +52,7 @@ def _latex_cell(cell: Cell) -> str:
 
 def to_latex(grid: Grid) -> str:
     head, *body = (" & ".join(map(_latex_cell, r)) + r" \\" for r in (grid.columns, *grid.rows))
-    alignment = "".join("r" if is_numeric(grid, n) else "l" for n in range(len(grid.columns)))
+    alignment = "".join("r" if is_numeric else "l" for is_numeric in numeric_columns(grid))
     caption = _latex_cell(f"{grid.title}. {grid.note}")
     return "\n".join(
         [
@@ -67,8 +67,9 @@ def to_latex(grid: Grid) -> str:
     )
 
 
-def is_numeric(grid: Grid, column: int) -> bool:
-    return any(not isinstance(row[column], str | None) for row in grid.rows)
+def numeric_columns(grid: Grid) -> list[bool]:
+    columns = range(len(grid.columns))
+    return [any(not isinstance(row[n], str | None) for row in grid.rows) for n in columns]
 
 
 def _csv_cell(cell: Cell) -> Cell:

@@ -15,7 +15,7 @@ from parlai_empathy.corpora.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
 from parlai_empathy.report import plots
-from parlai_empathy.report.formats import FORMATS, is_numeric
+from parlai_empathy.report.formats import FORMATS, numeric_columns
 from parlai_empathy.report.groups import Entry, Group, load_groups
 from parlai_empathy.report.tables import HEADINGS, QUALITY_KEYS, GroupTables, shown
 from parlai_empathy.scoring import diagnostics
@@ -75,8 +75,9 @@ def _section(group: Group, training: Set[str] | None) -> _Section:
         *tables.commonest(),
         tables.signatures(),
     ]
-    mark = f" ({SAMPLE_NOTE})" * group.is_sample
-    main, details = ([replace(g, title=g.title + mark) for g in gs] for gs in (main, details))
+    if group.is_sample:
+        main = [replace(grid, title=f"{grid.title} ({SAMPLE_NOTE})") for grid in main]
+        details = [replace(grid, title=f"{grid.title} (sample data)") for grid in details]
     return _Section(group, tables, main, details)
 
 
@@ -161,12 +162,11 @@ def _page(sections: Sequence[_Section]) -> str:
     return template.render(
         sections=sections,
         version=__version__,
-        sample_note=SAMPLE_NOTE,
         style=(files / "static/report.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         cell_parts=cell_parts,
-        is_numeric=is_numeric,
+        numeric_columns=numeric_columns,
         downloads=_downloads,
         plots=_plots,
         replies=_replies,

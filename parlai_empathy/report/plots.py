@@ -85,7 +85,8 @@ def by_emotion(grid: Grid, metric: str) -> Plot:
     """From a table of (emotion, examples, one column for each run)."""
     names = grid.columns[2:]
     rows = sorted(grid.rows, key=lambda row: row[2].value if isinstance(row[2], Estimate) else 0)
-    has_bars = len(names) <= _MOST_WITH_BARS
+    has_intervals = any(isinstance(row[2], Estimate) and row[2].low is not None for row in rows)
+    has_bars = has_intervals and len(names) <= _MOST_WITH_BARS
     with _axes(1 + 0.22 * len(rows) + 0.1 * len(names)) as (axes, svg):
         for index in range(len(names)):
             cells = [(y, row[2 + index]) for y, row in enumerate(rows)]

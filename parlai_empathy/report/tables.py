@@ -128,7 +128,8 @@ class GroupTables:
             sizes = dict.fromkeys(comparison.figures, comparison.examples)
             heading = f"Leaderboard on the {comparison.examples:,} shared examples"
             yield self._board(heading, ranked, comparison.figures, sizes, "")
-        if self._is_cut or len(set(counts.values())) > 1:
+        coverages = {(counts[e.name], e.signature.get("subset")) for e in entries}
+        if self._is_cut or len(coverages) > 1:
             title = "Each run on its own examples"
             note = "The runs cover different examples, so this table is no ranking."
         yield self._board(title, entries, {e.name: e.figures for e in entries}, counts, note)
@@ -151,7 +152,7 @@ class GroupTables:
         notes = [note, *(entry.note for entry in entries), fairness_note(self.shared)]
         if any(entry.answers for entry in entries):
             notes.insert(0, "In brackets: 95% intervals, by conversation.")
-        if bare := [entry.name for entry in entries if not entry.answers]:
+        if bare := [entry.name for entry in entries if not entry.answers and not entry.note]:
             notes.append(f"No world logs, so no intervals: {', '.join(bare)}.")
         if offered := [entry.name for entry in entries if entry.signature.get("gold_on_offer")]:
             notes.append(

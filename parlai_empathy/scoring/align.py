@@ -62,7 +62,7 @@ class _Matcher:
 
     def in_order(self, rows: Sequence[Row]) -> dict[int, Row]:
         wanted = len(self._benchmark.examples)
-        blank = [row == Row(row.place) for row in rows]
+        blank = [row == Row(row.place, row.reply) and not row.reply.strip() for row in rows]
         # Blank lines after a full list end the file. Among empty replies they could be replies.
         if len(rows) > wanted and all(blank[wanted:]) and not any(blank[:wanted]):
             rows = rows[:wanted]

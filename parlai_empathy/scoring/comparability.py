@@ -21,6 +21,7 @@ _FREE = {
     "examples",
     "split_examples",
     "coverage",
+    "subset",
     "resamples",
     "resample_seed",
     "reply_form",

@@ -17,6 +17,8 @@ from parlai_empathy.scoring.answers import Answers, Key
 from parlai_empathy.scoring.benchmark import corpus_name
 
 _LAST_TURN = 8
+#: A smaller group gets no interval, as it would be far too narrow.
+_FEWEST_CONVERSATIONS = 10
 
 #: Each example's group; None leaves it out.
 GROUPINGS: dict[str, Callable[[LoggedReply], str | None]] = {
@@ -106,7 +108,10 @@ def breakdown(
     found = {}
     for group, keys in sorted(groups.items()):
         part = answers.subset(keys)
-        figures = part.figures(part.resampler(resamples, seed))
-        kept = {key: f.estimate() for key, f in figures.items() if not key.startswith("dist_")}
+        kept = {
+            key: f.estimate() if f.conversations >= _FEWEST_CONVERSATIONS else Estimate(f.value)
+            for key, f in part.figures(part.resampler(resamples, seed)).items()
+            if not key.startswith("dist_")
+        }
         found[group] = len(keys), kept
     return found

@@ -72,7 +72,7 @@ def read_records(path: Path, columns: Sequence[str]) -> list[Record] | None:
         if not any(names.intersection(wanted) for names in headings):
             return None
     found = [name for names in headings for name in wanted if name in names]
-    required = found[:1] if found or not lines else columns[:1]
+    required = [] if path.suffix.lower() == ".parquet" else (found or columns)[:1]
     return [(f"line {row.line}", row.cells) for row in read_table(path, required)]
 
 

@@ -32,6 +32,7 @@ References = str | Path | Sequence[Path] | Sequence[str] | Sequence[Sequence[str
 
 #: Figures of a run that no protocol changes and that its logs cannot give again.
 _CARRIED_KEYS = ("ppl", "ppl_word")
+_FEW_CONVERSATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -218,6 +219,8 @@ def _notes(answers: Answers, source: Source) -> list[str]:
         notes.append(f"The run has {evaluated} examples, but ParlAI logs only whole episodes.")
     if count < signature["split_examples"]:
         notes.append("Only part of the data is covered; empathy_compare uses the shared examples.")
+    if (size := answers.resampler().size) < _FEW_CONVERSATIONS:
+        notes.append(f"Conversations: only {size}, so intervals are likely to be too narrow.")
     if empty := [n for n, reply in enumerate(answers.replies, start=1) if not reply.strip()]:
         notes.append(
             f"Empty replies count. There are {len(empty):,}; the first is reply {empty[0]}."

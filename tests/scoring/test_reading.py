@@ -65,7 +65,7 @@ def result_lines(examples):
 
 def test_plain_lines_however_saved(tmp_path, replies, expected):
     text = "\r\n".join(replies)
-    (tmp_path / "a.txt").write_text(text + "\r\n\r\n", encoding="utf-16", newline="")
+    (tmp_path / "a.txt").write_text(text + "\r\n \r\n", encoding="utf-16", newline="")
     (tmp_path / "b.gz").write_bytes(gzip.compress(text.encode("utf-8-sig")))
     (tmp_path / "c.json").write_text(json.dumps(replies, indent=1))
     for name in ("a.txt", "b.gz", "c.json"):
