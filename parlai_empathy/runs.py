@@ -48,6 +48,8 @@ class Run:
     logs: Path | None = None
     logs_sha256: str | None = None
     tables: Sequence[Table] = ()
+    #: The evaluation's wall time.
+    seconds: float | None = None
 
     @property
     def name(self) -> str:
@@ -73,6 +75,7 @@ def save_run(
     logs: Path | None = None,
     tables: Sequence[Table] = (),
     intervals: Mapping[str, Sequence[float]] | None = None,
+    seconds: float | None = None,
 ) -> None:
     """Write the report. `logs`, already written, is named relative to it so both can move."""
     content: dict[str, Any] = {"opt": opt, "report": report, "signature": signature}
@@ -83,6 +86,8 @@ def save_run(
         content["tables"] = [asdict(table) for table in tables]
     if intervals:
         content["intervals"] = intervals
+    if seconds is not None:
+        content["seconds"] = seconds
     write_json(path, content)
 
 
@@ -106,6 +111,7 @@ def load_run(path: Path) -> Run:
             logs=path.resolve().parent / logs["path"] if logs else None,
             logs_sha256=logs.get("sha256"),
             tables=[Table(**table) for table in content.get("tables", ())],
+            seconds=content.get("seconds", content["signature"].get("seconds")),
         )
         ragged = [t.title for t in run.tables if any(len(r) != len(t.columns) for r in t.rows)]
     except (KeyError, TypeError, AttributeError) as error:

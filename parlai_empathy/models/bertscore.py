@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 
 from parlai_empathy.errors import EmpathyError
@@ -57,7 +58,7 @@ class BertScorer:
         """Precision, recall and F1 from 0 to 100; each is the best over a reply's references."""
         pairs = list(zip(replies, references, strict=True))
         scores = []
-        for start in range(0, len(pairs), _CHUNK):
+        for start in tqdm(range(0, len(pairs), _CHUNK), "BERTScore", leave=False, disable=None):
             chunk = pairs[start : start + _CHUNK]
             found = self._embed({text for reply, texts in chunk for text in (reply, *texts)})
             for reply, texts in chunk:

@@ -24,6 +24,7 @@ _LATEX = {ord(mark): f"\\{mark}" for mark in "&%$#_{}"} | {
     ord("["): "{[}",
     ord("*"): "{*}",
 }
+_LONGEST_LINE = 60
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _CONTROL = re.compile(r"[\s\x00-\x1f\x7f]+")
 
@@ -52,19 +53,27 @@ def _latex_cell(cell: Cell) -> str:
 
 def to_latex(grid: Grid) -> str:
     head, *body = (" & ".join(map(_latex_cell, r)) + r" \\" for r in (grid.columns, *grid.rows))
-    alignment = "".join("r" if is_numeric else "l" for is_numeric in numeric_columns(grid))
+    alignment = "".join(
+        "r" if is_numeric else r"p{0.7\linewidth}" if _is_prose(grid, n) else "l"
+        for n, is_numeric in enumerate(numeric_columns(grid))
+    )
     caption = _latex_cell(f"{grid.title}. {grid.note}")
     return "\n".join(
         [
-            r"\begin{table}\centering\small",
+            r"\begin{table}\centering\small % Needs \usepackage{graphicx}.",
             rf"\caption{{{caption}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}\hline",
             rf"{head} \hline",
             *body,
-            r"\hline\end{tabular}",
+            r"\hline\end{tabular}}",
             "\\end{table}\n",
         ]
     )
+
+
+def _is_prose(grid: Grid, column: int) -> bool:
+    return any(len(cell_text(row[column])) > _LONGEST_LINE for row in grid.rows)
 
 
 def numeric_columns(grid: Grid) -> list[bool]:

@@ -67,16 +67,17 @@ def _by_task(run: Run) -> Iterator[Run]:
     if not isinstance(tasks, dict):
         yield run
         return
-    shared = {k: v for k, v in run.signature.items() if k not in ("tasks", "seconds")}
+    shared = {key: value for key, value in run.signature.items() if key != "tasks"}
+    run = replace(run, logs=None, seconds=None)
     for given, fields in tasks.items():
         task = fields.get("task")
         # ParlAI's prefix is the task as given where it can be, and else the teacher's id.
         prefixes = (given, f"{task}:{fields.get('corpus')}", task)
         prefix = next((f"{p}/" for p in prefixes if f"{p}/exs" in run.report), f"{given}/")
         report = {k.removeprefix(prefix): v for k, v in run.report.items() if k.startswith(prefix)}
-        yield replace(run, report=report, signature=shared | fields, logs=None, tables=())
+        yield replace(run, report=report, signature=shared | fields, tables=())
     if run.tables:
-        yield replace(run, report={}, signature=shared, logs=None)
+        yield replace(run, report={}, signature=shared)
 
 
 def _entry(name: str, run: Run) -> Entry:

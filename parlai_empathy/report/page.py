@@ -101,7 +101,7 @@ def _cost_plot(entries: Sequence[Entry], cost: str) -> Iterator[plots.Plot]:
     def spent(entry: Entry) -> Any:
         if cost == "Parameters":
             return (entry.signature.get("model") or {}).get("parameters")
-        return entry.signature.get("seconds")
+        return entry.run.seconds
 
     def points(key: str) -> list[Any]:
         return [

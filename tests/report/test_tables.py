@@ -46,7 +46,7 @@ def test_any_text_stays_text_in_csv(text):
 
 @given(texts)
 def test_any_text_stays_text_in_latex(text):
-    row = to_latex(Grid("t", ["a"], [[text]])).splitlines()[4].removesuffix(r" \\")
+    row = to_latex(Grid("t", ["a"], [[text]])).splitlines()[5].removesuffix(r" \\")
     assert not set(re.sub(r"\\[&%$#_{}]|\\text\w+\{\}|\{[\[*]\}", "", row)) & set("\\&%$#_{}~^<>|[")
 
 
