@@ -223,6 +223,10 @@ def import_results(opt: _Opt) -> None:
     }
     if (name := _needed(opt, "format")) not in readers:
         raise EmpathyError(f"--format {name}: import takes {', '.join(readers)}")
+    if name != "mturk" and opt["live"] is not None:
+        raise EmpathyError(
+            f"--live: is for --format mturk; {name}'s results say where they are from"
+        )
     if name == "mturk" and opt["live"] is None:
         raise EmpathyError(
             "a results file does not say where it is from: add --live, or for the sandbox "

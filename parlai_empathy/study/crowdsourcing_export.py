@@ -233,4 +233,4 @@ def _write_config(
     path = folder / "conf" / f"{name}.yaml"
     # JSON is YAML, and needs no library.
     write_text(path, f"#@package _global_\n{json.dumps(config, indent=2, ensure_ascii=False)}\n")
-    return f"{path}: launch it with --config-dir {folder} conf={name}"
+    return f"{path}: launch it with --config-path {folder.resolve()} conf={name}"

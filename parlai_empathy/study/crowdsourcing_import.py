@@ -133,11 +133,12 @@ def _read_chats(design: Design, folder: Path) -> Iterator[Submission]:
                 (asked["text"], html.unescape(reply["text"]), bool(crisis_reply(asked["text"])))
                 for asked, reply in zip(said[::2], said[1::2], strict=True)
             ]
+            worker = chat["workers"][0].removeprefix("--NOT-MTURK-AGENT-")
             origin = f"model_chat:{fingerprint([chat['assignment_ids'], path.name])}"
             yield Submission(
                 origin=origin,
-                worker=chat["workers"][0].removesuffix("_sandbox"),
-                is_sandbox=path.stem.endswith("sandbox") or chat["workers"][0].endswith("_sandbox"),
+                worker=worker.removesuffix("_sandbox"),
+                is_sandbox=path.stem.endswith("sandbox") or worker.endswith("_sandbox"),
                 slot=None,
                 answers=dict(zip(aspects, scores, strict=True)),
                 system=system,

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -56,7 +57,7 @@ class _Table:
         self._texts: dict[tuple[str, str], RatedText] = {}
         self._excluded: Counter[tuple[str, str]] = Counter()
         self._lines: dict[tuple[str, ...], int] = {}
-        self._spellings: dict[str, str] = {}
+        self._spellings: dict[tuple[str, str], str] = {}
         self._blanks = 0
 
     def add(self, row: Row) -> None:
@@ -68,7 +69,8 @@ class _Table:
             if not cells.get(column):
                 raise EmpathyError(f"{place}: no {column}")
         item, rater = cells["item"], cells.get("rater", "")
-        systems = [self._system(cells[column], place) for column in self._system_columns]
+        rater = "" if rater in ("NA", "NaN", "nan") else rater  # R's and pandas' blanks.
+        systems = [self._spelt_alike("system", cells[c], place) for c in self._system_columns]
         if len(set(systems)) < len(systems):
             raise EmpathyError(f"{place}: {systems[0]} is compared with itself")
         is_excluded = cells.get("excluded", "").lower() not in _NOT_EXCLUDED
@@ -87,17 +89,18 @@ class _Table:
         if not is_excluded:
             self._add_texts(item, systems, cells)
 
-    def _system(self, name: str, place: str) -> str:
-        """A slip of case would otherwise split one system's ratings in two."""
-        if (known := self._spellings.setdefault(name.casefold(), name)) != name:
-            raise EmpathyError(f"{place}: the system {name!r} is also spelt {known!r}")
+    def _spelt_alike(self, kind: str, name: str, place: str) -> str:
+        """A slip of the hand would otherwise split one system's ratings in two."""
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (known := self._spellings.setdefault((kind, plain), name)) != name:
+            raise EmpathyError(f"{place}: the {kind} {name!r} is also spelt {known!r}")
         return name
 
     def _answers(self, cells: dict[str, str], place: str) -> Iterator[tuple[str, str]]:
         if self._answer_column in cells:
             if not (aspect := column_name(cells.get("aspect", "overall"))):
                 raise EmpathyError(f"{place}: no aspect")
-            yield aspect, cells[self._answer_column]
+            yield self._spelt_alike("aspect", aspect, place), cells[self._answer_column]
         elif aspects := [aspect for aspect in self._rubric.aspects if aspect in cells]:
             yield from ((aspect, cells[aspect]) for aspect in aspects)
         else:

@@ -68,6 +68,7 @@ def test_nothing_is_dropped_in_silence(read):
         (LONG + "1,,r,empathy,3", "line 2: no system"),
         (LONG + "1,x,r,empathy,3\n1,x,r,Empathy,4", "line 3: r already gave this answer on line 2"),
         (LONG + "1,x,r,empathy,3\n2,X,r,empathy,4", "line 3: the system 'X' is also spelt 'x'"),
+        (LONG + "1,x,r,fit,3\n2,x,r,fit.,4", "line 3: the aspect 'fit.' is also spelt 'fit'"),
         (LONG + "1,x,r,empathy,", "every answer is blank"),
         ("item,system,warmth\n1,x,3", "name other aspects with --rubric"),
         (PAIRS + "1,b,a,r,fit,a", "names a system and a side"),
