@@ -156,7 +156,6 @@ class Study:
 
     def _read_meta(self) -> None:
         self._database.row_factory = sqlite3.Row
-        # An answer is on the disk before it is acknowledged.
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA foreign_keys = ON")
         meta = {row["key"]: row["value"] for row in self.rows("SELECT * FROM meta")}

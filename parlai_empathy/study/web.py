@@ -20,6 +20,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.study import assignments, chat, collection, pages, raters, results
 from parlai_empathy.study.design import plain_line
+from parlai_empathy.study.group_commit import GroupCommit
 from parlai_empathy.study.serving import is_loopback
 from parlai_empathy.study.spreadsheets import csv_text
 from parlai_empathy.study.store import Refused, Study
@@ -68,6 +69,7 @@ class _Site:
     ) -> None:
         self._study, self._design, self._now = study, study.design, clock
         self._responders, self._completion_code = responders, completion_code
+        self._disk = GroupCommit(study)
         self._one_reply_at_a_time = asyncio.Lock()  # ParlAI's agents are not thread-safe.
 
     async def show_consent(self, link: str, request: Request) -> Response:
@@ -97,7 +99,7 @@ class _Site:
                 if not work.has_room(study, self._now()):
                     raise Refused(410, "This study has all the people it needs. Thank you.")
                 rater = raters.add_rater(study, name)
-        response = RedirectResponse(f"../rate/{rater['token']}", 303, _HEADERS)
+        response = await self._acknowledge(f"../rate/{rater['token']}")
         response.set_cookie(cookie, rater["token"], max_age=30 * 86_400, httponly=True)
         return response
 
@@ -118,7 +120,7 @@ class _Site:
         form, study = await _read_form(request), self._study
         if self._design.kind == "chat" and "side" in form:
             await self._take_message(token, form)
-            return RedirectResponse(token, 303, _HEADERS)
+            return await self._acknowledge(token)
         with study.transaction():
             rater, now = raters.find_rater(study, token), self._now()
             if self._design.kind == "collection":
@@ -128,9 +130,11 @@ class _Site:
                 if self._design.kind == "chat" and not chat.is_long_enough(study, held):
                     raise Refused(422, "Please chat a little longer first.")
                 assignments.submit(study, rater, held, form, now)
-                # Here rather than on the next page, which saves one write to the disk.
-                assignments.current_assignment(study, rater, now)
-        return RedirectResponse(token, 303, _HEADERS)
+        return await self._acknowledge(token)
+
+    async def _acknowledge(self, next_page: str) -> Response:
+        await self._disk.wait()
+        return RedirectResponse(next_page, 303, _HEADERS)
 
     async def _take_message(self, token: str, form: Mapping[str, str]) -> None:
         study = self._study
@@ -180,7 +184,7 @@ class _Site:
     async def show_failure(self, request: Request, error: EmpathyError) -> Response:
         _log.error("%s", error)
         return await self.show_refusal(
-            request, Refused(503, "Nothing was saved. Please try again.")
+            request, Refused(503, "The study could not save that. Please try again.")
         )
 
     def _check_link(self, link: str) -> None:

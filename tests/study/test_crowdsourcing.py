@@ -117,6 +117,7 @@ def test_turn_annotations(fixed_study, results_of, make_study, tmp_path):
     ]
     with pytest.raises(EmpathyError, match="holds no finished work on"):
         read.read_turn_annotations(make_study(), folder)
+    folder = shutil.copytree(folder, tmp_path / "damaged", symlinks=True)
     next(folder.rglob("agent_data.json")).write_text("{}")
     with pytest.raises(EmpathyError, match="agent_data.json: not as ParlAI's task saves it"):
         read.read_turn_annotations(study, folder)

@@ -167,6 +167,15 @@ def test_markup_stays_text_and_the_csv_reads_back(make_site, markup, tmp_path, k
     assert (read.exclusions, read.texts) == (direct.exclusions, direct.texts)
 
 
+def test_an_answer_is_acknowledged_only_once_it_is_flushed(make_site, monkeypatch):
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    rater = make_site().rater()
+    monkeypatch.setattr("os.fsync", fail)
+    assert rater.post(rater.form()).status_code == 503
+
+
 def test_answers_outlive_a_killed_server(tmp_path):
     script = Path(__file__).parents[2] / "projects/human_ratings/load.py"
     serve = (
