@@ -9,7 +9,7 @@ from parlai.core.message import Message
 from parlai.core.metrics import AverageMetric, SumMetric
 from parlai.utils.misc import warn_once
 
-from parlai_empathy.agents.base import EmpathyAgent, Request
+from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
 from parlai_empathy.agents.llm_options import (
     add_llm_flags,
     llm_settings,
@@ -121,7 +121,7 @@ class LLMAgent(EmpathyAgent):
             done = self._llm.complete(prompts)
         for turn, labels, completion in zip(turns, label_lists, done, strict=True):
             turn.completions.append(completion)
-            ranked = _ranked(labels, completion.scores)
+            ranked = ranked_fields(labels, completion.scores) if completion.scores else {}
             label = ranked["text_candidates"][0] if ranked else parse_label(completion.text, labels)
             # An answer outside the set is kept as it was written, and the teacher counts it.
             answer = label or completion.text
@@ -157,7 +157,7 @@ class LLMAgent(EmpathyAgent):
             turn.fields |= {"text": reply, "raw_answer": written.text}
             if self.opt["llm_likelihood"] and turn.candidates:
                 turn.completions.append(self._llm.score(prompt, turn.candidates, per_token=True))
-                turn.fields |= _ranked(turn.candidates, turn.completions[-1].scores)
+                turn.fields |= ranked_fields(turn.candidates, turn.completions[-1].scores)
 
     def _reply_prompt(self, turn: _Turn) -> Prompt:
         template = str(turn.template)
@@ -212,13 +212,3 @@ def _turn(request: Request, message: Message) -> _Turn:
     spoken = zip(message[_OWN_LINES], request.context, strict=True)
     lines = [f"{_NAMES[template][not is_own]}: {text}" for is_own, text in spoken]
     return _Turn(lines, task, "strategies" if is_support else None, template, request.candidates)
-
-
-def _ranked(choices: Sequence[str], scores: Sequence[float]) -> dict[str, Any]:
-    if not scores:
-        return {}
-    order = sorted(range(len(scores)), key=lambda index: -scores[index])
-    return {
-        "text_candidates": [choices[index] for index in order],
-        "sorted_scores": [scores[index] for index in order],
-    }

@@ -1,5 +1,6 @@
 """Dialogues with a speaker and a label on each turn, and what their readers share."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from parlai_empathy.errors import EmpathyError
 
 # Older copies of MELD hold cp1252's punctuation as control characters: U+0092 for an apostrophe.
 _CP1252 = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
+# How a spreadsheet saves a text with quote marks. The original files never double them.
+_REQUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,5 +80,6 @@ def read_tabbed(path: Path, known: Mapping[str, str]) -> list[tuple[Turn, ...]]:
                 f"found {len(fields)} fields"
             )
         label = checked_label(fields[2], known, f"{path}, line {number}")
-        dialogues[-1].append(make_turn(fields[0], fields[1], label))
+        text = fields[1][1:-1].replace('""', '"') if _REQUOTED.fullmatch(fields[1]) else fields[1]
+        dialogues[-1].append(make_turn(fields[0], text, label))
     return [tuple(turns) for turns in dialogues if turns]

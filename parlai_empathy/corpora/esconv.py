@@ -75,7 +75,7 @@ def _conversation(conv_id: str, record: Any, place: str) -> SupportConversation:
         for turn in record["dialog"]:
             utterances.append(one_line(turn["text"] if "text" in turn else turn["content"]))
             strategy = None
-            if _IS_SUPPORTER[turn["speaker"]]:
+            if _IS_SUPPORTER[turn["speaker"].strip().lower()]:
                 found = turn.get("annotation", turn)["strategy"].strip(" []")
                 strategy = annotated.checked_label(found, _KNOWN, place)
             strategies.append(strategy)

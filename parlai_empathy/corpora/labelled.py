@@ -72,6 +72,8 @@ class LabelSet:
         examples = list(self.reader(files, split))
         if not examples:
             raise EmpathyError(f"{files[0]}: holds no labelled example for {split}")
+        if sum(example.text[-2:] in ("", ": ") for example in examples) > len(examples) / 2:
+            raise EmpathyError(f"{files[0]}: most utterances are blank; is a column empty?")
         if (sizes := self.sizes.get(split)) and len(examples) not in sizes:
             _log.warning(
                 f"{files[0]} gives {len(examples):,} examples and the whole split "

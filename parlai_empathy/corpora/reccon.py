@@ -72,7 +72,7 @@ def read(path: Path) -> list[CausedDialogue]:
 def _dialogue(name: str, utterances: list[dict[str, Any]], place: str) -> CausedDialogue:
     turns, causes = [], {}
     for number, utterance in enumerate(utterances, start=1):
-        if str(utterance["turn"]) != str(number):
+        if annotated.whole_number(str(utterance["turn"]), "turn", place) != number:
             raise EmpathyError(f"{place}: utterance {number} has turn {utterance['turn']!r}")
         emotion = annotated.checked_label(utterance["emotion"], _KNOWN, f"{place}, turn {number}")
         text = dailydialog.detokenise(utterance["utterance"])

@@ -21,7 +21,7 @@ FEWEST_CONVERSATIONS = 20
 
 _FOLDS = 5
 #: Penalties to try: on the standardised measures, the reply's vector, and the product.
-_PENALTIES = list(itertools.product((30, 1000), (1, 4, 16, 1e4), (16, 1e4)))
+_PENALTIES = list(itertools.product((30, 1000), (1, 4, 16, 1e4), (16, 64, 1e4)))
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _ridge(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
     width = (x.shape[1] - len(MEASURES)) // 2
     parts = [(x[folds == fold], y[folds == fold]) for fold in range(_FOLDS)]
     grams, moments = [rows.T @ rows for rows, _ in parts], [rows.T @ own for rows, own in parts]
-    gram, moment = sum(grams), sum(moments)
+    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
 
     def solve(gram: np.ndarray, moment: np.ndarray, penalties: Sequence[float]) -> np.ndarray:
         diagonal = np.diag(np.repeat(penalties, (len(MEASURES), width, width)))

@@ -71,7 +71,8 @@ class LLMJudge:
             self._templates.prompt(
                 "judge_likert",
                 self._lines(text),
-                reply=None if text.reply is None else one_line(text.reply),
+                replies=None if text.reply is None else {"reply": one_line(text.reply)},
+                reply=None,
                 instructions=rubric.instructions,
                 question=question,
                 low=low,
@@ -95,8 +96,7 @@ class LLMJudge:
             self._templates.prompt(
                 "judge_pairwise",
                 [] if first.reply is None else self._lines(first),
-                first=self._shown(first),
-                second=self._shown(second),
+                replies={"first": self._shown(first), "second": self._shown(second)},
                 instructions=rubric.instructions,
                 question=question,
             )

@@ -6,7 +6,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -167,7 +167,7 @@ def _add_correlations(
     baselines: Mapping[str, _Scores],
     keys: Mapping[Unit, str],
 ) -> None:
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for scope, units in _scopes(list(judged), baselines["BLEU"]):
         human = [statistics.fmean(people[unit]) for unit in units]
         own = [judged[unit] for unit in units]

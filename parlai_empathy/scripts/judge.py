@@ -87,7 +87,9 @@ class EmpathyJudge(ParlaiScript):
             elif judge.unparsed:
                 results.tables.append(judge.unparsed_table())
             results.report |= cost
-            print("  ".join(f"{key} {value:,.10g}" for key, value in cost.items()), end="\n\n")
+            print(
+                "  ".join(f"{key} {round(value, 3):,}" for key, value in cost.items()), end="\n\n"
+            )
         for table in results.tables:
             rows = [[round(c, 3) if isinstance(c, float) else c for c in row] for row in table.rows]
             print(to_text(Grid(table.title, table.columns, rows, table.note)), end="\n\n")

@@ -135,6 +135,13 @@ def test_meld_is_repaired_and_put_in_order(read, caplog):
     assert "2 examples and the whole split 2,610" in caplog.text
 
 
+@pytest.mark.parametrize("text", ['"Go," I said.', '"""Go,"" I said."'])
+def test_emorynlp_keeps_its_quote_marks_through_a_spreadsheet(read, text):
+    assert read("emorynlp", {"EMORY_test.txt": f"Ann\t{text}\tMad"}) == [
+        ('Ann: "Go," I said.', "mad")
+    ]
+
+
 def test_both_editions_of_dailydialog_agree(read, tmp_path):
     turns = [
         {"text": "Tea ?", "emotion": "no_emotion", "act": "question"},
@@ -236,6 +243,7 @@ def test_the_official_esconv_is_split_by_its_authors_rule(read, tmp_path):
         ("meld", {"test_sent_emo.csv": MELD_HEADER + "1,a,b,glee,0,0"}, "line 2.*'glee'"),
         ("meld", {"test_sent_emo.csv": MELD_HEADER + "1,a,b,joy,x,0"}, "line 2: Dialogue_ID"),
         ("meld", {"test_sent_emo.csv": MELD_HEADER + "1,a,b,joy,0,0\n" * 2}, "line 3.*already"),
+        ("meld", {"test_sent_emo.csv": MELD_HEADER + "1,,b,joy,0,0"}, "most utterances are blank"),
         ("emorynlp", {"EMORY_test.txt": "Ann\tHi\tSad\nBob\tBy"}, "line 2.*2 fields"),
         ("emorynlp", {"emotion-detection-tst.json": {"episodes": [{}]}}, 'expected "episodes"'),
         ("acts", {"dialogues_test.txt": "a __eou__"}, "dialogues_act_test.txt: no such file"),

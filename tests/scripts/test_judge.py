@@ -117,6 +117,14 @@ def test_a_dry_run_only_counts(judge, runs, llm_server):
     assert (run.report["llm_requests"], run.tables, llm_server.requests) == (60, [], [])
 
 
+def test_a_runaway_reply_is_cut_to_fit_and_counted(judge, llm_server, tmp_path):
+    table = f"item,system,context,reply,empathy\n1,x,I fell.,{'no ' * 2000},1\n2,x,I won.,Good.,4\n"
+    (tmp_path / "ratings.csv").write_text(table)
+    report = judge("--validate", tmp_path / "ratings.csv", "--text-truncate", 200).report
+    assert report["llm_shortened"] == 0.5 and max(map(len, llm_server.prompts)) <= 800
+    assert any("I fell." in prompt and "no no" in prompt for prompt in llm_server.prompts)
+
+
 def test_a_local_model_gives_expected_scores(judge, runs, tiny_llms):
     flags = ("--llm", tiny_llms["chat"], "--llm-likelihood", True)
     report = judge("--runs", runs[0], "--items", 2, *flags).report

@@ -112,8 +112,9 @@ class ServedLLM(LLM):
             is_new = text not in self._counted and self._cache.get(request) is None
             self._counted.add(text)
         most = request.get("max_completion_tokens") or request.get("max_tokens") or 0
-        cost = {"requests": 1, "prompt_tokens": size, "answer_tokens": most} if is_new else {}
-        return Completion(shortened=shortened, **cost)
+        if not is_new:
+            return Completion(shortened=shortened)
+        return Completion(shortened=shortened, requests=1, prompt_tokens=size, answer_tokens=most)
 
     def _answer(self, request: dict[str, Any], text: str, shortened: bool) -> Completion:
         with self._lock:

@@ -76,13 +76,18 @@ class Templates:
         lines: Sequence[str],
         shots: Sequence[Shot] = (),
         keep: int = 1,
+        replies: Mapping[str, str] | None = None,
         **fields: Any,
     ) -> Prompt:
-        """The last `keep` lines are never dropped, only cut."""
+        """The last `keep` lines are never dropped, only cut. So are `replies`, which are fields."""
+        replies = replies or {}
 
         def versions() -> Iterator[str]:
-            for kept, examples in _shorter(list(lines), list(shots), keep):
-                yield self.render(name, {"lines": kept, "shots": examples, **fields})
+            texts = [*lines, *replies.values()]
+            for kept, examples in _shorter(texts, list(shots), keep + len(replies)):
+                end = len(kept) - len(replies)
+                cut = dict(zip(replies, kept[end:], strict=True))
+                yield self.render(name, {"lines": kept[:end], "shots": examples, **fields, **cut})
 
         return versions
 
