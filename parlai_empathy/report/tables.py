@@ -161,6 +161,8 @@ class GroupTables:
             )
         if any(has_no_width(cell) for row in rows for cell in row):
             notes.append(NO_WIDTH_NOTE)
+        if "p@1,100" in keys and any(e.signature.get("candidates") == "drawn" for e in entries):
+            notes.append("P@k is on drawn candidates, not on lists that came with the corpus.")
         if "ppl" in keys:
             notes.append("Perplexity depends on the tokenizer; compare it per word.")
         columns = ["Run", "Examples", *(HEADINGS[key] for key in keys)]
