@@ -29,15 +29,21 @@ setup(
     install_requires=[
         "parlai==1.7.2",
         "setuptools<80",  # ParlAI imports pkg_resources.
-        "pyarrow<21",  # Later ones need numpy 2, and ParlAI pins 1.23.
         "torch>=2.6,<2.14",
-        "transformers>=4.35",
+        # The last releases that fit ParlAI's pins (numpy 1.23, fsspec 2022.2). Without these
+        # bounds pip searches back for minutes, and ends up compiling releases from 2021.
+        "datasets>=2.2.1",
+        "huggingface-hub<0.18",
+        "matplotlib<3.11",
+        "pandas<2.3",
+        "pyarrow>=14,<21",
+        "scikit-learn>=1.3,<1.8",
+        "scipy<1.16",
+        "tokenizers<0.16",
+        "transformers>=4.35,<4.36",
         "safetensors",
         "sacrebleu>=2.4,<3",
         "rouge-score",
-        "scikit-learn",
-        "scipy",
-        "matplotlib",
         "jinja2",
         "requests",
         "tqdm",
