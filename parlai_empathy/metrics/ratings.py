@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.intervals import holm
 
 LEVEL = 0.05
 POWER = 0.8
@@ -146,13 +147,9 @@ def sign_test(preferences: Sequence[Preference]) -> SignTest:
 
 
 def holm_adjusted(p_values: Sequence[float | None]) -> list[float | None]:
-    """Holm's correction for making all of these tests at once."""
-    ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
-    adjusted: list[float | None] = [None] * len(p_values)
-    highest = 0.0
-    for rank, (p, index) in enumerate(ranked):
-        adjusted[index] = highest = min(1.0, max(highest, p * (len(ranked) - rank)))
-    return adjusted
+    """Holm's correction over the tests that could be made."""
+    adjusted = iter(holm([p for p in p_values if p is not None]))
+    return [None if p is None else next(adjusted) for p in p_values]
 
 
 def ratings_needed(deviation: float, difference: float, groups: int = 2) -> int:

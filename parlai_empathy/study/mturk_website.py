@@ -1,6 +1,7 @@
 """Files for Mechanical Turk's requester website, and the results file that it gives back."""
 
 import csv
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,14 +11,12 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
 from parlai_empathy.study import hits
 from parlai_empathy.study.imports import Submission
-from parlai_empathy.study.outside_ratings import parse_score
 from parlai_empathy.study.spreadsheets import csv_text
 from parlai_empathy.study.store import Study
 
 _FIELDS = ("batch", "contexts", "items")
 _COLUMNS = ("assignmentid", "workerid", "assignmentstatus", "worktimeinseconds", "input.batch")
 _STATUSES = ("Submitted", "Approved", "Rejected")
-_YEAR = 365 * 86_400
 
 
 def export_batch(study: Study, folder: Path) -> list[str]:
@@ -63,7 +62,9 @@ def read_results(study: Study, path: Path, is_sandbox: bool) -> Iterator[Submiss
         }
         if f"q1_{design.rubric.aspects[0]}" not in answers:
             raise EmpathyError(f"{place}: no answers to our template; was the layout changed?")
-        seconds = parse_score(cells["worktimeinseconds"], (0, _YEAR), f"{place}, WorkTimeInSeconds")
+        if not re.fullmatch(r"\d{1,9}([.,]0{1,2})?", time := cells["worktimeinseconds"], re.ASCII):
+            raise EmpathyError(f"{place}: WorkTimeInSeconds is {time!r}, not a whole number")
+        seconds = float(time.replace(",", "."))
         work = hits.Work(
             cells["assignmentid"], cells["workerid"], batch, answers, seconds, status, is_sandbox
         )

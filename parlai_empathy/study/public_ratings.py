@@ -7,6 +7,7 @@ from pathlib import Path
 from parlai_empathy.corpora.tables import read_table
 from parlai_empathy.corpora.textfiles import parse_json, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.agreement import correlation
 from parlai_empathy.metrics.ratings import Rating
 from parlai_empathy.study.outside_ratings import parse_score
 from parlai_empathy.study.rating_set import RatedText, RatingSet
@@ -82,7 +83,7 @@ def _gpt4_vs_human(path: Path) -> RatingSet:
 
 def _ieval(path: Path) -> RatingSet:
     scales = {**dict.fromkeys(_IEVAL_ASPECTS, _ONE_TO_FIVE), "overall": _ONE_TO_THREE}
-    ratings, texts = [], {}
+    ratings, texts, parts_of = [], {}, defaultdict(list)
     for number, task in enumerate(read_json(path), start=1):
         place = f"{path}, task {number}"
         for scene in (task["positive"], task["negative"]):
@@ -92,9 +93,14 @@ def _ieval(path: Path) -> RatingSet:
                 texts[item, system] = RatedText(tuple(" ".join(line.split()) for line in lines))
                 for aspect, keys in _IEVAL_ASPECTS.items():
                     parts = [parse_score(str(chat[key]), scales[aspect], place) for key in keys]
+                    parts_of[aspect].append(parts)
                     score = sum(parts) / len(parts)
                     ratings.append(Rating(item, system, f"task{number}", aspect, score))
     notes = ["Whole chats were rated by the people who held them. High repetitiveness is bad."]
+    for aspect in ("empathy", "sense"):
+        pairs = parts_of[aspect]
+        if (r := correlation([a for a, _ in pairs], [b for _, b in pairs]).pearson) is not None:
+            notes.append(f"The two questions behind {aspect} correlate at {r:.3f}.")
     return RatingSet(path.parent.resolve().name, ratings, texts=texts, scales=scales, notes=notes)
 
 

@@ -114,6 +114,11 @@ def test_mean_empathy(public, name, expected):
     assert means.to_dict() == pytest.approx(expected, abs=0.0005)
 
 
+def test_the_questions_that_ieval_averages_correlate(public):
+    notes = " ".join(read_ratings(public / "ieval").notes)
+    assert "empathy correlate at 0.878" in notes and "sense correlate at 0.848" in notes
+
+
 def test_pairs_are_pooled_whichever_side_a_system_was_on(tmp_path):
     outcomes = [(1, 1, 1)] * 8 + [(1, -1, 0), (-1, -1, 1)]
     preferences = [
