@@ -12,7 +12,9 @@ from parlai_empathy.files import file_sha256, write_json
 from parlai_empathy.metrics.signature import SIGNATURE_FORMAT
 
 #: For --log-keep-fields: all that is read back. The candidates make logs 15 times as large.
-LOG_FIELDS = "id,text,labels,eval_labels,episode_done,conv_id,turn,emotion,metrics"
+LOG_FIELDS = (
+    "id,text,labels,eval_labels,episode_done,conv_id,turn,emotion,strategy,raw_answer,metrics"
+)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Read a recipe: budgets, and rows whose commands they fill in. docs/benchmark.md has the format."""
+"""Read a recipe: budgets, and rows whose commands they fill in. See docs/benchmark.md."""
 
 import re
 import shlex
@@ -38,7 +38,8 @@ def model_path(out: Path, row_name: str) -> Path:
     return out / row_name / "model"
 
 
-def load_recipe(path: Path, budget: str) -> list[Row]:
+def load_recipe(path: Path, budget: str, settings: Sequence[str] = ()) -> list[Row]:
+    """Each of `settings` is `name=value`, and replaces a value that the recipe has."""
     try:
         content = tomllib.loads("\n".join(line for _, line in read_lines(path)))
     except tomllib.TOMLDecodeError as error:
@@ -49,6 +50,13 @@ def load_recipe(path: Path, budget: str) -> list[Row]:
     if budget not in budgets:
         raise EmpathyError(f"{path}: no budget {budget!r}; it has {', '.join(budgets) or 'none'}")
     values = {**content.get("defaults", {}), **budgets[budget]}
+    for setting in settings:
+        name, is_pair, value = setting.partition("=")
+        if not is_pair or name not in values:
+            raise EmpathyError(
+                f"--set {setting}: expected NAME=VALUE; {path} has {', '.join(values)}"
+            )
+        values[name] = value
     rows: dict[str, Row] = {}
     for number, entry in enumerate(content.get("rows", []), start=1):
         try:

@@ -53,13 +53,13 @@ def download(archive: Archive, folder: Path) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".download-") as scratch:
             packed = Path(scratch, archive.name)
-            _fetch_with_retries(archive, packed)
+            fetch_with_retries(archive, packed)
             unpack(packed, folder)
     except OSError as error:
         raise EmpathyError(f"cannot write to {folder} ({error.strerror or error})") from error
 
 
-def _fetch_with_retries(archive: Archive, target: Path) -> None:
+def fetch_with_retries(archive: Archive, target: Path) -> None:
     problem = ""
     for url in archive.addresses():
         for attempt in range(ATTEMPTS):

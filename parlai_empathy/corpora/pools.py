@@ -1,13 +1,13 @@
 """The utterances that a retriever replies with. They always come from training data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from parlai_empathy.corpora import catalog, user_files
-from parlai_empathy.corpora.conversation import one_line
+from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.location import DataLocation
 from parlai_empathy.corpora.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
@@ -77,5 +77,11 @@ def _utterances(entry: str, location: DataLocation) -> Iterator[str]:
         conversations = user_files.read(path)
     else:
         return (line for _, line in read_lines(path))
-    # An opening utterance answers nothing.
-    return (text for conversation in conversations for text in conversation.utterances[1:])
+    return (text for conversation in conversations for text in _replies(conversation))
+
+
+def _replies(conversation: Conversation) -> Sequence[str]:
+    """Both sides, as in the paper, unless the corpus itself says who the listener is."""
+    if conversation.marked_turns is None:
+        return conversation.utterances[1:]  # An opening answers nothing.
+    return [conversation.utterances[turn - 1] for turn in conversation.marked_turns]

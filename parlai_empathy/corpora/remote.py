@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parlai_empathy.corpora.conversation import SPLITS
-from parlai_empathy.corpora.download import Archive, _fetch_with_retries
+from parlai_empathy.corpora.download import Archive, fetch_with_retries
 from parlai_empathy.corpora.location import CorpusMissing, DataLocation, Source
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
@@ -45,7 +45,7 @@ def locate(source: Source, split: str, location: DataLocation) -> list[Path]:
         target = location.downloads / source.folder / remote.name
         try:
             with atomic_path(target) as scratch:
-                _fetch_with_retries(remote, scratch)
+                fetch_with_retries(remote, scratch)
         except EmpathyError as error:
             raise CorpusMissing(str(missing).replace("not found", str(error), 1)) from error
         return [target]

@@ -41,15 +41,21 @@ def tensors_hash(tensors: Mapping[str, Tensor]) -> str:
     for name in sorted(tensors):
         flat = tensors[name].detach().cpu().contiguous().reshape(-1)
         digest.update(name.encode())
-        digest.update(flat.view(torch.uint8).numpy().data)
+        digest.update(flat.view(torch.uint8).numpy().data if len(flat) else b"")
     return digest.hexdigest()[:16]
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
     # Copies, as safetensors refuses tied weights.
     own = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(save(own, {**metadata, "checksum": tensors_hash(own)}))
+    data = memoryview(save(own, {**metadata, "checksum": tensors_hash(own)}))
+    # safetensors lists metadata in random order, and equal models should be equal files.
+    end = 8 + int.from_bytes(data[:8], "little")
+    index = json.dumps(
+        json.loads(bytes(data[8:end])), sort_keys=True, separators=(",", ":"), ensure_ascii=False
+    )
+    with atomic_path(path) as scratch, scratch.open("wb") as stream:
+        stream.writelines([data[:8], index.encode().ljust(end - 8), data[end:]])
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:

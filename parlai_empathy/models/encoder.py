@@ -55,9 +55,7 @@ class TextEncoder(nn.Module):
         transformer = load_pretrained(AutoModel, name, flag).float()
         if transformer.config.is_encoder_decoder:
             raise EmpathyError(f"{flag} {name}: an encoder-decoder; choose one such as BERT")
-        return cls(
-            transformer, load_tokenizer(name, flag).backend_tokenizer, origin_of(transformer, name)
-        )
+        return cls(transformer, load_tokenizer(name, flag).backend_tokenizer, origin_of(name))
 
     def description(self) -> dict[str, Any]:
         """All but the weights: with them, `from_description` needs no hub and no folder."""

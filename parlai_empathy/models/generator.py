@@ -50,7 +50,7 @@ class Base(NamedTuple):
         tokenizer = load_tokenizer(name, _FLAG)
         if tokenizer.eos_token_id is None:
             raise EmpathyError(f"{_FLAG} {name}: its tokenizer has no end-of-text token")
-        origin = origin_of(transformer, name)
+        origin = origin_of(name)
         return cls(transformer, tokenizer.backend_tokenizer, origin, tokenizer.eos_token_id)
 
     @classmethod

@@ -46,8 +46,16 @@ def load_tokenizer(name: str, flag: str) -> Any:
     return tokenizer
 
 
-def origin_of(transformer: Any, name: str) -> dict[str, Any]:
-    return {"encoder": name, "revision": getattr(transformer.config, "_commit_hash", None)}
+def revision_of(name: str) -> str | None:
+    """The hub's commit for a model that has been loaded. A folder has none."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = None if Path(name).exists() else try_to_load_from_cache(name, "config.json")
+    return Path(config).parent.name if isinstance(config, str) else None
+
+
+def origin_of(name: str) -> dict[str, Any]:
+    return {"encoder": name, "revision": revision_of(name)}
 
 
 def describe(transformer: Any, tokenizer: Tokenizer, origin: dict[str, Any]) -> dict[str, Any]:

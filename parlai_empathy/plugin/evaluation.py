@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import torch
 from parlai.core.metrics import dict_report
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
-from parlai.utils.distributed import is_distributed, is_primary_worker
+from parlai.utils.distributed import is_distributed, is_primary_worker, num_workers
 from tqdm import tqdm
 
 from parlai_empathy.errors import EmpathyError
@@ -32,15 +33,24 @@ _TELLING_OPTIONS = (
 
 @contextmanager
 def signed_evaluation(script: Any) -> Iterator[None]:
-    """Stand in for three of the script's functions while one evaluation runs."""
+    """Stand in for four of the script's functions while one evaluation runs."""
     evaluation = _Evaluation(script)
     with patch.multiple(
         script,
         create_task=evaluation.create_task,
         _eval_single_world=evaluation.evaluate_task,
         _save_eval_stats=evaluation.save,
+        all_gather_list=_gather,
     ):
         yield
+
+
+def _gather(report: Any) -> list[Any]:
+    """Every worker's report. ParlAI's own way needs CUDA."""
+    reports = [report] * num_workers()
+    if is_distributed():
+        torch.distributed.all_gather_object(reports, report)
+    return reports
 
 
 class _Evaluation:

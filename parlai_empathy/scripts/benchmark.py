@@ -37,11 +37,15 @@ class EmpathyBenchmark(ParlaiScript):
         )
         group.add_argument(
             "--dry-run",
-            type="bool",
-            nargs="?",
-            const=True,
-            default=False,
+            action="store_true",
             help="Print the commands and run nothing.",
+        )
+        group.add_argument(
+            "--set",
+            nargs="+",
+            default=(),
+            metavar="NAME=VALUE",
+            help="Replace values of the recipe's budget or defaults.",
         )
         group.add_argument(
             "--keep",
@@ -55,7 +59,7 @@ class EmpathyBenchmark(ParlaiScript):
 
         opt = self.opt
         out = Path(opt["out"] or f"runs/benchmark-{opt['budget']}")
-        rows = recipe.load_recipe(Path(opt["recipe"]), opt["budget"])
+        rows = recipe.load_recipe(Path(opt["recipe"]), opt["budget"], opt["set"])
         chosen = recipe.select(rows, opt["row"].split(",")) if opt["row"] else rows
         if opt["dry_run"]:
             for row in chosen:

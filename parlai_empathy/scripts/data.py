@@ -29,10 +29,7 @@ class EmpathyData(ParlaiScript):
         )
         group.add_argument(
             "--download",
-            type="bool",
-            nargs="?",
-            const=True,
-            default=False,
+            action="store_true",
             help="Fetch missing corpora, where they have an official download.",
         )
         group.add_argument(

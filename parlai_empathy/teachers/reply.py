@@ -47,6 +47,8 @@ class ReplyTeacher(EmpathyTeacher):
     #: ParlAI's ED teacher starts the speaker's episodes at the second utterance.
     speaker_skips_opening: ClassVar[bool] = False
 
+    lastY: Sequence[str] | None
+
     @classmethod
     def add_flags(cls, group: Any) -> None:
         group.add_argument(

@@ -90,9 +90,18 @@ def test_an_ensemble_leaves_its_encoders_bit_identical(train, labellers):
 
 
 def test_the_emotion_head_learns(train, evaluated):
-    model = train(multitask="emotion", max_train_steps=150, learningrate=0.005)
-    skip = {"skip_generation": True} if "generator" in train.kind else {}
-    report = evaluated(model_file=model, datatype="train:evalmode", batchsize=64, **skip).report
+    is_generator = "generator" in train.kind
+    listener = {"train_experiencer_only": True}
+    model = train(
+        multitask="emotion",
+        max_train_steps=100,
+        learningrate=0.01 if is_generator else 0.002,
+        **listener,
+    )
+    skip = {"skip_generation": True} if is_generator else {}
+    report = evaluated(
+        model_file=model, datatype="train:evalmode", batchsize=64, **listener, **skip
+    ).report
     assert report["emotion_accuracy"] > 0.4  # Chance is 1 in 32.
 
 

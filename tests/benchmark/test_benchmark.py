@@ -105,3 +105,12 @@ def test_every_command_of_the_ed_recipe_parses(request, tmp_path, budget):
         model = [f"-m={models[word]}" for word in own["eval"] if word in models]
         assert EvalModel.setup_args().parse_args(own["eval"][1:] + model)["datatype"] == "test"
     assert [len(sizes) for sizes in steps.values()] == [1, 1]
+
+
+def test_a_value_can_be_set_from_the_command_line(recipe, capsys):
+    EmpathyBenchmark.main(
+        recipe=recipe, budget="smoke", dry_run=True, set=["steps=-bs 3 --seed=a_b"]
+    )
+    assert "-bs 3 --seed=a_b -mf" in capsys.readouterr().out
+    with pytest.raises(EmpathyError, match="--set stpes=1: .* has steps"):
+        load_recipe(recipe, "smoke", ["stpes=1"])

@@ -3,6 +3,7 @@ import shutil
 from collections import Counter
 
 import pytest
+from parlai.core.opt import Opt
 from parlai.core.teachers import create_task_agent_from_taskname
 from parlai.scripts.display_data import DisplayData
 
@@ -142,3 +143,24 @@ def test_dailydialog_asks_for_every_turn_with_its_whole_context(tmp_path):
     (tmp_path / "dailydialog" / "dialogues_test.txt").write_text("a __eou__ b __eou__ c __eou__\n")
     own = teacher("empathy_dailydialog", "test", "--empathy-data", tmp_path)
     assert [(m["text"], *m["eval_labels"]) for m in messages(own)] == [("a", "b"), ("a\nb", "c")]
+
+
+def test_a_subset_is_whole_episodes_picked_by_seed():
+    def turns(*flags):
+        return [
+            (m["conv_id"], m["turn"]) for m in messages(teacher("empathy_sample", "test", *flags))
+        ]
+
+    picked = turns("--subset", 20)
+    assert 20 <= len(picked) <= 22 and picked != turns("--subset", 20, "--subset-seed", 1)
+    assert picked == [turn for turn in turns() if turn[0] in dict(picked)]
+
+
+def test_blended_skill_talk_still_gets_parlais_own_teacher(sample_folder, tmp_path):
+    from parlai.tasks.blended_skill_talk.agents import EmpatheticDialoguesTeacher
+
+    opt = Opt(datapath=str(datapath_with(sample_folder, tmp_path)), datatype="test")
+    assert (
+        EmpatheticDialoguesTeacher(opt).get(0, 0)["text"]
+        == teacher("empathy_sample").get(0)["text"]
+    )

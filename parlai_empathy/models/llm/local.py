@@ -15,7 +15,7 @@ from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.models.hardware import choose_device
 from parlai_empathy.models.llm.base import LLM, Completion, LLMSettings, Prompt
 from parlai_empathy.models.llm.parser import without_reasoning
-from parlai_empathy.models.pretrained import load_pretrained
+from parlai_empathy.models.pretrained import load_pretrained, revision_of
 
 #: Choices in one pass. Their logits are as wide as the vocabulary.
 _CHOICES_AT_ONCE = 16
@@ -57,8 +57,8 @@ class LocalLLM(LLM):
     def _origin(self) -> dict[str, Any]:
         folder = Path(self.settings.name)
         if not folder.is_dir():
-            revision = getattr(self._config, "_commit_hash", None)
-            return {"llm": self.settings.name, "revision": revision}
+            self._config  # noqa: B018  Fetches the model's files, which name its revision.
+            return {"llm": self.settings.name, "revision": revision_of(self.settings.name)}
         files = sorted(path for path in folder.iterdir() if path.is_file())
         revision = fingerprint([file_sha256(path) for path in files])
         return {"llm": folder.resolve().name, "revision": revision}

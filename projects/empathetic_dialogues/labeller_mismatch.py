@@ -1,0 +1,23 @@
+"""How often the default emotion labeller is right on training contexts, and on unseen ones."""
+
+from parlai_empathy.agents.labellers import TrainingLabels, make_prepender
+from parlai_empathy.corpora import catalog
+from parlai_empathy.corpora.conversation import listener_examples
+
+OPTIONS = {"prepend": "emotion"}
+
+
+def main() -> None:
+    labels = TrainingLabels(make_prepender(OPTIONS), OPTIONS, is_default=True)
+    for split, is_held_out in (("train", False), ("train", True), ("valid", False)):
+        examples = list(listener_examples(catalog.load("ed", split)))
+        right = sum(
+            labels.top(e.context[-4:], e.conv_id if is_held_out else None) == [e.emotion]
+            for e in examples
+        )
+        labeller = "held-out copies" if is_held_out else "whole labeller"
+        print(f"{split}, {labeller}: {right / len(examples):.1%} of {len(examples):,} contexts")
+
+
+if __name__ == "__main__":
+    main()
