@@ -57,7 +57,6 @@ class LocalLLM(LLM):
     def _origin(self) -> dict[str, Any]:
         folder = Path(self.settings.name)
         if not folder.is_dir():
-            self._config  # noqa: B018  Fetches the model's files, which name its revision.
             return {"llm": self.settings.name, "revision": revision_of(self.settings.name)}
         files = sorted(path for path in folder.iterdir() if path.is_file())
         revision = fingerprint([file_sha256(path) for path in files])
