@@ -45,6 +45,8 @@ setup(
         "sacrebleu>=2.4,<3",
         "rouge-score",
         "jinja2",
+        "nltk",
+        "numpy",
         "requests",
         "tqdm",
         "zstandard",
@@ -53,6 +55,6 @@ setup(
         "llm": ["openai"],
         "parquet": ["pyarrow"],
         "study": ["fastapi", "uvicorn", "python-multipart", "boto3", "krippendorff"],
-        "test": ["pytest", "hypothesis", "httpx", "playwright"],
+        "test": ["pytest", "hypothesis", "httpx", "playwright", "markdown-it-py"],
     },
 )

@@ -91,4 +91,11 @@ def _cells(row: Row, run: Run, out: Path) -> dict[str, Any]:
 def keep_run(run: Run, folder: Path) -> None:
     """Copy figures and signature, but not the replies, which are licensed text, nor any path."""
     opt = {key: run.opt[key] for key in _PUBLIC_OPTIONS if key in run.opt}
-    save_run(folder / run.path.name, run.report, run.signature, opt, tables=run.tables)
+    save_run(
+        folder / run.path.name,
+        run.report,
+        run.signature,
+        opt,
+        tables=run.tables,
+        seconds=run.seconds,
+    )

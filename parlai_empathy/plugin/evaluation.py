@@ -1,5 +1,6 @@
 """Give `eval_model` a signature: printed with the figures, and saved beside them."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,6 +61,7 @@ class _Evaluation:
         self._teacher: Any = None
         self._agent: Any = None
         self._bar: Any = None
+        self._start = time.monotonic()
         self._tasks: dict[str, dict[str, Any]] = {}
 
     def create_task(self, opt: Any, agent: Any) -> Any:
@@ -108,7 +110,9 @@ class _Evaluation:
             logs = None
             if opt["world_logs"] and is_one_log and opt["save_format"] == "conversations":
                 logs = Path(opt["world_logs"]).with_suffix(".jsonl")
-            save_run(path, report, signature, opt, logs)
+            save_run(
+                path, report, signature, opt, logs, seconds=round(time.monotonic() - self._start, 1)
+            )
             logging.info(f"Saved the run to {path}")
 
 
