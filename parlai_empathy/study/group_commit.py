@@ -18,20 +18,16 @@ class GroupCommit:
         study.execute("PRAGMA synchronous = NORMAL")
         # SQLite holds no lock on this file, so closing it here releases none.
         self._log = (study.folder / f"{FILE_NAME}-wal").resolve()
-        self._one_at_a_time = asyncio.Lock()
         self._next: asyncio.Task[None] | None = None
 
     async def wait(self) -> None:
         """Return once all that has been committed is on the disk."""
-        self._next = self._next or asyncio.create_task(self._flush_soon())
+        self._next = self._next or asyncio.create_task(self._flush())
         await asyncio.shield(self._next)
 
-    async def _flush_soon(self) -> None:
-        async with self._one_at_a_time:
-            self._next = None  # Later commits may miss this flush, and wait for another.
-            await asyncio.to_thread(self._flush)
-
-    def _flush(self) -> None:
+    async def _flush(self) -> None:
+        """Runs after the requests that were ready. It blocks, so no commit can slip past it."""
+        self._next = None
         try:
             with self._log.open("rb+") as log:
                 os.fsync(log.fileno())

@@ -10,6 +10,7 @@ import jinja2
 from parlai_empathy.study import assignments, chat, checks, collection
 from parlai_empathy.study.design import Design
 from parlai_empathy.study.raters import MAX_MESSAGE_LENGTH
+from parlai_empathy.study.rubric import Rubric
 from parlai_empathy.study.store import Study
 
 
@@ -29,7 +30,15 @@ def _templates() -> jinja2.Environment:
 def render(template: str, design: Design, **fields: Any) -> str:
     shared = {"rubric": design.rubric, "kind": design.kind, "max_length": MAX_MESSAGE_LENGTH}
     page = _templates().get_template(template)
-    return page.render(is_comparison=design.is_comparison, **shared, **fields)
+    questions = _questions(design.rubric, design.is_comparison)
+    return page.render(is_comparison=design.is_comparison, questions=questions, **shared, **fields)
+
+
+@functools.cache
+def _questions(rubric: Rubric, is_comparison: bool) -> str:
+    """The same on every page, and most of the time that a page takes to fill."""
+    parts: Any = _templates().get_template("parts.html").module
+    return parts.questions(rubric, is_comparison)
 
 
 def assignment_page(study: Study, rater: Row, assignment: Row) -> str:
