@@ -54,7 +54,7 @@ setup(
     extras_require={
         "llm": ["openai"],
         "parquet": ["pyarrow"],
-        "study": ["fastapi", "uvicorn", "python-multipart", "boto3", "krippendorff"],
+        "study": ["fastapi", "uvicorn", "boto3", "krippendorff"],
         "test": ["pytest", "hypothesis", "httpx", "playwright", "markdown-it-py"],
     },
 )

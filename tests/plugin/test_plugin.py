@@ -62,9 +62,12 @@ def test_a_command_that_uses_nothing_of_ours_stays_light(request):
     )
     result = python("-c", code, cwd=request.config.rootpath)
     assert result.returncode == 0, result.stderr
-    loaded = {".".join(name.split(".")[:2]) for name in result.stdout.splitlines()[-1].split()}
-    light = {"", ".errors", ".plugin", ".scripts", ".teachers"}
-    assert loaded <= {f"parlai_empathy{name}" for name in light}
+    loaded = {
+        name.removeprefix("parlai_empathy") for name in result.stdout.splitlines()[-1].split()
+    }
+    flags_only = {".agents.llm_options", ".teachers.options", ".teachers.prepend_mutator"}
+    rest = {name for name in loaded if not name.startswith((".plugin", ".scripts"))}
+    assert rest <= {"", ".errors", ".agents", ".teachers", *flags_only}
     assert "signature:" not in result.stdout
 
 

@@ -1,0 +1,52 @@
+"""What users stored or scripted against must keep working. Add fixtures; never regenerate one."""
+
+import json
+from pathlib import Path
+
+import pytest
+from parlai.core import loader
+from parlai.core.agents import create_agent_from_model_file
+from parlai.core.params import ParlaiParser
+
+from parlai_empathy.plugin.registry import register_scripts
+from parlai_empathy.runs import load_run
+from parlai_empathy.scoring import score
+
+FIXTURES = Path(__file__).parent / "fixtures"
+FLAGS = json.loads((FIXTURES / "flags.json").read_text())
+
+
+def answer(name, **fields):
+    agent = create_agent_from_model_file(str(FIXTURES / "format_1" / name))
+    agent.observe({"text": "My dog died and I miss him.", **fields})
+    return agent.act()
+
+
+def test_models_of_format_1_answer_as_they_did():
+    retrieved = answer("retriever", label_candidates=["sad", "proud"])
+    assert retrieved["text"] == "With you right there in the room? The nerve!"
+    assert retrieved["sorted_scores"][0] == pytest.approx(0.953876, abs=1e-5)
+    perplexity = answer("generator", eval_labels=["I am sorry."])["metrics"]["ppl"]
+    assert perplexity.value() == pytest.approx(40.04, abs=0.01)
+    assert answer("classifier")["text"] == "lonely"
+
+
+def test_a_run_of_format_1_opens_and_scores_as_it_did():
+    run = load_run(FIXTURES / "format_1" / "run.json")
+    assert len(run.replies()) == run.report["exs"] == 10
+    assert score(run.path).figures["avg_bleu"].value == pytest.approx(4.7235645)
+
+
+def flags_of(name):
+    if name.startswith("-"):
+        parser = ParlaiParser(True, True)
+        stock = set(parser._option_string_actions)
+        parser.add_extra_args(name.split())
+        return set(parser._option_string_actions) - stock
+    register_scripts()
+    return set(loader.SCRIPT_REGISTRY[name].klass.setup_args()._option_string_actions)
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_no_released_flag_is_gone(name):
+    assert set(FLAGS[name].split()) <= flags_of(name)
