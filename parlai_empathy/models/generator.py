@@ -195,7 +195,7 @@ class Generator(nn.Module):
         return [text.split("\n")[0].strip() for text in texts]
 
     def _states(self, network: Any, texts: Sequence[list[int]]) -> list[Tensor]:
-        states = {}
+        states: dict[int, Tensor] = {}
         for group in passes([len(text) for text in texts], self.transformer.device):
             ids, mask = self._padded([texts[index] for index in group])
             padded = network(input_ids=ids, attention_mask=mask)[0]
