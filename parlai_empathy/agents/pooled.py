@@ -9,6 +9,7 @@ from parlai.core.metrics import AverageMetric
 
 from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
 from parlai_empathy.corpora import catalog, user_files
+from parlai_empathy.corpora.location import CorpusMissing
 from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
 from parlai_empathy.models.ranker import Ranker, Ranking
 from parlai_empathy.teachers.options import data_location, positive_int, split_task
@@ -47,8 +48,11 @@ class PooledAgent(EmpathyAgent):
         spec = self.opt["pool"]
         if spec is None and self.saved_pool:
             return self.saved_pool
-        spec = self._default_pool() if spec is None else spec
-        return build_pool(spec, data_location(self.opt), self.opt["pool_limit"])
+        sources = self._default_pool() if spec is None else spec
+        try:
+            return build_pool(sources, data_location(self.opt), self.opt["pool_limit"])
+        except CorpusMissing as error:
+            raise CorpusMissing(f"{error}, or give another --pool, such as sample") from error
 
     def _default_pool(self) -> str:
         """What is being trained on; in evaluation ED, but the sample's own on the sample."""

@@ -51,7 +51,7 @@ def read(path: Path) -> list[Conversation]:
             raise EmpathyError(f"{path}, line {turns[0].line}: {cause}")
         conversations[conv_id] = _conversation(path, conv_id, turns)
     if not conversations:
-        raise EmpathyError(f"{path}: has a header but no rows")
+        raise EmpathyError(f"{path}: holds no rows")
     return list(conversations.values())
 
 
