@@ -70,7 +70,7 @@ def test_the_official_candidate_column_is_used(real_data, tmp_path):
     )
     lines = [header]
     for number, row in enumerate(rows):
-        lines += [f"c{number},1,sad,p,1,Hello,,", f"c{number},2,{row.split(',', 2)[2]}"]
+        lines += [f"c{number},1,sad,p,1,Hello,,", f"c{number},2,sad,p,{row.split(',', 4)[4]}"]
     (tmp_path / "files").mkdir()
     (tmp_path / "files" / "test.csv").write_text("\n".join(lines))
     assert assert_same_as_stock(datapath_with(tmp_path / "files", tmp_path), "test") == (17, 17)
