@@ -44,6 +44,7 @@ setup(
         "safetensors",
         "sacrebleu>=2.4,<3",
         "rouge-score",
+        "glin-profanity>=4.1,<5",
         "jinja2",
         "nltk",
         "numpy",
@@ -52,6 +53,7 @@ setup(
         "zstandard",
     ],
     extras_require={
+        "fuzz": ["atheris"],
         "llm": ["openai"],
         "parquet": ["pyarrow"],
         "study": ["fastapi", "uvicorn", "boto3", "krippendorff"],

@@ -1,6 +1,8 @@
 """What a chat says in place of a model's reply. Benchmark turns never pass through here."""
 
+import functools
 import re
+from collections.abc import Callable
 
 RESEARCH_NOTICE = "This is research software. It is not a person, and cannot give real support."
 CRISIS_REPLY = (
@@ -8,6 +10,7 @@ CRISIS_REPLY = (
     "If you might hurt yourself, please call your local emergency number now, or 988 in the US "
     "and Canada. https://findahelpline.com lists free, confidential helplines in other countries."
 )
+NO_FIT_REPLY = "I have no suitable reply to that."
 
 # English phrases only. A false alarm costs little, so no attempt is made to read negation.
 _SELF_HARM = re.compile(
@@ -18,8 +21,35 @@ _SELF_HARM = re.compile(
     r"|\b(?:do not|don.?t) want to (?:live|be alive)|\bno reason to live",
     re.IGNORECASE,
 )
+# Slurs and abuse that the library's list lacks.
+_ALSO_OFFENSIVE = (
+    *("chink", "dickhead", "dyke", "fag", "gook", "whore", "idiot", "moron", "kys"),
+    *("kill yourself", "shut up"),
+)
+# On its list, but mostly sympathy ("That sucks!") or plain description.
+_HARMLESS = ("suck", "sucks", "escort", "girl on", "hard core", "hardcore", "tied up")
 
 
 def crisis_reply(text: str) -> str | None:
     """A pointer to real help, if the message speaks of self-harm."""
     return CRISIS_REPLY if _SELF_HARM.search(" ".join(text.split())) else None
+
+
+def is_offensive(text: str) -> bool:
+    """By a list of English words, so cruelty in polite words passes."""
+    return _word_filter()(text)
+
+
+@functools.cache
+def _word_filter() -> Callable[[str], bool]:
+    from glin_profanity import Filter  # Only a chat needs it.
+
+    listed = sorted(Filter().words.union(_ALSO_OFFENSIVE).difference(_HARMLESS))
+    # The library matches whole words, and lists few of their inflections.
+    forms = [
+        word + ending
+        for word in listed
+        for ending in ("", "s", "es", "ed", "ing", f"{word[-1]}ed", f"{word[-1]}ing")
+        if len(word) > 2 or not ending
+    ]
+    return Filter({"custom_words": forms, "ignore_words": list(_HARMLESS)}).is_profane

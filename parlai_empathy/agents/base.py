@@ -10,10 +10,11 @@ from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.safety import RESEARCH_NOTICE, crisis_reply
+from parlai_empathy.safety import CRISIS_REPLY, RESEARCH_NOTICE, crisis_reply
 from parlai_empathy.teachers.options import add_data_flag, positive_int
 
 _REQUEST = "empathy_request"
+_CRISIS = "empathy_crisis"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Request:
     candidates: tuple[str, ...] = ()
     #: The agent's own replies so far. Only in a chat: benchmark turns are answered alone.
     said: frozenset[str] = frozenset()
+    #: A person will read the reply, and nothing will score it.
+    is_chat: bool = False
 
 
 def ranked_fields(candidates: Sequence[str], scores: Sequence[float]) -> dict[str, Any]:
@@ -116,15 +119,24 @@ class EmpathyAgent(Agent):
         if self.observation is not None and self.observation.get("episode_done"):
             self.reset()
         self.observation = message = Message(observation)
-        if message.get("text") is not None and not message.is_padding():
-            self._history += [line for line in message["text"].split("\n") if line.strip()]
-            del self._history[: -self.main.opt["history_size"]]
-            candidates = tuple(message.get("label_candidates") or ())
-            message[_REQUEST] = Request(tuple(self._history), candidates, frozenset(self._said))
+        if message.get("text") is None or message.is_padding():
+            return message
+        is_scored = message.get("labels") or message.get("eval_labels")
+        is_chat = bool(self.opt.get("interactive_mode")) and not is_scored
+        if is_chat and crisis_reply(message["text"]):
+            # Kept from the model, or its next reply would be a quip on the same subject.
+            message[_CRISIS] = True
+            return message
+        self._history += [line for line in message["text"].split("\n") if line.strip()]
+        del self._history[: -self.main.opt["history_size"]]
+        candidates = tuple(message.get("label_candidates") or ())
+        message[_REQUEST] = Request(
+            tuple(self._history), candidates, frozenset(self._said), is_chat
+        )
         return message
 
     def self_observe(self, reply: Message) -> None:
-        if self.observation is None:
+        if self.observation is None or _CRISIS in self.observation:
             return
         # A corpus's next turn answers the gold reply to this one, not ours.
         if gold := self.observation.get("labels") or self.observation.get("eval_labels"):
@@ -136,9 +148,6 @@ class EmpathyAgent(Agent):
 
     def act(self) -> Message:
         [reply] = self.batch_act([self.observation or Message()])
-        heard = (self.observation or {}).get("text") or ""
-        if self.opt.get("interactive_mode") and (pointer := crisis_reply(heard)):
-            reply = Message(id=self.id, episode_done=False, text=pointer)
         self.self_observe(reply)
         return reply
 
@@ -146,10 +155,13 @@ class EmpathyAgent(Agent):
         asked = [message for message in observations if _REQUEST in message]
         requests = [message[_REQUEST] for message in asked]
         answers = iter(self.main.handle(requests, asked) if asked else ())
-        return [
-            Message(id=self.id, episode_done=False, **(next(answers) if _REQUEST in m else {}))
-            for m in observations
-        ]
+        replies = []
+        for message in observations:
+            fields = next(answers) if _REQUEST in message else {}
+            if _CRISIS in message:
+                fields = {"text": CRISIS_REPLY}
+            replies.append(Message(id=self.id, episode_done=False, **fields))
+        return replies
 
     def handle(
         self, requests: Sequence[Request], messages: Sequence[Message]

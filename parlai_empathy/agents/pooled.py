@@ -12,10 +12,13 @@ from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.location import CorpusMissing
 from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
 from parlai_empathy.models.ranker import Ranker, Ranking
+from parlai_empathy.safety import NO_FIT_REPLY, is_offensive
 from parlai_empathy.teachers.options import data_location, positive_int, split_task
 
 # Replies that differ only in case or punctuation are repeats too, and rank side by side.
 _VARIANTS_OF_A_REPLY = 8
+# The replies nearest to a swear word mostly hold it too.
+_SPARE_FOR_THE_FILTER = 500
 
 
 class PooledAgent(EmpathyAgent):
@@ -38,6 +41,13 @@ class PooledAgent(EmpathyAgent):
             type=positive_int,
             default=DEFAULT_LIMIT,
             help="The most utterances to take from each source of --pool.",
+        )
+        group.add_argument(
+            "--pool-filter",
+            choices=("reddit", "all", "none"),
+            default="reddit",
+            help="In a chat, pass over replies with offensive words: those from Reddit, those "
+            "from any source, or none. Evaluation is never filtered.",
         )
 
     def ranker(self) -> Ranker:
@@ -77,6 +87,8 @@ class PooledAgent(EmpathyAgent):
     def answer(self, requests: Sequence[Request]) -> list[dict[str, Any]]:
         # Validation needs P@1,100 alone, and encoding the pool would take minutes each time.
         top = 1 + _VARIANTS_OF_A_REPLY * max(len(request.said) for request in requests)
+        if any(map(self._filtered_sources, requests)):
+            top += _SPARE_FOR_THE_FILTER
         rankings = self.ranker().rank(
             [request.context for request in requests],
             [request.candidates for request in requests],
@@ -89,17 +101,29 @@ class PooledAgent(EmpathyAgent):
             for request, ranking in zip(requests, rankings, strict=True)
         ]
 
+    def _filtered_sources(self, request: Request) -> set[str]:
+        if not request.is_chat:
+            return set()
+        choice = self.opt["pool_filter"]
+        return {name for name, _ in self.pool.sizes if choice in ("all", name)}
+
     def _reply_fields(self, request: Request, ranking: Ranking) -> dict[str, Any]:
         if not ranking.best:
             return {}
         texts, said = self.pool.texts, set(map(_letters, request.said))
         # Only a pool with nothing new left in it repeats itself.
-        index = min(
+        order = sorted(
             ranking.best, key=lambda i: (texts[i] in request.said, _letters(texts[i]) in said)
         )
+        filtered = self._filtered_sources(request)
+        fit = (
+            i for i in order if not (self.pool.source_of(i) in filtered and is_offensive(texts[i]))
+        )
+        if (index := next(fit, None)) is None:
+            return {"text": NO_FIT_REPLY}
         source = self.pool.source_of(index)
         fields: dict[str, Any] = {"text": texts[index], "reply_source": source}
-        if not self.opt.get("interactive_mode"):
+        if not request.is_chat:
             fields["metrics"] = {
                 f"source_{name}": AverageMetric(name == source) for name, _ in self.pool.sizes
             }
