@@ -135,6 +135,11 @@ class EmpathyAgent(Agent):
         )
         return message
 
+    @staticmethod
+    def is_request(message: Message) -> bool:
+        """Whether `observe` added the message to the history, for the model to answer."""
+        return _REQUEST in message
+
     def self_observe(self, reply: Message) -> None:
         if self.observation is None or _CRISIS in self.observation:
             return

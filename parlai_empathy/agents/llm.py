@@ -91,6 +91,8 @@ class LLMAgent(EmpathyAgent):
 
     def observe(self, observation: Any) -> Message:
         message = super().observe(observation)
+        if not self.is_request(message):
+            return message
         lines = (message.get("text") or "").split("\n")
         speakers = message.get("speakers") or ()
         speakers = speakers if len(speakers) == len(lines) else [""] * len(lines)

@@ -1,7 +1,5 @@
 import json
-import runpy
 import shutil
-from pathlib import Path
 
 import pytest
 from parlai.core.agents import create_agent
@@ -12,9 +10,7 @@ from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.corpora.conversation import listener_examples
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.runs import load_run
-
-_FIXTURES = runpy.run_path(str(Path(__file__).parents[1] / "models/llm/conftest.py"))
-llm_server, tiny_llms = _FIXTURES["llm_server"], _FIXTURES["tiny_llms"]
+from parlai_empathy.safety import crisis_reply
 
 
 @pytest.fixture
@@ -138,9 +134,9 @@ def test_a_chat_remembers_both_sides(llm_server):
     opt["interactive_mode"] = True
     agent = create_agent(opt)
     llm_server.script = lambda prompt: "Listener: Oh dear.\nSpeaker: invented"
-    for text in ("I fell.", "It hurt."):
+    for text in ("I fell.", "I want to die", "It hurt."):
         agent.observe({"text": text, "episode_done": False})
-        assert agent.act()["text"] == "Oh dear."
+        assert agent.act()["text"] == (crisis_reply(text) or "Oh dear.")
     assert llm_server.prompts[1].endswith(
         "I fell.\nListener: Oh dear.\nSpeaker: It hurt.\nListener:"
     )

@@ -4,8 +4,6 @@ import csv
 import json
 import random
 import re
-import runpy
-from pathlib import Path
 
 import pytest
 from parlai.scripts.eval_model import EvalModel
@@ -15,9 +13,6 @@ from parlai_empathy.corpora import catalog
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.runs import load_run
 from parlai_empathy.scripts.judge import EmpathyJudge
-
-_FIXTURES = runpy.run_path(str(Path(__file__).parents[1] / "models/llm/conftest.py"))
-llm_server, tiny_llms = _FIXTURES["llm_server"], _FIXTURES["tiny_llms"]
 
 KIND, CURT = "I am so sorry to hear that.", "Okay."
 

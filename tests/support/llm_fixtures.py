@@ -1,4 +1,4 @@
-"""A scripted chat server and two tiny models. The agent's and the judge's tests borrow them."""
+"""A scripted chat server and two tiny models."""
 
 import json
 import threading
