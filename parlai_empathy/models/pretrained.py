@@ -21,11 +21,11 @@ def load_pretrained(loader: Any, name: str, flag: str, **options: Any) -> Any:
     transformers.logging.disable_progress_bar()
     try:
         try:
-            return loader.from_pretrained(name, local_files_only=True, **options)
+            return _whole(loader.from_pretrained(name, local_files_only=True, **options))
         except Exception:
             if Path(name).exists():
                 raise
-            return loader.from_pretrained(name, **options)
+            return _whole(loader.from_pretrained(name, **options))
     # transformers, the hub client and its HTTP library share no base exception.
     except Exception as error:
         raise ModelUnavailable(
@@ -34,14 +34,18 @@ def load_pretrained(loader: Any, name: str, flag: str, **options: Any) -> Any:
         ) from error
 
 
+def _whole(loaded: Any) -> Any:
+    """Given a config alone, transformers makes a tokenizer that knows next to no tokens."""
+    if hasattr(loaded, "all_special_ids") and len(loaded) <= len(loaded.all_special_ids) + 1:
+        raise FileNotFoundError("it has no tokenizer.json")
+    return loaded
+
+
 def load_tokenizer(name: str, flag: str) -> Any:
     from transformers import AutoTokenizer
 
     tokenizer = load_pretrained(AutoTokenizer, name, flag)
-    # Without its files, transformers makes a tokenizer that knows the special tokens alone.
-    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(
-        tokenizer.all_special_ids
-    ):
+    if not hasattr(tokenizer, "backend_tokenizer"):
         raise ModelUnavailable(f"{flag} {name}: has no tokenizer.json")
     return tokenizer
 

@@ -1,0 +1,29 @@
+import shutil
+
+import pytest
+from transformers import AutoTokenizer
+
+from parlai_empathy.models.pretrained import ModelUnavailable, load_pretrained
+
+
+@pytest.fixture(params=["bert", "t5", "gpt2"])
+def folders(request, tiny_encoder, tiny_language_models, tmp_path):
+    """A whole model, and its config alone, as the cache holds it once the weights are fetched."""
+    whole = tiny_language_models.get(request.param, tiny_encoder)
+    shutil.copy(f"{whole}/config.json", tmp_path)
+    return whole, str(tmp_path)
+
+
+def test_a_tokenizer_is_fetched_though_the_config_is_cached(folders):
+    whole, cached = folders
+
+    class Hub:
+        def from_pretrained(name, local_files_only=False):
+            return AutoTokenizer.from_pretrained(cached if local_files_only else whole)
+
+    assert "dog" in load_pretrained(Hub, "some/model", "--llm").get_vocab()
+
+
+def test_a_folder_without_a_tokenizer_is_refused(folders):
+    with pytest.raises(ModelUnavailable, match="--llm"):
+        load_pretrained(AutoTokenizer, folders[1], "--llm")
