@@ -23,6 +23,7 @@ _SHOWN = {
     "f1_macro": 2,
     "accuracy": 4,
 }
+_TIMES = ("train s", "eval s", "train CPU s", "eval CPU s")
 _NOTE = (
     "Published columns are the papers' figures, not ours: their pretraining, size, "
     "candidates and tokens differ."
@@ -42,7 +43,7 @@ def result_tables(rows: Sequence[Row], out: Path) -> list[Table]:
     tables = []
     for title, lines in groups.items():
         ours = [name for key in _SHOWN for name in (key, f"published {key}")]
-        order = ["row", *ours, "scored", "parameters", "trained on", "train s", "eval s"]
+        order = ["row", *ours, "scored", "parameters", "trained on", *_TIMES]
         columns = [c for c in order if any(line.get(c) is not None for line in lines)]
         note = _NOTE if any(column.startswith("published") for column in columns) else ""
         tables.append(
@@ -78,6 +79,9 @@ def _cells(row: Row, run: Run, out: Path) -> dict[str, Any]:
         stats = read_json(stats_path)
         seconds = max(seconds, stats["train_time"])  # A resumed run took more than its last part.
         examples = examples or max((r["total_exs"] for r in stats["train_reports"]), default=0)
+    for step, done in steps.items():
+        if "cpu_seconds" in done:
+            cells[f"{step} CPU s"] = f"{done['cpu_seconds']:.0f}"
     return cells | {
         "row": row.name,
         "scored": f"{signature['examples']:,}" if "examples" in signature else None,

@@ -13,6 +13,8 @@ from parlai_empathy.files import write_json
 from parlai_empathy.runs import LOG_FIELDS
 
 STATE_FORMAT = 1
+#: A launcher may end the log with this and a number. Unlike the clock, it ignores other programs.
+CPU_SECONDS = "CPU seconds: "
 
 #: Runs `parlai ARGUMENTS` with its output added to a log, and says whether it succeeded.
 Launcher = Callable[[Sequence[str], Path], bool]
@@ -72,11 +74,15 @@ def _run_row(row: Row, out: Path, launch: Launcher) -> None:
             continue
         write_json(folder / "steps.json", {"format": STATE_FORMAT, "steps": done})
         log, start = folder / f"{step}.log", time.monotonic()
-        if not launch(command, log):
-            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        succeeded = launch(command, log)
+        output = log.read_text(errors="replace") if log.exists() else ""
+        last_line = output.strip().rpartition("\n")[2]
+        if not succeeded:
             raise EmpathyError(f"{last_line[:300]} (see {log})")
         done[step] = {
             "arguments": getattr(row, step),
             "seconds": round(time.monotonic() - start, 1),
         }
+        if last_line.startswith(CPU_SECONDS):
+            done[step]["cpu_seconds"] = float(last_line.removeprefix(CPU_SECONDS))
         write_json(folder / "steps.json", {"format": STATE_FORMAT, "steps": done})

@@ -4,6 +4,7 @@ import functools
 import os
 import shlex
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -95,6 +96,8 @@ def _run_parlai(environment: dict[str, str], arguments: list[str], log: Path) ->
     import multiprocessing
     import threading
 
+    from parlai_empathy.benchmark.runner import CPU_SECONDS
+
     def end_with_parent() -> None:
         # Left running, it would write the same checkpoint as the run that resumes it.
         if parent := multiprocessing.parent_process():
@@ -112,6 +115,7 @@ def _run_parlai(environment: dict[str, str], arguments: list[str], log: Path) ->
     except EmpathyError as error:
         sys.stdout.flush()
         sys.exit(str(error))
+    print(f"\n{CPU_SECONDS}{time.process_time():.1f}", flush=True)
 
 
 def _write_results(rows: Sequence[Any], out: Path, keep: Path | None) -> None:

@@ -43,6 +43,7 @@ def test_it_goes_past_a_failed_row_and_then_skips_the_finished(recipe, tmp_path,
     assert f"-mf {shlex.quote(str(out / 'trained' / 'model'))}" in shown
     table = (kept / "results.md").read_text()
     assert "(sample)" in table and "reused" in table and "5.88" not in table
+    assert "train CPU s" in table
     assert str(out) not in (kept / "reused.json").read_text()
     assert json.loads((kept / "reused.json").read_text())["signature"]["examples"] == 111
     moved = out.rename(tmp_path / "moved")
