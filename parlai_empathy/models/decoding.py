@@ -1,7 +1,7 @@
 """Greedy, beam and sampled decoding. A reply never depends on its batch."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import torch
@@ -17,6 +17,8 @@ _SETTINGS_OF = {
     "topk": ("topk", "temperature", "seed"),
 }
 METHODS = tuple(_SETTINGS_OF)
+#: Most replies end within this many tokens. One that loops should not keep its whole batch going.
+_FIRST_ROUND_TOKENS = 24
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,27 @@ def generate(
     transformer: Any, given: dict[str, Any], keys: Sequence[Any], decoding: Decoding, end_id: int
 ) -> list[list[int]]:
     """The new tokens of each row. `keys` seed the rows that are sampled."""
+    # Beams are compared when they end, so a shorter limit could change the winner.
+    if decoding.beam_size > 1 or len(keys) == 1 or decoding.max_tokens <= _FIRST_ROUND_TOKENS:
+        return _generate(transformer, given, keys, decoding, end_id)
+    brief = replace(decoding, max_tokens=_FIRST_ROUND_TOKENS)
+    rows = _generate(transformer, given, keys, brief, end_id)
+    if long := [index for index, row in enumerate(rows) if len(row) == _FIRST_ROUND_TOKENS]:
+        given = {name: _rows_of(value, long) for name, value in given.items()}
+        again = _generate(transformer, given, [keys[index] for index in long], decoding, end_id)
+        for index, row in zip(long, again, strict=True):
+            rows[index] = row
+    return rows
+
+
+def _rows_of(value: Any, rows: list[int]) -> Any:
+    """`value` is a tensor, or an encoder's output."""
+    return value[rows] if isinstance(value, Tensor) else type(value)(value[0][rows])
+
+
+def _generate(
+    transformer: Any, given: dict[str, Any], keys: Sequence[Any], decoding: Decoding, end_id: int
+) -> list[list[int]]:
     from transformers import GenerationConfig, LogitsProcessorList
 
     start = given["input_ids"].shape[1] if "input_ids" in given else 1

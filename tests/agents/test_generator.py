@@ -80,10 +80,12 @@ def test_a_trained_and_moved_model_is_better_and_chats(
     [{}, {"inference": "beam", "beam_size": 3, "beam_block_ngram": 2}, {"inference": "nucleus"}],
     ids=["greedy", "beam", "nucleus"],
 )
-def test_a_reply_does_not_depend_on_its_batch(trained, evaluated, decoding):
+def test_a_reply_does_not_depend_on_its_batch(trained, evaluated, decoding, monkeypatch):
+    monkeypatch.setattr("parlai_empathy.models.decoding._FIRST_ROUND_TOKENS", 3)
     options = {"model_file": trained, "subset": 12, "label_truncate": 12, **decoding}
     alone = replies_of(evaluated(**options))
     assert len(alone) >= 12 and all(alone.values())
+    assert "beam_size" in decoding or any(len(reply.split()) > 3 for reply in alone.values())
     assert replies_of(evaluated(batchsize=5, **options)) == alone
     if decoding.get("inference") == "nucleus":
         assert replies_of(evaluated(batchsize=5, sampling_seed=1, **options)) != alone
