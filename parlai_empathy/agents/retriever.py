@@ -13,7 +13,7 @@ from parlai_empathy.corpora.pools import Pool
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.biencoder import BiEncoder
 from parlai_empathy.models.checkpoint import Checkpoint
-from parlai_empathy.models.dense import DenseRanker
+from parlai_empathy.models.dense import POOL_PRECISIONS, DenseRanker
 from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder
 
 
@@ -40,6 +40,12 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             default=0.05,
             help="Cosines are divided by this in the training loss.",
         )
+        group.add_argument(
+            "--pool-precision",
+            choices=POOL_PRECISIONS,
+            default="float32",
+            help="int8 encodes the pool faster on a CPU, and changes a few replies but no P@1,100.",
+        )
 
     def build_model(self, checkpoint: Checkpoint | None) -> BiEncoder:
         if self.is_training_run and self.opt["batchsize"] < 2:
@@ -61,7 +67,9 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
 
     def weights_changed(self) -> None:
         is_lasting = not self.is_training_run
-        self._ranker = DenseRanker(self.model, self.pool_texts, is_lasting, self.prepender)
+        self._ranker = DenseRanker(
+            self.model, self.pool_texts, is_lasting, self.prepender, self.opt["pool_precision"]
+        )
 
     def ranker(self) -> DenseRanker:
         return self._ranker
@@ -82,4 +90,5 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         )
 
     def signature(self) -> dict[str, Any]:
-        return {**super().signature(), **self.model.encoder.origin}
+        precision = {"pool_precision": self.opt["pool_precision"]}
+        return {**super().signature(), **self.model.encoder.origin, **precision}

@@ -29,7 +29,7 @@ from parlai_empathy.models.training import OPTIMISERS, Trainer, TrainingSettings
 _UNSAVED_OPTIONS = (
     *PARLAI_UNSAVED_OPTIONS,
     *("parlai_home", "empathy_data", "file", "pool", "pool_limit", "no_cuda"),
-    *("model_file", "init_model", "init_opt", "empathy_training", "labeller"),
+    *("model_file", "init_model", "init_opt", "empathy_training", "labeller", "pool_precision"),
 )
 
 

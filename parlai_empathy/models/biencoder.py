@@ -7,9 +7,26 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.models.encoder import TextEncoder, Tokens
 from parlai_empathy.models.extras import Ensemble, LabelHead
+from parlai_empathy.models.int8 import quantised
+
+# Model-written. The first set shows each layer the range of its inputs; the second checks it.
+_CALIBRATION = (
+    "Oh no, I'm so sorry to hear that! Is she feeling any better now?",
+    "Congratulations!! You must have worked really hard for that promotion.",
+    "thanks",
+    "I moved to Denver in 2014, and honestly the first winter nearly finished me off...",
+    "That would scare me too. Did you call the police, or did he just leave?",
+    "Yes, please. Two tickets for the 7:30 show (and a large popcorn).",
+    "My brother never pays me back; it makes me furious every single time.",
+    "The government's new tax plan isn't going to fix anything, as the article points out.",
+    "haha that's awesome, what kind of dog is it?",
+    "We were married for thirty years. I still set the table for two.",
+)
+_CHECK = ("How did the exam go?", "It was a lovely day, so we all walked down to the lake.")
+_LEAST_INT8_COSINE = 0.98
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,24 @@ class BiEncoder(nn.Module):
             as_context, as_reply = (self.ensemble(vectors, second, side) for side in (0, 1))
             vectors = torch.where(is_reply, as_reply, as_context)
         return nn.functional.normalize(vectors, dim=-1)
+
+    @torch.no_grad()
+    def in_int8(self) -> "BiEncoder":
+        """A faster copy for encoding replies, whose vectors are close to these."""
+        typical, check = (list(map(self.reply_tokens, own)) for own in (_CALIBRATION, _CHECK))
+        try:
+            twin = quantised(self, lambda model: model(typical))
+            cosine = float((twin(check) * self.eval()(check)).sum(dim=1).min())
+        except (RuntimeError, AttributeError) as error:
+            raise EmpathyError(
+                f"--pool-precision int8: not on this device and encoder ({first_line(error)})"
+            ) from error
+        if not cosine >= _LEAST_INT8_COSINE:
+            raise EmpathyError(
+                f"--pool-precision int8: spoils the vectors of {self.encoder.origin['encoder']} "
+                f"(cosine {cosine:.3f} with the exact ones); use float32"
+            )
+        return twin
 
     def predict(self, contexts: Tensor) -> Sequence[str | None]:
         return self.head.predict(contexts) if self.head else [None] * len(contexts)

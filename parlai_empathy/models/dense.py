@@ -1,29 +1,27 @@
 """Rank with a bi-encoder: exact search, over vectors that are computed once."""
 
 import functools
-import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.models.biencoder import BiEncoder
-from parlai_empathy.models.checkpoint import load_tensors, save_tensors, tensors_hash
+from parlai_empathy.models.checkpoint import tensors_hash
 from parlai_empathy.models.encoder import Tokens
 from parlai_empathy.models.prepend import Prepender, prefixes_of
 from parlai_empathy.models.ranker import Context, Ranking
+from parlai_empathy.models.vector_cache import VectorCache
 
 SHARD_TEXTS = 4096
+POOL_PRECISIONS = ("float32", "int8")
 _VECTOR_FORMAT = 1  # Raise it when the same weights would give other vectors.
 _MAX_REMEMBERED_REPLIES = 250_000
 _FEWEST_WORTH_A_FILE = 128
 _RESCORED_EXTRA = 16
-
-_log = logging.getLogger(__name__)
 
 
 class DenseRanker:
@@ -35,10 +33,11 @@ class DenseRanker:
         pool: Callable[[], Sequence[str]],
         is_lasting: bool = True,
         prepender: Prepender | None = None,
+        pool_precision: str = "float32",
     ) -> None:
         """Weights that are not lasting, as in training, leave no batches in the cache."""
         self._is_lasting = is_lasting
-        self._has_warned = False
+        self._pool_precision = pool_precision
         self._model = model
         self._pool = pool
         # By tokens, so that texts which the encoder cannot tell apart tie exactly.
@@ -91,19 +90,13 @@ class DenseRanker:
 
     def _vectors(self, texts: Sequence[Tokens]) -> Tensor:
         if self._is_lasting and len(texts) >= _FEWEST_WORTH_A_FILE:
-            return self._stored(fingerprint(texts), lambda: texts)
-        return self._encode(texts)
-
-    def _encode(self, texts: Sequence[Tokens]) -> Tensor:
-        rows = {tokens: row for row, tokens in enumerate(dict.fromkeys(texts))}
-        self._model.eval()
-        with torch.inference_mode():
-            vectors: Tensor = self._model(list(rows)).cpu()
-        return vectors[[rows[tokens] for tokens in texts]]
+            return self._cache.stored(
+                fingerprint(texts), lambda: {"vectors": _encode(self._model, texts)}
+            )
+        return _encode(self._model, texts)
 
     @functools.cached_property
-    def _folder(self) -> Path:
-        """Named for all that decides a text's vector."""
+    def _cache(self) -> VectorCache:
         key = [
             _VECTOR_FORMAT,
             tensors_hash(self._model.state_dict()),
@@ -112,34 +105,28 @@ class DenseRanker:
             self._model.truncation.reply_tokens,
             self._model.encoder.turn_marks.device.type,
         ]
-        return cache_folder("vectors", fingerprint(key))
+        return VectorCache(cache_folder("vectors", fingerprint(key)))
 
     @functools.cached_property
     def pool_vectors(self) -> Tensor:
-        """Cached in shards, so that a killed run loses one shard at most."""
-        texts = self._pool()
+        texts, cache, model = self._pool(), self._cache, self._model
+        if self._pool_precision == "int8":
+            cache, model = VectorCache(Path(f"{cache.folder}-int8")), model.in_int8()
         shards = []
         with tqdm(total=len(texts), desc="Encoding the pool", unit=" replies", delay=2) as progress:
             for start in range(0, len(texts), SHARD_TEXTS):
                 shard = texts[start : start + SHARD_TEXTS]
-                tokens = functools.partial(self._tokenise, shard)
-                shards.append(self._stored(fingerprint(shard), tokens))
+                shards.append(cache.shard(shard, lambda new: _encode(model, self._tokenise(new))))
                 progress.update(len(shard))
         return torch.cat(shards)
 
-    def _stored(self, name: str, tokens: Callable[[], Iterable[Tokens]]) -> Tensor:
-        path = self._folder / f"{name}.safetensors"
-        try:
-            return load_tensors(path)[0]["vectors"]
-        except EmpathyError:  # Absent or damaged.
-            vectors = self._encode(list(tokens()))
-        try:
-            save_tensors(path, {"vectors": vectors})
-        except EmpathyError as error:
-            if not self._has_warned:
-                _log.warning("%s; going on without the cache", error)
-            self._has_warned = True
-        return vectors
+
+def _encode(model: BiEncoder, texts: Sequence[Tokens]) -> Tensor:
+    rows = {tokens: row for row, tokens in enumerate(dict.fromkeys(texts))}
+    model.eval()
+    with torch.inference_mode():
+        vectors: Tensor = model(list(rows)).cpu()
+    return vectors[[rows[tokens] for tokens in texts]]
 
 
 def _row_scores(vectors: Tensor, query: Tensor) -> Tensor:

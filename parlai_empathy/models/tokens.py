@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from tokenizers import Tokenizer
 
@@ -10,6 +11,8 @@ from tokenizers import Tokenizer
 MAX_CHARACTERS_PER_TOKEN = 100
 #: Padded tokens in one pass. On a CPU, small passes pad less and stay in its cache.
 _PASS_TOKENS = {"cpu": 768, "cuda": 32_768}
+#: What one more pass costs, in tokens: every weight is read again, and its gradient added.
+_PASS_CHARGE = {"cpu": 40, "cuda": 4096}
 
 
 def token_ids(tokenizer: Tokenizer) -> Callable[[str], list[int]]:
@@ -35,10 +38,22 @@ def special_ids(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
 
 
 def passes(lengths: Sequence[int], device: torch.device) -> list[list[int]]:
-    """The indices of `lengths`, shortest first, in groups that each fit one forward pass."""
+    """The indices of `lengths`, shortest first, in groups that each fit one forward pass.
+
+    The cuts are those that cost least, counting padded tokens and a charge for each pass.
+    """
+    order = sorted(range(len(lengths)), key=lengths.__getitem__)
+    room, charge = _PASS_TOKENS[device.type], _PASS_CHARGE[device.type]
+    # For the shortest n texts: the least cost, and where their last group then starts.
+    costs, starts = np.zeros(len(order) + 1, dtype=np.int64), [0]
+    for end, index in enumerate(order, start=1):
+        first = max(0, end - max(1, room // max(1, lengths[index])))
+        options = costs[first:end] + np.arange(end - first, 0, -1) * lengths[index]
+        starts.append(first + int(options.argmin()))
+        costs[end] = options.min() + charge
     groups: list[list[int]] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if not groups or (len(groups[-1]) + 1) * lengths[index] > _PASS_TOKENS[device.type]:
-            groups.append([])
-        groups[-1].append(index)
-    return groups
+    end = len(order)
+    while end:
+        groups.append(order[starts[end] : end])
+        end = starts[end]
+    return groups[::-1]

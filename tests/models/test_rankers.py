@@ -2,14 +2,19 @@ import math
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 from transformers import AutoModel, AutoTokenizer
 
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder
 from parlai_empathy.models.biencoder import BiEncoder, Truncation
-from parlai_empathy.models.dense import DenseRanker
+from parlai_empathy.models.dense import POOL_PRECISIONS, DenseRanker
 from parlai_empathy.models.encoder import TextEncoder
+from parlai_empathy.models.int8 import Int8Linear, quantised
 from parlai_empathy.models.lexical import LexicalRanker
+from parlai_empathy.models.tokens import passes
 
 POOL = ["my dog is old", "the dog ate the cake and the cake was good", "good luck", "oh no"]
 
@@ -81,7 +86,9 @@ def test_pool_vectors_are_cached_on_all_that_changes_them(model, encoded):
     [shard] = cache_folder("vectors").glob("*/*")
     shard.write_bytes(shard.read_bytes()[:-1] + b"\x07")
     assert encodings() == 4
-    assert encodings(POOL[:3]) == 3
+    assert encodings(["new", *POOL[:0:-1]]) == 1
+    mixed = DenseRanker(model, lambda: ["new", *POOL[:0:-1]]).pool_vectors
+    assert torch.equal(mixed[1:], first[1:].flip(0))
     model.truncation = Truncation(100, 3)
     assert encodings() == 4
     model.encoder.turn_marks.data += 0.01
@@ -104,3 +111,42 @@ def test_bm25_by_hand():
     score = idf * 2 * 2.2 / (2 + 1.2 * (0.25 + 0.75 * 10 / (18 / 4)))
     assert ranking.scores == pytest.approx([0, score, 0, 0])
     assert ranking.best == [1]
+
+
+def test_int8_vectors_are_close_and_leave_candidate_scores_alone(model):
+    exact, fast = (DenseRanker(model, lambda: POOL, pool_precision=p) for p in POOL_PRECISIONS)
+    assert not torch.equal(exact.pool_vectors, fast.pool_vectors)
+    torch.testing.assert_close(fast.pool_vectors, exact.pool_vectors, atol=1e-3, rtol=0)
+    asked = ([["my dog"]], [POOL], 1)
+    assert fast.rank(*asked) == exact.rank(*asked)
+
+
+def test_int8_survives_outliers_and_the_largest_values():
+    torch.manual_seed(0)
+    layer = torch.nn.Sequential(torch.nn.Linear(64, 32))
+    layer[0].weight.data[0] = 1  # With the last row, the sums that would overflow 16 bits.
+    inputs = torch.cat([torch.randn(50, 64), torch.ones(1, 64)])
+    inputs[:, 3] = -40
+    twin = quantised(layer, lambda own: own(inputs))
+    assert type(layer[0]) is torch.nn.Linear and type(twin[0]) is not torch.nn.Linear
+    assert ((twin(inputs) - layer(inputs)).norm(dim=1) / layer(inputs).norm(dim=1)).max() < 0.02
+
+
+def test_int8_is_refused_where_it_spoils_the_vectors(model, monkeypatch):
+    monkeypatch.setattr(
+        Int8Linear, "forward", lambda s, x: torch.randn(*x.shape[:-1], len(s._bias))
+    )
+    with pytest.raises(EmpathyError, match="spoils the vectors"):
+        model.in_int8()
+
+
+@given(st.lists(st.integers(1, 900), max_size=60))
+def test_passes_hold_each_text_once_and_fit(lengths):
+    groups = passes(lengths, torch.device("cpu"))
+    order = [index for group in groups for index in group]
+    assert order == sorted(range(len(lengths)), key=lengths.__getitem__)
+    assert all(len(group) == 1 or len(group) * lengths[group[-1]] <= 768 for group in groups)
+
+
+def test_a_long_text_does_not_pad_the_short_ones():
+    assert passes([10, 90, 11, 10, 12], torch.device("cpu")) == [[0, 3, 2, 4], [1]]

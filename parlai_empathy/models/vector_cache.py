@@ -1,0 +1,73 @@
+"""Vectors on disk, in shards, so that a killed run loses one shard at most."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
+from parlai_empathy.models.checkpoint import load_tensors, save_tensors
+
+_log = logging.getLogger(__name__)
+
+
+class VectorCache:
+    """`folder` is named for all that decides a text's vector. A damaged file is made again."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._has_warned = False
+        self._keys_of: dict[Path, np.ndarray] | None = None
+
+    def stored(self, name: str, make: Callable[[], dict[str, Tensor]]) -> Tensor:
+        path = self.folder / f"{name}.safetensors"
+        with suppress(EmpathyError):  # Absent or damaged.
+            return load_tensors(path)[0]["vectors"]
+        tensors = make()
+        try:
+            save_tensors(path, tensors)
+        except EmpathyError as error:
+            if not self._has_warned:
+                _log.warning("%s; going on without the cache", error)
+            self._has_warned = True
+        return tensors["vectors"]
+
+    def shard(self, texts: Sequence[str], encode: Callable[[Sequence[str]], Tensor]) -> Tensor:
+        """A text that another pool shares with this one is not encoded again."""
+
+        def make() -> dict[str, Tensor]:
+            keys = np.array(list(map(_key, texts)))
+            rows = self._known(keys)
+            if missing := [row for row in range(len(texts)) if row not in rows]:
+                rows.update(zip(missing, encode([texts[row] for row in missing]), strict=True))
+            vectors = torch.stack([rows[row] for row in range(len(texts))])
+            return {"keys": torch.from_numpy(keys), "vectors": vectors}
+
+        return self.stored(f"pool-{fingerprint(texts)}", make)
+
+    def _known(self, keys: np.ndarray) -> dict[int, Tensor]:
+        if self._keys_of is None:
+            self._keys_of = {}
+            for path in sorted(self.folder.glob("pool-*.safetensors")):
+                with suppress(SafetensorError, OSError), safe_open(path, "np") as stored:
+                    self._keys_of[path] = stored.get_tensor("keys")
+        known: dict[int, Tensor] = {}
+        for path, own in self._keys_of.items():
+            _, rows, places = np.intersect1d(keys, own, return_indices=True)
+            if len(rows):
+                with suppress(EmpathyError):
+                    vectors = load_tensors(path)[0]["vectors"][places]
+                    known.update(zip(rows.tolist(), vectors, strict=True))
+        return known
+
+
+def _key(text: str) -> int:
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
