@@ -54,6 +54,7 @@ setup(
     ],
     extras_require={
         "fuzz": ["atheris"],
+        "faiss": ["faiss-cpu"],
         "llm": ["openai"],
         "parquet": ["pyarrow"],
         "study": ["fastapi", "uvicorn", "boto3", "krippendorff"],
