@@ -123,7 +123,7 @@ class ClassifierAgent(TrainableAgent):
     def losses(
         self, requests: Sequence[Request], messages: Sequence[Message]
     ) -> tuple[Tensor, Mapping[str, Tensor]]:
-        scores = self.model([request.context for request in requests])
+        scores = self.rows(self.model, [request.context for request in requests])
         indices = [self.model.labels.index(message["labels"][0]) for message in messages]
         right = torch.tensor(indices, device=scores.device)
         losses = nn.functional.cross_entropy(

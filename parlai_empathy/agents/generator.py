@@ -17,6 +17,7 @@ from parlai_empathy.models.checkpoint import Checkpoint
 from parlai_empathy.models.decoding import METHODS, Decoding
 from parlai_empathy.models.generator import Base, Generator, Prompt
 from parlai_empathy.models.prepend import prefixes_of
+from parlai_empathy.models.ranker import Context
 from parlai_empathy.teachers.options import positive_int
 
 DEFAULT_BASE_MODEL = "google/flan-t5-small"
@@ -84,15 +85,22 @@ class GeneratorAgent(ListenerAgent):
         self, requests: Sequence[Request], messages: Sequence[Message]
     ) -> tuple[Tensor, Mapping[str, Tensor]]:
         contexts = [request.context for request in requests]
-        prompts = self.model.prompts(contexts, self.training_prefixes(contexts, messages))
+        prefixes = self.training_prefixes(contexts, messages)
         replies = [self.model.reply_ids(message["labels"][0]) for message in messages]
-        losses = self.model.losses(prompts, replies)
+        rows = self.rows(self._loss_rows, list(zip(contexts, prefixes, replies, strict=True)))
+        losses, vectors = rows[:, 0], rows[:, 1:]
         lengths = torch.tensor([len(reply) for reply in replies], device=losses.device)
         loss = losses.sum() / lengths.sum()
         if self.model.head:
-            vectors = self.model.context_vectors(prompts)
             loss = self.model.head.averaged_with(loss, vectors, self.head_gold(messages))
         return loss, {"loss": losses / lengths}
+
+    def _loss_rows(self, examples: Sequence[tuple[Context, str, list[int]]]) -> Tensor:
+        """Each reply's loss and, for a label head, its context's vector after it."""
+        contexts, prefixes, replies = zip(*examples, strict=True)
+        prompts = self.model.prompts(contexts, prefixes)
+        vectors = [self.model.context_vectors(prompts)] if self.model.head else []
+        return torch.column_stack([self.model.losses(prompts, replies), *vectors])
 
     @torch.no_grad()
     def answer(self, requests: Sequence[Request]) -> list[dict[str, Any]]:

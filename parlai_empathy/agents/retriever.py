@@ -1,5 +1,6 @@
 """`empathy/retriever`: a bi-encoder over any Hugging Face encoder."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from parlai_empathy.agents.listener import ListenerAgent
 from parlai_empathy.agents.pooled import PooledAgent
 from parlai_empathy.corpora.pools import Pool
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models import index, ranks
 from parlai_empathy.models.biencoder import BiEncoder
 from parlai_empathy.models.checkpoint import Checkpoint
 from parlai_empathy.models.dense import POOL_PRECISIONS, DenseRanker
@@ -46,6 +48,30 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             default="float32",
             help="int8 encodes the pool faster on a CPU, and changes a few replies but no P@1,100.",
         )
+        group.add_argument(
+            "--pool-search",
+            choices=index.SEARCHES,
+            default="auto",
+            help=f"auto is exact up to {index.MOST_SEARCHED_EXACTLY:,} replies, and then faiss.",
+        )
+        group.add_argument(
+            "--pool-search-share",
+            type=float,
+            default=index.DEFAULT_SHARE,
+            help="How much of the pool faiss reads for a reply. More is slower, and misses less.",
+        )
+
+    def build(self) -> None:
+        if not 0 < self.opt["pool_search_share"] <= 1:
+            raise EmpathyError("--pool-search-share must be above 0 and at most 1")
+        super().build()
+        if ranks.size() > 1 and not self.is_training_run:
+            self._ranker.encode_pool_on_all_ranks()
+
+    @functools.cached_property
+    def _searched_share(self) -> float | None:
+        is_exact = index.choose_search(self.opt["pool_search"], len(self.pool.texts)) == "exact"
+        return None if is_exact else float(self.opt["pool_search_share"])
 
     def build_model(self, checkpoint: Checkpoint | None) -> BiEncoder:
         if self.is_training_run and self.opt["batchsize"] < 2:
@@ -66,9 +92,13 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         return {**super().header(), "pool": (self.pool.texts, self.pool.sizes)}
 
     def weights_changed(self) -> None:
-        is_lasting = not self.is_training_run
         self._ranker = DenseRanker(
-            self.model, self.pool_texts, is_lasting, self.prepender, self.opt["pool_precision"]
+            self.model,
+            self.pool_texts,
+            is_lasting=not self.is_training_run,
+            prepender=self.prepender,
+            pool_precision=self.opt["pool_precision"],
+            searched_share=self._searched_share,
         )
 
     def ranker(self) -> DenseRanker:
@@ -87,8 +117,13 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             list(map(self.model.reply_tokens, replies, reply_prefixes)),
             self.opt["temperature"],
             self.head_gold(messages),
+            functools.partial(self.rows, self.model),
         )
 
     def signature(self) -> dict[str, Any]:
-        precision = {"pool_precision": self.opt["pool_precision"]}
-        return {**super().signature(), **self.model.encoder.origin, **precision}
+        return {
+            **super().signature(),
+            **self.model.encoder.origin,
+            "pool_precision": self.opt["pool_precision"],
+            "pool_search_share": self._searched_share,
+        }

@@ -10,12 +10,12 @@ import torch
 from parlai.core.message import Message
 from parlai.core.metrics import AverageMetric
 from parlai.core.opt import __AUTOCLEAN_KEYS__ as PARLAI_UNSAVED_OPTIONS
-from parlai.utils.distributed import is_distributed
 from torch import Tensor, nn
 
 from parlai_empathy.agents.base import EmpathyAgent, Request
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import write_json
+from parlai_empathy.models import ranks
 from parlai_empathy.models.checkpoint import (
     Checkpoint,
     load_checkpoint,
@@ -23,13 +23,15 @@ from parlai_empathy.models.checkpoint import (
     tensors_hash,
 )
 from parlai_empathy.models.hardware import choose_device
-from parlai_empathy.models.training import OPTIMISERS, Trainer, TrainingSettings
+from parlai_empathy.models.training import OPTIMISERS, PRECISIONS, Trainer, TrainingSettings
+from parlai_empathy.teachers.options import positive_int
 
 # These belong to one machine or one command. Saved, they would beat the next user's defaults.
 _UNSAVED_OPTIONS = (
     *PARLAI_UNSAVED_OPTIONS,
     *("parlai_home", "empathy_data", "file", "pool", "pool_limit", "no_cuda"),
-    *("model_file", "init_model", "init_opt", "empathy_training", "labeller", "pool_precision"),
+    *("model_file", "init_model", "init_opt", "empathy_training", "labeller", "chunk_size"),
+    *("pool_precision", "pool_search", "pool_search_share", "training_precision"),
 )
 
 
@@ -64,6 +66,18 @@ class TrainableAgent(EmpathyAgent):
             choices=tuple(OPTIMISERS),
             default="adamw",
             help="The paper's is adamax.",
+        )
+        group.add_argument(
+            "--training-precision",
+            choices=PRECISIONS,
+            default="float32",
+            help="bfloat16 is for a GPU, or a CPU with avx512_bf16 or AMX; elsewhere it is slower.",
+        )
+        group.add_argument(
+            "--chunk-size",
+            type=positive_int,
+            help="Hold this many texts in memory at once, however large -bs is. It gives the "
+            "same gradient, for a second forward pass.",
         )
         group.add_argument("--no-cuda", action="store_true", help="Stay on the CPU.")
         # An existing dictionary file spares ParlAI building one that we would not use.
@@ -167,8 +181,6 @@ class TrainableAgent(EmpathyAgent):
     def trainer(self) -> Trainer:
         """Made on first use, which begins a new stage."""
         if self._trainer is None:
-            if is_distributed():
-                raise EmpathyError(f"{self.name} trains in one process; use parlai train_model")
             settings = TrainingSettings(
                 learning_rate=self.opt["learningrate"],
                 warmup_steps=self.opt["warmup_updates"],
@@ -177,6 +189,7 @@ class TrainableAgent(EmpathyAgent):
                 dropout=self.opt["dropout"],
                 seed=self.opt.get("seed") or 0,
                 optimizer=self.opt["optimizer"],
+                precision=self.opt["training_precision"],
             )
             self._trainer = Trainer(self.model, settings, self.rate_factors)
             # Names alone: the settings of a task may hold paths.
@@ -184,6 +197,10 @@ class TrainableAgent(EmpathyAgent):
             stage = {"task": tasks, "batchsize": self.opt.get("batchsize", 1), **asdict(settings)}
             self.stages.append(stage | {"steps": 0, "examples": 0})
         return self._trainer
+
+    def rows(self, function: Callable[[Sequence[Any]], Tensor], items: Sequence[Any]) -> Tensor:
+        """How `losses` runs the model: a row for each item, whichever rank computes it."""
+        return self.trainer().rows(function, items, self.opt["chunk_size"])
 
     @staticmethod
     def teachers_of(world: Any) -> list[Any]:
@@ -205,13 +222,18 @@ class TrainableAgent(EmpathyAgent):
     ) -> list[dict[str, Any]]:
         if not all(message.get("labels") for message in messages):
             return self.evaluate(requests, messages)
+        unanswered: list[dict[str, Any]] = [{} for _ in requests]
+        # All ranks share rank 0's batch, so that their number changes nothing that is learnt.
+        requests, messages = ranks.first((requests, messages))
         self.remember(requests, messages)
         if self.is_replaying:
-            return [{} for _ in requests]
+            return unanswered
         figures = self.learn(requests, messages)
         self.stages[-1]["steps"] += 1
         self.stages[-1]["examples"] += len(requests)
         self.weights_changed()
+        if ranks.rank() > 0:
+            return unanswered
         listed = {key: values.tolist() for key, values in figures.items()}
         return [
             {"metrics": {key: AverageMetric(values[row]) for key, values in listed.items()}}
@@ -233,7 +255,7 @@ class TrainableAgent(EmpathyAgent):
         trainer = self.trainer()
         trainer.begin_step()
         loss, figures = self.losses(requests, messages)
-        trainer.finish_step(loss, self.progress())
+        trainer.finish_step(loss, ranks.first(self.progress()))
         return figures
 
     def signature(self) -> dict[str, Any]:

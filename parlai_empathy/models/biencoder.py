@@ -1,6 +1,6 @@
 """Context and reply are encoded apart; the highest cosine wins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,11 +114,13 @@ class BiEncoder(nn.Module):
         replies: Sequence[Tokens],
         temperature: float,
         head_gold: Sequence[str | None] = (),
+        encode: Callable[[Sequence[Tokens]], Tensor] | None = None,
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss of each reply among the batch's, and figures for each example."""
         # Equal replies share a column, so that none is its own negative.
         columns = {tokens: index for index, tokens in enumerate(dict.fromkeys(replies))}
-        queries, keys = self([*contexts, *columns]).split([len(contexts), len(columns)])
+        vectors = (encode or self)([*contexts, *columns])
+        queries, keys = vectors.split([len(contexts), len(columns)])
         scores = queries @ keys.T  # (contexts, columns)
         right = torch.tensor([columns[tokens] for tokens in replies], device=scores.device)
         losses = nn.functional.cross_entropy(scores / temperature, right, reduction="none")

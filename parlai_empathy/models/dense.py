@@ -1,7 +1,7 @@
-"""Rank with a bi-encoder: exact search, over vectors that are computed once."""
+"""Rank with a bi-encoder, over vectors that are computed once."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import torch
@@ -9,9 +9,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from parlai_empathy.files import cache_folder, fingerprint
+from parlai_empathy.models import ranks
 from parlai_empathy.models.biencoder import BiEncoder
 from parlai_empathy.models.checkpoint import tensors_hash
 from parlai_empathy.models.encoder import Tokens
+from parlai_empathy.models.index import INDEX_FORMAT, PoolIndex
 from parlai_empathy.models.prepend import Prepender, prefixes_of
 from parlai_empathy.models.ranker import Context, Ranking
 from parlai_empathy.models.vector_cache import VectorCache
@@ -34,8 +36,13 @@ class DenseRanker:
         is_lasting: bool = True,
         prepender: Prepender | None = None,
         pool_precision: str = "float32",
+        searched_share: float | None = None,
     ) -> None:
-        """Weights that are not lasting, as in training, leave no batches in the cache."""
+        """Weights that are not lasting, as in training, leave no batches in the cache.
+
+        With a `searched_share`, a query reads about that share of the pool, through an index.
+        """
+        self._searched_share = searched_share
         self._is_lasting = is_lasting
         self._pool_precision = pool_precision
         self._model = model
@@ -80,6 +87,8 @@ class DenseRanker:
         ).tolist()
 
     def _search(self, queries: Tensor, top: int) -> list[list[int]]:
+        if self._searched_share is not None:
+            return self._index.search(queries, top, self._searched_share)
         vectors = self.pool_vectors
         shortlists = (queries @ vectors.T).topk(min(top + _RESCORED_EXTRA, len(vectors))).indices
         best = []
@@ -108,17 +117,48 @@ class DenseRanker:
         return VectorCache(cache_folder("vectors", fingerprint(key)))
 
     @functools.cached_property
-    def pool_vectors(self) -> Tensor:
-        texts, cache, model = self._pool(), self._cache, self._model
-        if self._pool_precision == "int8":
-            cache, model = VectorCache(Path(f"{cache.folder}-int8")), model.in_int8()
-        shards = []
+    def _pool_cache(self) -> VectorCache:
+        is_exact = self._pool_precision == "float32"
+        return self._cache if is_exact else VectorCache(Path(f"{self._cache.folder}-int8"))
+
+    @functools.cached_property
+    def _pool_model(self) -> BiEncoder:
+        return self._model if self._pool_precision == "float32" else self._model.in_int8()
+
+    def _pool_shard(self, texts: Sequence[str]) -> Tensor:
+        return self._pool_cache.shard(
+            texts, lambda new: _encode(self._pool_model, self._tokenise(new))
+        )
+
+    def pool_shards(self) -> Iterator[Tensor]:
+        texts = self._pool()
         with tqdm(total=len(texts), desc="Encoding the pool", unit=" replies", delay=2) as progress:
-            for start in range(0, len(texts), SHARD_TEXTS):
-                shard = texts[start : start + SHARD_TEXTS]
-                shards.append(cache.shard(shard, lambda new: _encode(model, self._tokenise(new))))
+            for shard in _shards_of(texts):
+                yield self._pool_shard(shard)
                 progress.update(len(shard))
-        return torch.cat(shards)
+
+    @functools.cached_property
+    def pool_vectors(self) -> Tensor:
+        return torch.cat(list(self.pool_shards()))
+
+    @functools.cached_property
+    def _index(self) -> PoolIndex:
+        name = f"index{INDEX_FORMAT}-{fingerprint(self._pool())}.faiss"
+        return PoolIndex(self._pool_cache.folder / name, len(self._pool()), self.pool_shards)
+
+    def encode_pool_on_all_ranks(self) -> None:
+        """Each rank encodes its share, and caches the others'. Every rank must call it."""
+        shards = _shards_of(self._pool())
+        for start in range(0, len(shards), ranks.size()):
+            turn = shards[start : start + ranks.size()]
+            own = self._pool_shard(turn[ranks.rank()]) if ranks.rank() < len(turn) else None
+            for texts, vectors in zip(turn, ranks.gather(own), strict=False):
+                if vectors is not None:
+                    self._pool_cache.keep_shard(texts, vectors)
+
+
+def _shards_of(texts: Sequence[str]) -> list[Sequence[str]]:
+    return [texts[start : start + SHARD_TEXTS] for start in range(0, len(texts), SHARD_TEXTS)]
 
 
 def _encode(model: BiEncoder, texts: Sequence[Tokens]) -> Tensor:

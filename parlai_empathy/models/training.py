@@ -1,19 +1,24 @@
 """The optimiser and its schedule, with state that survives a restart exactly."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models import ranks
 
 OPTIMISERS: dict[str, Any] = {
     "adamw": functools.partial(torch.optim.AdamW, betas=(0.9, 0.98), fused=True),
     "adamax": torch.optim.Adamax,
 }
+PRECISIONS = ("float32", "bfloat16")
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class TrainingSettings:
     dropout: float = 0.0
     seed: int = 0
     optimizer: str = "adamw"
+    #: Of the forward pass. Weights, losses and the optimiser are always float32.
+    precision: str = "float32"
 
 
 class Trainer:
@@ -63,6 +70,35 @@ class Trainer:
         self._model.train(self.settings.dropout > 0)
         torch.manual_seed(self.settings.seed * 1_000_003 + self.steps)
 
+    def rows(
+        self,
+        function: Callable[[Sequence[Item]], Tensor],
+        items: Sequence[Item],
+        chunk_size: int | None = None,
+    ) -> Tensor:
+        """`function(items)`, a row for each item, with the work shared between all ranks.
+
+        With a `chunk_size`, each chunk is computed again for its gradient, so that a batch
+        of any size needs the memory of one chunk.
+        """
+        # From a tensor among its arguments, `checkpoint` knows whose random numbers to replay.
+        here = torch.empty(0, device=next(self._model.parameters()).device)
+        is_half = self.settings.precision == "bfloat16"
+
+        def forward(own: Sequence[Item], here: Tensor = here) -> Tensor:
+            with torch.autocast(here.device.type, torch.bfloat16, is_half):
+                return function(own).float()
+
+        def in_chunks(own: Sequence[Item]) -> Tensor:
+            if not chunk_size or len(own) <= chunk_size:
+                return forward(own)
+            chunks = (own[start : start + chunk_size] for start in range(0, len(own), chunk_size))
+            return torch.cat(
+                [checkpoint(forward, part, here, use_reentrant=False) for part in chunks]
+            )
+
+        return ranks.spread(in_chunks, items)
+
     def finish_step(self, loss: Tensor, progress: float) -> None:
         """`progress` is the share of the run that was done before this step."""
         if not torch.isfinite(loss):
@@ -73,6 +109,7 @@ class Trainer:
         for group in self._optimiser.param_groups:
             group["lr"] = rate * group["factor"]
         loss.backward()
+        ranks.average_gradients(self._parameters.values())
         if self.settings.gradient_clip > 0:
             nn.utils.clip_grad_norm_(self._parameters.values(), self.settings.gradient_clip)
         self._optimiser.step()

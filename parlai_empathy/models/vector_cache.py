@@ -43,14 +43,19 @@ class VectorCache:
         """A text that another pool shares with this one is not encoded again."""
 
         def make() -> dict[str, Tensor]:
-            keys = np.array(list(map(_key, texts)))
+            keys = _keys(texts)
             rows = self._known(keys)
             if missing := [row for row in range(len(texts)) if row not in rows]:
                 rows.update(zip(missing, encode([texts[row] for row in missing]), strict=True))
             vectors = torch.stack([rows[row] for row in range(len(texts))])
             return {"keys": torch.from_numpy(keys), "vectors": vectors}
 
-        return self.stored(f"pool-{fingerprint(texts)}", make)
+        return self.stored(_shard_name(texts), make)
+
+    def keep_shard(self, texts: Sequence[str], vectors: Tensor) -> None:
+        self.stored(
+            _shard_name(texts), lambda: {"keys": torch.from_numpy(_keys(texts)), "vectors": vectors}
+        )
 
     def _known(self, keys: np.ndarray) -> dict[int, Tensor]:
         if self._keys_of is None:
@@ -68,6 +73,10 @@ class VectorCache:
         return known
 
 
-def _key(text: str) -> int:
-    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+def _shard_name(texts: Sequence[str]) -> str:
+    return f"pool-{fingerprint(texts)}"
+
+
+def _keys(texts: Sequence[str]) -> np.ndarray:
+    hashes = (hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8) for text in texts)
+    return np.array([int.from_bytes(own.digest(), signed=True) for own in hashes], dtype=np.int64)

@@ -70,8 +70,10 @@ def _eval_model(script: ModuleType, stock: Callable[[Any], Any], opt: Any) -> An
     if not _has_our_task(opt):
         return stock(opt)
     from parlai_empathy.plugin.evaluation import signed_evaluation
+    from parlai_empathy.plugin.workers import join_job
 
     _choose_agent(opt)
+    join_job(script, opt)
     with signed_evaluation(script):
         return stock(opt)
 
@@ -82,7 +84,9 @@ def _hook_train_loop(script: Any) -> None:
     def new(cls: type, opt: Any) -> Any:
         if cls is stock and params.get_model_name(opt) in AGENTS:
             from parlai_empathy.plugin.train_loop import ResumableLoop
+            from parlai_empathy.plugin.workers import join_job
 
+            join_job(script, opt)
             cls = type("TrainLoop", (ResumableLoop, stock), {})
         return object.__new__(cls)
 

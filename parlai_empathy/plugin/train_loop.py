@@ -14,6 +14,7 @@ from parlai.utils import logging
 from parlai_empathy.agents.trainable import TrainableAgent
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
+from parlai_empathy.models import ranks
 
 if TYPE_CHECKING:
     from parlai.scripts.train_model import TrainLoop
@@ -43,7 +44,7 @@ class ResumableLoop(TrainLoop):
         opt["empathy_training"] = True
         super().__init__(opt)
         opt["init_model"] = None  # The reload after training must find the best model.
-        self._is_validating = False
+        self._is_validating = self._is_evaluating = False
         self._total_epochs = 0.0
         self.agent.progress = self._progress
         self.agent.note_training_data(self.world)
@@ -58,6 +59,25 @@ class ResumableLoop(TrainLoop):
         self._last_valid_steps = last.get("train_steps", 0)
         self.last_valid_epoch = last.get("total_epochs", 0)
         self._preempted_epochs = 0.0
+        self._check_shared_folder(self.parleys)
+
+    def _check_shared_folder(self, found: Any) -> None:
+        if len(set(ranks.gather(found))) > 1:
+            raise EmpathyError(
+                f"{self.opt['model_file']}: must be in a folder that all ranks share"
+            )
+
+    def _get_time(self, world: Any) -> tuple[float, float, float, float]:
+        """Rank 0's clocks and epochs: it alone reads the batches."""
+        timers = (self.train_time, self.log_time, self.validate_time, self.save_time)
+        self._total_epochs, train, log, validate, save = ranks.first(
+            (world.get_total_epochs(), *(timer.time() for timer in timers))
+        )
+        return train, log, validate, save
+
+    def _sync_metrics(self, metrics: Any) -> Any:
+        # Evaluation is divided between the ranks; a training batch is common to them.
+        return super()._sync_metrics(metrics) if self._is_evaluating else metrics
 
     def _progress(self) -> float:
         return float(
@@ -71,7 +91,7 @@ class ResumableLoop(TrainLoop):
     def train_steps(self) -> Iterator[Any]:
         self._replay_finished_steps()
         out_of_patience = 0 < self.opt["validation_patience"] <= self.impatience
-        is_over = self._progress() >= 1 or out_of_patience
+        is_over = ranks.first(self._progress()) >= 1 or out_of_patience
         if self.parleys and is_over and Path(self.opt["model_file"]).exists():
             logging.info(f"{self.opt['model_file']} is trained already.")
             self.agent = create_agent(self.opt)
@@ -79,6 +99,8 @@ class ResumableLoop(TrainLoop):
         if not self.parleys:
             # From here on there is always a checkpoint, so MODEL is never taken for a start.
             self.save_model(CHECKPOINT)
+            ranks.gather(None)  # The others wait for rank 0 to write it.
+            self._check_shared_folder(Path(self.opt["model_file"] + CHECKPOINT).exists())
         yield from super().train_steps()
 
     def _replay_finished_steps(self) -> None:
@@ -104,7 +126,9 @@ class ResumableLoop(TrainLoop):
         return should_stop
 
     def _run_eval(self, *args: Any, **kwargs: Any) -> Any:
+        self._is_evaluating = True
         report = super()._run_eval(*args, **kwargs)
+        self._is_evaluating = False
         metric = self.opt["validation_metric"]
         if self._is_validating and metric not in report:
             if metric != "p@1,100" or "hits@1" not in report:
@@ -134,6 +158,8 @@ class ResumableLoop(TrainLoop):
         self.save_model(CHECKPOINT)
 
     def _save_train_stats(self, suffix: str | None = None) -> None:
+        if ranks.rank() > 0:
+            return
         stem = self.opt["model_file"] + (suffix or "")
         with atomic_path(Path(f"{stem}.trainstats")) as scratch:
             super()._save_train_stats(f"{suffix or ''}.part")

@@ -55,7 +55,7 @@ def test_training_learns(trained, tiny_encoder):
 
 
 def test_validation_is_on_p_at_1_and_spares_the_pool(train, tmp_path, monkeypatch):
-    monkeypatch.setattr(DenseRanker, "pool_vectors", property(lambda _: pytest.fail("encoded")))
+    monkeypatch.setattr(DenseRanker, "pool_shards", lambda _: pytest.fail("encoded"))
     valid, _ = train(tmp_path, validation_every_n_steps=5)
     stats = json.loads((tmp_path / "model.trainstats").read_text())
     assert [report["train_steps"] for report in stats["valid_reports"]] == [5, 10, 12]
@@ -170,3 +170,19 @@ def test_a_failed_save_keeps_the_old_model(trained, tmp_path, monkeypatch):
     with pytest.raises(EmpathyError, match="model: cannot write: No space"):
         create_agent_from_model_file(str(trained / "model")).save(str(tmp_path / "model"))
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model", "old")]
+
+
+def test_bfloat16_trains_nearly_alike_and_is_in_the_signature(train, tmp_path):
+    losses = {}
+    for precision in ("float32", "bfloat16"):
+        train(
+            tmp_path / precision,
+            log_every_n_steps=3,
+            max_train_steps=4,
+            training_precision=precision,
+        )
+        stats = json.loads((tmp_path / precision / "model.trainstats").read_text())
+        losses[precision] = stats["train_reports"][0]["loss"]
+        agent = create_agent_from_model_file(str(tmp_path / precision / "model"))
+        assert agent.signature()["training"]["1"]["precision"] == precision
+    assert losses["float32"] != losses["bfloat16"] == pytest.approx(losses["float32"], rel=0.01)
