@@ -59,5 +59,6 @@ setup(
         "parquet": ["pyarrow"],
         "study": ["fastapi", "uvicorn", "boto3", "krippendorff"],
         "test": ["pytest", "hypothesis", "httpx", "playwright", "markdown-it-py"],
+        "video": ["av"],
     },
 )
