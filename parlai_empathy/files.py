@@ -24,6 +24,11 @@ def cache_folder(*parts: str) -> Path:
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `target` only if the block succeeds."""
+    # os.path, unlike Path, takes a name that is too long for one that does not exist.
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise EmpathyError(f"{target}: cannot write: it is a folder, a pipe or a device")
+    if os.path.islink(target):
+        target = Path(os.path.realpath(target))
     scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -40,7 +45,8 @@ def atomic_path(target: Path) -> Iterator[Path]:
 
 def write_text(target: Path, text: str) -> None:
     with atomic_path(target) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        # JSON can hold half of an emoji, and UTF-8 cannot.
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
 def write_json(target: Path, content: Any) -> None:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.corpora.cells import as_whole_number, identifier
 from parlai_empathy.corpora.textfiles import read_json, read_json_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, write_json
@@ -102,7 +103,7 @@ def load_run(path: Path) -> Run:
             f'{path}: not a run: it needs "report" and "signature", as --report-filename saves'
         )
     if (version := content["signature"].get("format")) != SIGNATURE_FORMAT:
-        raise EmpathyError(f"{path}: run format {version} is unknown; upgrade parlai_empathy")
+        raise EmpathyError(f"{path}: run format {version!r} is unknown; upgrade parlai_empathy")
     logs = content.get("logs") or {}
     try:
         run = Run(
@@ -130,18 +131,25 @@ def read_world_logs(path: Path) -> Iterator[LoggedReply]:
         try:
             for asked, answered in episode["dialog"]:
                 history += asked.get("text", "").split("\n")
-                references = tuple(asked.get("eval_labels") or asked.get("labels") or ())
-                yield LoggedReply(
-                    conv_id=asked.get("conv_id", ""),
-                    turn=asked.get("turn", len(history) + 1),
-                    context=tuple(history),
-                    reply=answered.get("text"),
-                    references=references,
-                    emotion=asked.get("emotion", ""),
-                    metrics=answered.get("metrics") or {},
-                )
-                history.append(references[0] if references else answered.get("text") or "")
+                logged = _logged_reply(asked, answered, tuple(history), f"{path}, line {number}")
+                yield logged
+                history.append(logged.references[0] if logged.references else logged.reply or "")
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise EmpathyError(
                 f'{path}, line {number}: not a world log: expected "dialog", a list of pairs'
             ) from error
+
+
+def _logged_reply(asked: Any, answered: Any, context: tuple[str, ...], place: str) -> LoggedReply:
+    labels = asked.get("eval_labels") or asked.get("labels") or ()
+    # A lone text would otherwise become one reference for each of its letters.
+    references = (labels,) if isinstance(labels, str) else tuple(labels)
+    reply, metrics = answered.get("text"), answered.get("metrics") or {}
+    if not all(isinstance(text, str) for text in (*references, "" if reply is None else reply)):
+        raise EmpathyError(f"{place}: a reply or a label is not text")
+    if not isinstance(metrics, dict):
+        raise EmpathyError(f'{place}: "metrics" is not an object')
+    if (turn := as_whole_number(str(asked.get("turn", len(context) + 1)))) is None:
+        raise EmpathyError(f"{place}: the turn {str(asked['turn'])[:20]!r} is not a whole number")
+    conv_id, emotion = identifier(asked.get("conv_id"), place), str(asked.get("emotion") or "")
+    return LoggedReply(conv_id, turn, context, reply, references, emotion, metrics)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlai_empathy.corpora.cells import as_whole_number, folded
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
@@ -13,6 +14,7 @@ from parlai_empathy.errors import EmpathyError
 _CP1252 = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 # How a spreadsheet saves a text with quote marks. The original files never double them.
 _REQUOTED = re.compile(r'"[^"]*(?:""[^"]*)+"')
+_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +45,16 @@ def spellings(labels: Sequence[str], **others: str) -> dict[str, str]:
 
 
 def checked_label(found: object, known: Mapping[str, str], place: str) -> str:
-    if label := known.get(one_line(str(found)).lower()):
+    if label := known.get(folded(one_line(str(found)))):
         return label
     labels = ", ".join(dict.fromkeys(known.values()))
     raise EmpathyError(f"{place}: the label {str(found)[:40]!r} is not one of {labels}")
 
 
 def whole_number(found: str, column: str, place: str) -> int:
-    # pandas writes 2.0 for 2 once a column has had a gap.
-    digits = found.strip().removesuffix(".0")
-    if not digits.isdecimal() or len(digits) > 18:
+    if (number := as_whole_number(found)) is None:
         raise EmpathyError(f"{place}: {column} is {found[:40]!r}, not a whole number")
-    return int(digits)
+    return number
 
 
 def add_turn(turns: dict[int, Turn], number: int, turn: Turn, place: str) -> None:
@@ -79,7 +79,14 @@ def read_tabbed(path: Path, known: Mapping[str, str]) -> list[tuple[Turn, ...]]:
                 f"{path}, line {number}: expected speaker, text and label with tabs between; "
                 f"found {len(fields)} fields"
             )
+        if all(map(_QUOTED.fullmatch, fields)):
+            fields = list(map(_unquoted, fields))
+        elif _REQUOTED.fullmatch(fields[1]):
+            fields[1] = _unquoted(fields[1])
         label = checked_label(fields[2], known, f"{path}, line {number}")
-        text = fields[1][1:-1].replace('""', '"') if _REQUOTED.fullmatch(fields[1]) else fields[1]
-        dialogues[-1].append(make_turn(fields[0], text, label))
+        dialogues[-1].append(make_turn(fields[0], fields[1], label))
     return [tuple(turns) for turns in dialogues if turns]
+
+
+def _unquoted(field: str) -> str:
+    return field[1:-1].replace('""', '"')

@@ -24,6 +24,7 @@ class Corpus:
     #: Conversations in each split as published. A file cut at a line's end shows only here.
     published_sizes: Mapping[str, int] = field(default_factory=dict)
     bundled: bool = False
+    published_utterances: Mapping[str, int] = field(default_factory=dict)
 
     def files(self, split: str, location: DataLocation) -> list[Path]:
         if self.bundled:
@@ -33,12 +34,18 @@ class Corpus:
     def load(self, split: str, location: DataLocation) -> Iterable[Conversation]:
         files = self.files(split, location)
         conversations = self.reader(files, split)
-        published = self.published_sizes.get(split)
-        if published and (size := sum(1 for _ in conversations)) != published:
-            _log.warning(
-                f"{files[0]} has {size:,} conversations and the published split {published:,}: "
-                "figures on it are not comparable. Is it cut off?"
-            )
+        if split in self.published_sizes:
+            lengths = [len(conversation.utterances) for conversation in conversations]
+            for unit, size, published in (
+                ("conversations", len(lengths), self.published_sizes[split]),
+                ("utterances", sum(lengths), self.published_utterances.get(split)),
+            ):
+                if published and size != published:
+                    _log.warning(
+                        f"{files[0]} has {size:,} {unit} and the published split {published:,}: "
+                        "figures on it are not comparable. Is it cut off?"
+                    )
+                    break
         return conversations
 
 
@@ -53,6 +60,7 @@ CORPORA = {
         _read_ed,
         licence="CC BY-NC 4.0",
         published_sizes={"train": 19_533, "valid": 2_770, "test": 2_547},
+        published_utterances={"train": 84_169, "valid": 12_078, "test": 10_973},
     ),
     "dailydialog": Corpus(
         "empathy_dailydialog",

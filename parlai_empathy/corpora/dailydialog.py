@@ -60,7 +60,8 @@ def read_labelled(path: Path, split: str, kind: str) -> list[Dialogue]:
             for number, record in read_json_lines(path)
         ]
     else:
-        path = path.with_name(path.name.replace("dialogues_", f"dialogues_{kind}_"))
+        name = path.name.lower().replace("dialogues_", f"dialogues_{kind}_")
+        [path, *_] = first_file(path.parent, name) or [path.with_name(name)]
         rows = [(number, list(line.split())) for number, line in read_lines(path) if line.strip()]
     if len(rows) != len(conversations):
         raise EmpathyError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import lzma
 import os
 import shutil
 import tarfile
@@ -15,6 +16,7 @@ import requests
 from tqdm import tqdm
 
 from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.files import file_sha256
 
 ATTEMPTS = 3
 FIRST_PAUSE_SECONDS = 0.5
@@ -98,16 +100,28 @@ def _fetch(url: str, sha256: str, target: Path) -> None:
         raise _Failure(f"its sha256 is {digest.hexdigest()}, not {sha256}")
 
 
-def unpack(packed: Path, folder: Path) -> None:
-    """Extract plain files beside `folder`, then move each, whole, into it."""
+def unpack(packed: Path, folder: Path) -> dict[str, str]:
+    """Extract plain files beside `folder`, then move them into it. Gives each one's sha256."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".unpack-") as scratch:
-            for name in _extract(packed, Path(scratch)):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                Path(scratch, name).replace(folder / name)
-    except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
+            (whole := Path(scratch, "whole")).mkdir()
+            hashes = {str(name): file_sha256(whole / name) for name in _extract(packed, whole)}
+            _move(whole, folder)
+            return hashes
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
         raise EmpathyError(f"{packed}: cannot unpack into {folder}: {first_line(error)}") from error
+
+
+def _move(source: Path, target: Path) -> None:
+    """A folder goes in one step where it can, so that a kill never leaves a part of a split."""
+    try:
+        source.replace(target)
+    except OSError:
+        if not (source.is_dir() and target.is_dir()):
+            raise
+        for entry in list(source.iterdir()):
+            _move(entry, target / entry.name)
 
 
 def _extract(packed: Path, scratch: Path) -> set[PurePosixPath]:

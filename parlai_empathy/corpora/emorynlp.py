@@ -9,7 +9,7 @@ from parlai_empathy.corpora.annotated import Dialogue, Turn
 from parlai_empathy.corpora.location import first_file
 from parlai_empathy.corpora.remote import FileSource, github_files
 from parlai_empathy.corpora.tables import read_table
-from parlai_empathy.corpora.textfiles import read_json
+from parlai_empathy.corpora.textfiles import plain_suffix, read_json
 from parlai_empathy.errors import EmpathyError
 
 EMOTIONS = ("neutral", "joyful", "peaceful", "powerful", "scared", "mad", "sad")
@@ -48,10 +48,10 @@ SOURCE = FileSource(
 
 def read(path: Path, split: str) -> list[Dialogue]:
     """Scenes are numbered, and a shared line is its first speaker's, so editions agree."""
-    if path.suffix == ".txt":
+    if plain_suffix(path) == ".txt":
         scenes = annotated.read_tabbed(path, _KNOWN)
     else:
-        scenes = list(_json_scenes(path) if path.suffix == ".json" else _csv_scenes(path))
+        scenes = list((_json_scenes if plain_suffix(path) == ".json" else _csv_scenes)(path))
     return [Dialogue(f"emorynlp:{split}:{n}", turns) for n, turns in enumerate(scenes, start=1)]
 
 

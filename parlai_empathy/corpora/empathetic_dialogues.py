@@ -4,26 +4,42 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
+from parlai_empathy.corpora.cells import as_whole_number, identifier, keyword
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.download import Archive
 from parlai_empathy.corpora.location import Source, first_file
+from parlai_empathy.corpora.merged_rows import mended
 from parlai_empathy.corpora.tables import Row, read_table
 from parlai_empathy.errors import EmpathyError
+
+EMOTIONS = (
+    *("afraid", "angry", "annoyed", "anticipating", "anxious", "apprehensive", "ashamed"),
+    *("caring", "confident", "content", "devastated", "disappointed", "disgusted", "embarrassed"),
+    *("excited", "faithful", "furious", "grateful", "guilty", "hopeful", "impressed", "jealous"),
+    *("joyful", "lonely", "nostalgic", "prepared", "proud", "sad", "sentimental", "surprised"),
+    *("terrified", "trusting"),
+)
 
 _COLUMNS = ("conv_id", "utterance_idx", "utterance")
 
 
 def _find(folder: Path, split: str) -> list[Path]:
     names = (split, "validation") if split == "valid" else (split,)
-    return first_file(
-        folder,
-        *(
-            f"{subfolder}{name}{suffix}"
-            for suffix in (".csv", ".jsonl", ".parquet")
-            for subfolder in ("", "empatheticdialogues/")
-            for name in names
-        ),
+    layouts = (
+        *("{}", "empatheticdialogues/{}"),
+        # The names that Hugging Face and its users give an export.
+        *("empathetic*dialogues[-_]{}", "**/{}-[0-9]*-of-[0-9]*", "**/{}/[0-9][0-9][0-9][0-9]"),
     )
+    patterns = [
+        layout.format(name) + suffix
+        for group in (layouts[:2], layouts[2:])
+        for suffix in (".csv", ".jsonl", ".parquet", ".tsv", ".json")
+        for layout in group
+        for name in names
+    ]
+    if len(found := first_file(folder, *patterns)) > 1:
+        raise EmpathyError(f"{found[0]}: one of {len(found)} files for {split}; join them into one")
+    return found
 
 
 SOURCE = Source(
@@ -43,8 +59,8 @@ SOURCE = Source(
 def read(path: Path) -> list[Conversation]:
     """Outer whitespace is kept, as ParlAI's own teacher keeps it."""
     conversations: dict[str, Conversation] = {}
-    rows = read_table(path, _COLUMNS, ed_style=True)
-    for conv_id, group in groupby(rows, key=lambda row: row.cells["conv_id"].strip()):
+    rows = mended(path, read_table(path, _COLUMNS, ed_style=True))
+    for conv_id, group in groupby(rows, key=lambda row: _conv_id(path, row)):
         turns = list(group)
         if not conv_id or conv_id in conversations:
             cause = f"the rows of {conv_id} are not together" if conv_id else "conv_id is empty"
@@ -55,11 +71,16 @@ def read(path: Path) -> list[Conversation]:
     return list(conversations.values())
 
 
+def _conv_id(path: Path, row: Row) -> str:
+    return identifier(row.cells["conv_id"], f"{path}, line {row.line}")
+
+
 def _conversation(path: Path, conv_id: str, rows: Sequence[Row]) -> Conversation:
     utterances, candidates = [], {}
     for turn, row in enumerate(rows, start=1):
-        # pandas writes 2.0 for 2 once a column has had a gap.
-        if (found := row.cells["utterance_idx"].strip()).removesuffix(".0") != str(turn):
+        if (found := row.cells["utterance_idx"].strip()) != str(turn) and (
+            as_whole_number(found) != turn
+        ):
             raise EmpathyError(
                 f"{path}, line {row.line}: utterance_idx is {found!r}, "
                 f"but this is turn {turn} of {conv_id}"
@@ -83,7 +104,7 @@ def _conversation(path: Path, conv_id: str, rows: Sequence[Row]) -> Conversation
     return Conversation(
         id=conv_id,
         utterances=tuple(utterances),
-        emotion=rows[0].cells.get("context", "").strip(),
+        emotion=keyword(rows[0].cells.get("context", ""), EMOTIONS),
         situation=_unescape(rows[0].cells.get("prompt", "")),
         candidates=candidates,
     )

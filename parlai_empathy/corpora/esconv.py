@@ -9,7 +9,7 @@ from parlai_empathy.corpora import annotated
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.location import first_file
 from parlai_empathy.corpora.remote import FileSource, github_files
-from parlai_empathy.corpora.textfiles import read_json, read_json_lines
+from parlai_empathy.corpora.textfiles import plain_suffix, read_json, read_json_lines
 from parlai_empathy.errors import EmpathyError
 
 STRATEGIES = (
@@ -46,7 +46,7 @@ class SupportConversation(Conversation):
 
 
 def read(path: Path, split: str) -> list[SupportConversation]:
-    if path.suffix == ".json":
+    if plain_suffix(path) == ".json":
         records = _official_split(path, split)
     else:
         records = [(f"{path}, line {number}", record) for number, record in read_json_lines(path)]

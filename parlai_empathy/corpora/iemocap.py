@@ -10,7 +10,7 @@ from pathlib import Path
 from parlai_empathy.corpora import annotated
 from parlai_empathy.corpora.annotated import Dialogue, Turn
 from parlai_empathy.corpora.location import Source, first_file
-from parlai_empathy.corpora.textfiles import read_json, read_lines
+from parlai_empathy.corpora.textfiles import plain_suffix, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
 
 EMOTIONS = ("happy", "sad", "neutral", "angry", "excited", "frustrated")
@@ -42,9 +42,9 @@ SOURCE = Source(
 
 
 def read(files: Sequence[Path], split: str) -> list[Dialogue]:
-    if files[0].name.startswith("Ses"):
+    if files[0].name.lower().startswith("ses"):
         return [Dialogue(path.stem, tuple(_official_turns(path))) for path in files]
-    if files[0].suffix == ".json":
+    if plain_suffix(files[0]) == ".json":
         dialogues = list(_json_dialogues(files[0]))
     else:
         dialogues = annotated.read_tabbed(files[0], _KNOWN)

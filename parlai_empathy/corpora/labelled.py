@@ -25,13 +25,7 @@ from parlai_empathy.corpora.remote import locate
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 
-ED_EMOTIONS = (
-    *("afraid", "angry", "annoyed", "anticipating", "anxious", "apprehensive", "ashamed"),
-    *("caring", "confident", "content", "devastated", "disappointed", "disgusted", "embarrassed"),
-    *("excited", "faithful", "furious", "grateful", "guilty", "hopeful", "impressed", "jealous"),
-    *("joyful", "lonely", "nostalgic", "prepared", "proud", "sad", "sentimental", "surprised"),
-    *("terrified", "trusting"),
-)
+ED_EMOTIONS = empathetic_dialogues.EMOTIONS
 ERC_CORPORA = ("meld", "emorynlp", "dailydialog", "iemocap")
 
 # In words, because bag-of-words models drop single digits.

@@ -1,13 +1,15 @@
 """Where a corpus's files are: the user's folder first, then the download folder."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from parlai_empathy.corpora.download import Archive, download, unpack
+from parlai_empathy.corpora.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import cache_folder, file_sha256
+from parlai_empathy.files import cache_folder, file_sha256, write_json
 
 
 class CorpusMissing(EmpathyError):
@@ -73,14 +75,28 @@ def _find_packed(source: Source, folder: Path, split: str) -> list[Path]:
     if not source.archive or not (packed := folder / source.archive.name).is_file():
         return []
     unpacked = cache_folder("unpacked", file_sha256(packed)[:16])
-    if not source.find(unpacked, split):
-        unpack(packed, unpacked)
+    record = unpacked.with_suffix(".json")
+    if not _is_intact(unpacked, record):
+        write_json(record, unpack(packed, unpacked))
     return source.find(unpacked, split)
 
 
+def _is_intact(folder: Path, record: Path) -> bool:
+    """`record` holds the hash of each file as it was unpacked."""
+    try:
+        hashes = read_json(record).items()
+        return bool(hashes) and all(file_sha256(folder / name) == own for name, own in hashes)
+    except (EmpathyError, OSError, AttributeError):
+        return False
+
+
 def first_file(folder: Path, *patterns: str) -> list[Path]:
-    """The files that match the first pattern to match any."""
-    for pattern in patterns:
+    """The files that match the first pattern to match any; failing that, in any letter case."""
+    for pattern in (*patterns, *map(_in_any_case, patterns)):
         if found := sorted(path for path in folder.glob(pattern) if path.is_file()):
             return found
     return []
+
+
+def _in_any_case(pattern: str) -> str:
+    return re.sub("[A-Za-z]", lambda letter: f"[{letter[0].lower()}{letter[0].upper()}]", pattern)

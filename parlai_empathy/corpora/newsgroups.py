@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from parlai_empathy.corpora.annotated import Dialogue, Turn, checked_label, spellings
+from parlai_empathy.corpora.cells import identifier
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.download import Archive
 from parlai_empathy.corpora.location import Source, first_file
@@ -61,7 +62,10 @@ def _is_held_out(post_id: str) -> bool:
 def _rows(files: Sequence[Path]) -> Iterator[tuple[str, str, str, str]]:
     for row in read_table(files[0], ("id", "label", "text")):
         text = f"{row.cells.get('subject', '')} {row.cells['text']}"
-        yield f"{files[0]}, line {row.line}", row.cells["id"].strip(), row.cells["label"], text
+        place = f"{files[0]}, line {row.line}"
+        if not (number := identifier(row.cells["id"], place)):
+            raise EmpathyError(f"{place}: no id")
+        yield place, number, row.cells["label"], text
 
 
 def _posts(files: Sequence[Path]) -> Iterator[tuple[str, str, str, str]]:

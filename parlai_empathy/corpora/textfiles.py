@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import io
+import itertools
 import json
 import logging
 import lzma
@@ -15,11 +16,22 @@ from typing import IO, Any, cast
 
 import zstandard
 
+from parlai_empathy.corpora.limits import MAX_NESTING, Allowance, is_too_deep
 from parlai_empathy.errors import EmpathyError, first_line
 
 MAX_LINE_CHARACTERS = 16 * 1024 * 1024
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
+#: By their first bytes: what people give in place of text.
+_NOT_TEXT = {
+    b"PK\x03\x04": "an Excel workbook or a zip archive; save it as CSV, or unzip it",
+    b"\xd0\xcf\x11\xe0": "an Excel or Word file; save it as CSV or text",
+    b"\x1f\x8b\x08": "compressed; end its name in .gz",
+    b"PAR1\x15": "a Parquet file; end its name in .parquet",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
+}
+_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*(\{|$)")
+_BEFORE_AN_ITEM = re.compile(r"\s*[\[,]\s*")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _log = logging.getLogger(__name__)
 
@@ -77,10 +89,14 @@ def _open_bytes(path: Path) -> io.BufferedReader:
 def _open_text(path: Path) -> IO[str]:
     stream = _open_bytes(path)
     try:
-        head = stream.peek(4)[:4]
+        start = stream.peek(32)
+        for magic, kind in _NOT_TEXT.items():
+            if start.startswith(magic):
+                raise EmpathyError(f"{path}: not text, but {kind}")
     except BaseException:
         stream.close()
         raise
+    head = start[:4]
     if head in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
         return io.TextIOWrapper(stream, "utf-32")
     if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
@@ -95,12 +111,15 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     number, warned = 0, False
     try:
         with _open_text(path) as stream:
+            allowance = Allowance(path) if path.suffix.lower() in COMPRESSED_SUFFIXES else None
             while line := stream.readline(MAX_LINE_CHARACTERS + 1):
                 number += 1
                 if len(line) > MAX_LINE_CHARACTERS:
                     raise EmpathyError(
                         f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters"
                     )
+                if allowance:
+                    allowance.spend(len(line))
                 if "\0" in line:
                     raise EmpathyError(f"{path}, line {number}: holds binary data, not text")
                 if not line.isascii() and _UNDECODED_BYTE.search(line):
@@ -108,7 +127,8 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                     if not warned:
                         _log.warning("%s, line %d: not UTF-8; read as cp1252", path, number)
                         warned = True
-                yield number, line.removesuffix("\n")
+                # Files that were joined keep their byte-order marks.
+                yield number, line.removeprefix("\ufeff").removesuffix("\n")
     except FileNotFoundError as error:
         raise EmpathyError(f"{path}: no such file") from error
     except UnicodeError as error:
@@ -123,9 +143,19 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         ) from error
 
 
+def first_lines(path: Path, count: int) -> list[str]:
+    """A look at the lines that are not blank, to tell the format before reading it all."""
+    if path.is_fifo() or path.is_char_device():
+        raise EmpathyError(f"{path}: a pipe or device, which cannot be read twice; give a file")
+    return list(itertools.islice((line for _, line in read_lines(path) if line.strip()), count))
+
+
 def parse_json(text: str, path: Path, first_line_number: int = 1) -> Any:
     try:
-        return json.loads(text)
+        content = json.loads(text)
+        if text.count("[") + text.count("{") > MAX_NESTING and is_too_deep(content):
+            raise RecursionError
+        return content
     except json.JSONDecodeError as error:
         line = first_line_number + error.lineno - 1
         raise EmpathyError(
@@ -133,7 +163,8 @@ def parse_json(text: str, path: Path, first_line_number: int = 1) -> Any:
         ) from error
     except (RecursionError, ValueError) as error:
         raise EmpathyError(
-            f"{path}, line {first_line_number}: JSON nested too deeply, or a number too long"
+            f"{path}, line {first_line_number}: JSON nested more than {MAX_NESTING} deep, "
+            "or a number too long"
         ) from error
 
 
@@ -142,10 +173,35 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield (line number, object), passing over blank lines."""
-    for number, line in read_lines(path):
-        if line.strip():
-            record = parse_json(line, path, number)
-            if not isinstance(record, dict):
-                raise EmpathyError(f"{path}, line {number}: expected one JSON object a line")
-            yield number, cast("dict[str, Any]", record)
+    """Yield (line number, object), from one object a line or from one array of them."""
+    for number, record in _json_values(path):
+        if not isinstance(record, dict):
+            raise EmpathyError(f"{path}, line {number}: expected one JSON object a line")
+        yield number, cast("dict[str, Any]", record)
+
+
+def starts_json_objects(line: str) -> bool:
+    return line.lstrip().startswith("{") or bool(_ARRAY_OF_OBJECTS.match(line))
+
+
+def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
+    lines, is_first = read_lines(path), True
+    for number, line in lines:
+        if not line.strip():
+            continue
+        if is_first and _ARRAY_OF_OBJECTS.match(line):
+            yield from _array_items("\n".join([line, *(rest for _, rest in lines)]), path, number)
+        else:
+            yield number, parse_json(line, path, number)
+        is_first = False
+
+
+def _array_items(text: str, path: Path, number: int) -> Iterator[tuple[int, Any]]:
+    """Each with the line on which it starts."""
+    decoder, start, end = json.JSONDecoder(), 0, 0
+    for item in parse_json(text, path, number):
+        gap = _BEFORE_AN_ITEM.match(text, end)
+        assert gap, "the array has been parsed once"
+        number, start = number + text.count("\n", start, gap.end()), gap.end()
+        end = decoder.raw_decode(text, start)[1]
+        yield number, item

@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora import empathetic_dialogues
+from parlai_empathy.corpora.cells import folded, identifier, keyword
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.textfiles import plain_suffix, read_json_lines, read_lines
+from parlai_empathy.corpora.tables import column_name
+from parlai_empathy.corpora.textfiles import (
+    first_lines,
+    plain_suffix,
+    read_json_lines,
+    read_lines,
+    starts_json_objects,
+)
 from parlai_empathy.errors import EmpathyError
 
 _IS_LISTENER = {
@@ -18,6 +26,7 @@ _IS_LISTENER = {
     **dict.fromkeys(("user", "speaker", "human"), False),
 }
 _UNSPOKEN_ROLES = ("system", "developer", "tool")
+_HEAD_LINES = 20
 _PARLAI_TEXT = re.compile(r"(?:^|\t)text:")
 
 #: (said by the listener, text, candidates)
@@ -25,15 +34,16 @@ _Turn = tuple[bool, str, tuple[str, ...]]
 
 
 def first_text_line(path: Path) -> str:
-    return next((line.strip() for _, line in read_lines(path) if line.strip()), "")
+    return "".join(first_lines(path, 1)).strip()
 
 
 def holds_conversations(path: Path) -> bool:
     """False for a plain list of utterances, one a line."""
     if plain_suffix(path) in (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson"):
         return True
-    line = first_text_line(path)
-    return line.startswith('{"') or "utterance_idx" in line or bool(_PARLAI_TEXT.search(line))
+    line, *others = first_lines(path, _HEAD_LINES) or [""]
+    is_table = any("utterance_idx" in column_name(heading) for heading in (line, *others))
+    return is_table or line.lstrip().startswith(('{"', '[{"')) or bool(_PARLAI_TEXT.search(line))
 
 
 def split_file(path: Path, split: str) -> Path:
@@ -50,10 +60,10 @@ def split_file(path: Path, split: str) -> Path:
 def read(path: Path) -> list[Conversation]:
     """Tell the format from the content."""
     line = "" if path.suffix.lower() == ".parquet" else first_text_line(path)
-    if line.startswith("["):
-        raise EmpathyError(f"{path}, line 1: a JSON array; write one conversation a line instead")
-    if line.startswith("{") and "utterance_idx" not in next(read_json_lines(path))[1]:
-        return _with_distinct_ids(path, _json_conversations(path))
+    if starts_json_objects(line):
+        _, first = next(read_json_lines(path), (0, {}))
+        if "utterance_idx" not in map(column_name, first):
+            return _with_distinct_ids(path, _json_conversations(path))
     if _PARLAI_TEXT.search(line):
         return _with_distinct_ids(path, _parlai_text_conversations(path))
     return empathetic_dialogues.read(path)
@@ -62,9 +72,10 @@ def read(path: Path) -> list[Conversation]:
 def _with_distinct_ids(path: Path, found: Iterable[tuple[int, Conversation]]) -> list[Conversation]:
     conversations: dict[str, Conversation] = {}
     for number, conversation in found:
-        conv_id = conversation.id or f"conv:{len(conversations) + 1}"
+        place = f"{path}, line {number}"
+        conv_id = identifier(conversation.id, place) or f"conv:{len(conversations) + 1}"
         if conv_id in conversations:
-            raise EmpathyError(f"{path}, line {number}: the id {conv_id!r} is used twice")
+            raise EmpathyError(f"{place}: the id {conv_id!r} is used twice")
         conversations[conv_id] = replace(conversation, id=conv_id)
     return list(conversations.values())
 
@@ -86,7 +97,7 @@ def _conversation(turns: Iterable[_Turn], fields: dict[str, Any]) -> Conversatio
     return Conversation(
         id="" if conv_id is None else str(conv_id),
         utterances=tuple(utterances),
-        emotion=str(fields.get("emotion") or ""),
+        emotion=keyword(str(fields.get("emotion") or ""), empathetic_dialogues.EMOTIONS),
         situation=str(fields.get("situation") or ""),
         candidates=candidates,
         marked_turns=tuple(listener_turns),
@@ -112,7 +123,7 @@ def _json_conversations(path: Path) -> Iterator[tuple[int, Conversation]]:
 
 def _chat_turns(messages: list[dict[str, Any]]) -> Iterator[_Turn]:
     for message in messages:
-        role = (message.get("role") or message["from"]).lower()
+        role = folded(message.get("role") or message["from"])
         if role in _UNSPOKEN_ROLES:
             continue
         if role not in _IS_LISTENER:

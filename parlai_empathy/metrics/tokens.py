@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
@@ -74,7 +75,7 @@ def _write_out(text: str) -> str:
 
 def text_key(text: str) -> str:
     """Equal for texts that differ only in case, punctuation, spacing and contractions."""
-    text = text.lower().replace("’", "'").replace("_comma_", "")
+    text = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("_comma_", "")
     if "'" in text:
         text = _write_out(rejoin(text) if " '" in text or " n'" in text else text)
     return _NOT_ALPHANUMERIC.sub("", text)

@@ -13,6 +13,8 @@ from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.rows import Row
 
 _OTHER_DATA = "for other data give --task, --datatype or --references"
+#: The work grows with the square of it.
+_MAX_MATCHED_UTTERANCES = 200
 #: A number or one of ED's ids, then a separator.
 _FIELD_FIRST = re.compile(r"(\d+|\S+_conv:\d+(#\d+)?)[\t,;]")
 
@@ -129,7 +131,7 @@ class _Matcher:
 
 def _endings(context: Sequence[str]) -> list[str]:
     """Longest first."""
-    keys = [text_key(utterance) for utterance in context]
+    keys = [text_key(utterance) for utterance in context[-_MAX_MATCHED_UTTERANCES:]]
     return ["".join(keys[start:]) for start in range(len(keys))]
 
 

@@ -6,8 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.corpora.cells import as_whole_number, identifier, keyword
+from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.tables import column_name, read_table
-from parlai_empathy.corpora.textfiles import plain_suffix, read_json, read_json_lines, read_lines
+from parlai_empathy.corpora.textfiles import (
+    first_lines,
+    plain_suffix,
+    read_json,
+    read_json_lines,
+    read_lines,
+)
 from parlai_empathy.errors import EmpathyError
 
 REPLY_COLUMNS = (
@@ -48,10 +56,9 @@ class Row:
 
 def head(path: Path) -> list[str]:
     """The first lines that are not blank."""
-    if path.suffix.lower() == ".parquet":
+    if path.suffix.lower() == ".parquet" and path.is_file():
         return []
-    lines = (line for _, line in read_lines(path) if line.strip())
-    return [line for _, line in zip(range(_HEAD_LINES), lines, strict=False)]
+    return first_lines(path, _HEAD_LINES)
 
 
 def is_json(path: Path) -> bool:
@@ -135,22 +142,19 @@ def make_row(path: Path, place: str, fields: Mapping[str, Any], reply: str = "")
                 found += [text] if text.strip() else []
         return tuple(found)
 
-    turn = _identifier(fields.get("turn", fields.get("utterance_idx")))
-    if turn and not (turn.isdecimal() and len(turn) < 10):
-        raise EmpathyError(f"{path}, {place}: the turn {turn[:20]!r} is not a whole number")
+    where = f"{path}, {place}"
+    given = fields.get("turn", fields.get("utterance_idx"))
+    written = "" if given is None else str(given).strip()
+    if (turn := as_whole_number(written)) is None and written:
+        raise EmpathyError(f"{where}: the turn {written[:20]!r} is not a whole number")
     numbered = [name for name in fields if _NUMBERED_REFERENCE.fullmatch(name)]
     return Row(
         place=place,
         reply=reply,
-        id=_identifier(fields.get("id")),
-        conv_id=_identifier(fields.get("conv_id")),
-        turn=int(turn) if turn else None,
+        id=identifier(fields.get("id"), where),
+        conv_id=identifier(fields.get("conv_id"), where),
+        turn=turn,
         context=texts([name for name in _CONTEXT_COLUMNS if name in fields][:1]),
         references=texts([*REFERENCE_COLUMNS, *numbered]),
-        emotion=str(fields.get("emotion") or "").strip(),
+        emotion=keyword(str(fields.get("emotion") or ""), EMOTIONS),
     )
-
-
-def _identifier(value: Any) -> str:
-    # pandas writes 2.0 for 2 once a column has had a gap.
-    return re.sub(r"^(\d+)\.0+$", r"\1", "" if value is None else str(value).strip())

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from parlai_empathy.corpora.cells import folded, identifier
 from parlai_empathy.corpora.tables import Row, column_name, read_table
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ratings import Preference, Rating
@@ -68,7 +69,7 @@ class _Table:
         for column in ("item", *self._system_columns):
             if not cells.get(column):
                 raise EmpathyError(f"{place}: no {column}")
-        item, rater = cells["item"], cells.get("rater", "")
+        item, rater = (identifier(cells.get(column), place) for column in ("item", "rater"))
         rater = "" if rater in ("NA", "NaN", "nan") else rater  # R's and pandas' blanks.
         systems = [self._spelt_alike("system", cells[c], place) for c in self._system_columns]
         if len(set(systems)) < len(systems):
@@ -91,8 +92,8 @@ class _Table:
 
     def _spelt_alike(self, kind: str, name: str, place: str) -> str:
         """A slip of the hand would otherwise split one system's ratings in two."""
-        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        if (known := self._spellings.setdefault((kind, plain), name)) != name:
+        name = unicodedata.normalize("NFC", name)
+        if (known := self._spellings.setdefault((kind, folded(name)), name)) != name:
             raise EmpathyError(f"{place}: the {kind} {name!r} is also spelt {known!r}")
         return name
 
@@ -119,7 +120,7 @@ class _Table:
                 raise EmpathyError(f"{error}; give another scale with --rubric") from None
             self._ratings.append(Rating(item, systems[0], rater, aspect, score))
             return
-        by_name = {systems[0]: 1, systems[1]: -1}.get(answer)
+        by_name = {systems[0]: 1, systems[1]: -1}.get(unicodedata.normalize("NFC", answer))
         readings = {by_name, _OUTCOMES.get(answer.lower())} - {None}
         if len(readings) > 1:
             raise EmpathyError(f"{place}: {answer!r} names a system and a side; write win or lose")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from parlai_empathy.corpora.cells import identifier
 from parlai_empathy.corpora.tables import read_table
 from parlai_empathy.corpora.textfiles import parse_json, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
@@ -43,9 +44,12 @@ def _expert_crowd_llm(path: Path) -> RatingSet:
     def ratings_of(stem: str, rater: str) -> Iterator[Rating]:
         file = folder / f"{stem}_ratings.csv"
         for row in read_table(file, ("conv_id", *LIKERT.aspects)):
+            place = f"{file}, line {row.line}"
+            if not (item := row.cells["conv_id"].strip()):
+                raise EmpathyError(f"{place}: no conv_id")
             for aspect in LIKERT.aspects:
-                score = parse_score(row.cells[aspect], _ONE_TO_FIVE, f"{file}, line {row.line}")
-                yield Rating(row.cells["conv_id"].strip(), "human", rater, aspect, score)
+                score = parse_score(row.cells[aspect], _ONE_TO_FIVE, place)
+                yield Rating(item, "human", rater, aspect, score)
 
     utterances = defaultdict(list)
     for row in read_table(folder / "sample_empatheticdialogues.csv", ("conv_id", "utterance")):
@@ -71,7 +75,7 @@ def _gpt4_vs_human(path: Path) -> RatingSet:
         item, context = cells["dialog_id"].strip(), (cells["speaker_uttr"].strip(),)
         for system in systems:
             score = parse_score(cells[f"rating_{system}"], _ONE_TO_THREE, place)
-            rater = f"{cells['part_no'].strip()}:{system}"
+            rater = f"{identifier(cells['part_no'], place)}:{system}"
             ratings.append(Rating(item, system, rater, "empathy", score))
             references = () if system == "human" else (cells["response_human"].strip(),)
             texts[item, system] = RatedText(

@@ -65,7 +65,7 @@ def test_a_table_needs_only_three_columns(tmp_path):
         (chat(("user", "a")) + chat(("robot", "b")), "line 2: unknown role 'robot'"),
         ('{"turns": []}', 'line 1: expected "messages"'),
         ('{"id": 1, "messages": [{"role": "user", "content": "a"}]}\n' * 2, "line 2: the id '1'"),
-        ("[{}]", "a JSON array"),
+        ('[\n{"messages": [{"role": "user", "content": "a"}]},\n{}]', "line 3: expected"),
     ],
 )
 def test_bad_files_are_refused_by_line(tmp_path, text, message):

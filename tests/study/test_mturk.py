@@ -389,6 +389,6 @@ def test_another_studys_or_cut_results_store_nothing(website_results, make_study
     with pytest.raises(EmpathyError, match="line 2: .* is not a batch of"):
         store_submissions(other, mturk_website.read_results(other, path, False))
     path.write_text(path.read_text()[:-9])
-    with pytest.raises(EmpathyError, match="line 7: cut off"):
+    with pytest.raises(EmpathyError, match="line 7: .*cut off"):
         store_submissions(study, mturk_website.read_results(study, path, False))
     assert study.rows("SELECT * FROM raters") == other.rows("SELECT * FROM raters") == []
