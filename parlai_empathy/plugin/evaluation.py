@@ -17,6 +17,7 @@ from tqdm import tqdm
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.signature import make_signature, signature_line
+from parlai_empathy.plugin.world_logs import WholeLogger
 from parlai_empathy.runs import save_run
 
 # Shown by name for other people's agents. All their other options go into one hash.
@@ -34,7 +35,7 @@ _TELLING_OPTIONS = (
 
 @contextmanager
 def signed_evaluation(script: Any) -> Iterator[None]:
-    """Stand in for four of the script's functions while one evaluation runs."""
+    """Stand in for some of the script's names while one evaluation runs."""
     evaluation = _Evaluation(script)
     with patch.multiple(
         script,
@@ -42,6 +43,7 @@ def signed_evaluation(script: Any) -> Iterator[None]:
         _eval_single_world=evaluation.evaluate_task,
         _save_eval_stats=evaluation.save,
         all_gather_list=_gather,
+        WorldLogger=WholeLogger,
     ):
         yield
 
