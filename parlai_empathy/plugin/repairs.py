@@ -5,6 +5,8 @@ import pickle
 from collections.abc import Sequence
 from typing import Any
 
+from parlai_empathy.plugin.keywords import accept_all_keywords
+
 # All that ParlAI's own checkpoints hold: tensors, optimiser state and options.
 _PICKLED_NAMES = {
     "_codecs": {"encode"},
@@ -28,6 +30,7 @@ def repair_parlai() -> None:
     _drop_plateau_verbosity()
     _restrict_unpickling()
     _honour_equals_flags()
+    accept_all_keywords()
 
 
 def _drop_plateau_verbosity() -> None:

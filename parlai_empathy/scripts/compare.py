@@ -14,8 +14,9 @@ class EmpathyCompare(ParlaiScript):
     def setup_args(cls) -> Any:
         parser = ParlaiParser(False, False, "Test the differences between saved runs")
         group = parser.add_argument_group("Comparison arguments")
+        # Not "+": `parlai --help` parses its line with each command's parser, and would fail.
         group.add_argument(
-            "runs", nargs="+", metavar="RUN", help="Two or more files from --report-filename."
+            "runs", nargs="*", metavar="RUN", help="Two or more files from --report-filename."
         )
         group.add_argument(
             "--metrics",

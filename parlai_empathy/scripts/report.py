@@ -15,7 +15,7 @@ class EmpathyReport(ParlaiScript):
     def setup_args(cls) -> Any:
         parser = ParlaiParser(False, False, "Write a page of leaderboards, plots and replies")
         group = parser.add_argument_group("Report arguments")
-        group.add_argument("runs", nargs="+", metavar="RUN", help="Files from --report-filename.")
+        group.add_argument("runs", nargs="*", metavar="RUN", help="Files from --report-filename.")
         group.add_argument(
             "--out",
             default="report.html",

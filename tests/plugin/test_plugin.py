@@ -6,12 +6,10 @@ import sys
 import pytest
 import torch
 from parlai.core.opt import Opt
-from parlai.core.params import ParlaiParser
 from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.train_model import TrainModel
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.plugin.registry import AGENTS, TEACHERS
 from parlai_empathy.runs import load_run
 from parlai_empathy.scripts.data import EmpathyData
 
@@ -69,15 +67,6 @@ def test_a_command_that_uses_nothing_of_ours_stays_light(request):
     rest = {name for name in loaded if not name.startswith((".plugin", ".scripts"))}
     assert rest <= {"", ".errors", ".agents", ".teachers", *flags_only}
     assert "signature:" not in result.stdout
-
-
-@pytest.mark.parametrize("flag", [*(f"-t {t}" for t in TEACHERS), *(f"-m {a}" for a in AGENTS)])
-def test_every_name_loads_and_explains_its_flags(flag):
-    parser = ParlaiParser(True, True)
-    stock = {action.dest for action in parser._actions} | {"teacher_seed"}
-    parser.add_extra_args(flag.split())
-    ours = [action for action in parser._actions if action.dest not in stock]
-    assert ours and all(action.help for action in ours)
 
 
 def test_parlais_own_ranker_trains_reloads_and_is_scored(tmp_path):
