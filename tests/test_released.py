@@ -7,6 +7,7 @@ import pytest
 from parlai.core import loader
 from parlai.core.agents import create_agent_from_model_file
 from parlai.core.params import ParlaiParser
+from public_names import find, parameters, still_accepts
 
 from parlai_empathy.plugin.registry import register_scripts
 from parlai_empathy.runs import load_run
@@ -50,3 +51,32 @@ def flags_of(name):
 @pytest.mark.parametrize("name", FLAGS)
 def test_no_released_flag_is_gone(name):
     assert set(FLAGS[name].split()) <= flags_of(name)
+
+
+@pytest.mark.parametrize("pin", sorted(FIXTURES.glob("names_*.json")), ids=lambda path: path.stem)
+def test_released_functions_and_classes_take_the_calls_that_they_took(pin):
+    broken = [
+        f"{module}.{name}({then}) is now ({now})"
+        for module, names in json.loads(pin.read_text()).items()
+        for name, then in names.items()
+        if not still_accepts(then, now := parameters(find(module, name)))
+    ]
+    assert broken == []
+
+
+@pytest.mark.parametrize(
+    ("now", "fits"),
+    [
+        ("a b= d= :c= :e=", True),
+        ("a= b= c= **more", True),
+        ("a :c=", False),
+        ("a b=", False),
+        ("a b :c=", False),
+        ("b= a :c=", False),
+        ("a d= b= :c=", False),
+        ("a b= :c= :e", False),
+        (None, False),
+    ],
+)
+def test_the_pin_admits_only_added_optional_arguments(now, fits):
+    assert still_accepts("a b= :c=", now) is fits
