@@ -49,7 +49,7 @@ class Preference:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeanEstimate:
     """A mean or a difference. All but `value` allow for repeated raters and items."""
 
     value: float
@@ -59,6 +59,10 @@ class Estimate:
     high: float | None = None
     #: Two-sided, against zero.
     p: float | None = None
+
+
+#: Its earlier name, which `intervals.Estimate` has too.
+Estimate = MeanEstimate
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,12 @@ def standard_error(ratings: Sequence[Rating]) -> float | None:
     return float(stats.sem([r.score for r in ratings])) if len(ratings) > 1 else None
 
 
-def mean_estimate(ratings: Sequence[Rating]) -> Estimate:
+def mean_estimate(ratings: Sequence[Rating]) -> MeanEstimate:
     mean, shares = _mean_and_shares(ratings)
     return _estimate(mean, shares, ratings, [ratings])
 
 
-def difference_estimate(first: Sequence[Rating], second: Sequence[Rating]) -> Estimate:
+def difference_estimate(first: Sequence[Rating], second: Sequence[Rating]) -> MeanEstimate:
     """First less second. What a shared item or rater adds to both means cancels."""
     (mean_1, shares_1), (mean_2, shares_2) = _mean_and_shares(first), _mean_and_shares(second)
     shares = np.concatenate([shares_1, -shares_2])
@@ -102,12 +106,12 @@ def _estimate(
     shares: np.ndarray,
     ratings: Sequence[Rating],
     groups: Sequence[Sequence[Rating]],
-) -> Estimate:
+) -> MeanEstimate:
     """Two-way cluster-robust variance (Cameron, Gelbach and Miller 2011), and a t interval."""
     item_count = min(len({r.item for r in group}) for group in groups)
     rater_count = min(len(set(_raters(group))) for group in groups)
     if item_count < 2:
-        return Estimate(value)
+        return MeanEstimate(value)
     items, raters = [r.item for r in ratings], _raters(ratings)
     variance, freedom = _cluster_variance(shares, items), item_count - 1
     # One rater says nothing of how raters vary: the interval is then about that person.
@@ -119,10 +123,10 @@ def _estimate(
         freedom = min(freedom, rater_count - 1)
     if (error := math.sqrt(variance)) < 1e-12:
         # No spread was seen, which does not show that there is none.
-        return Estimate(value, p=1.0 if abs(value) < 1e-12 else None)
+        return MeanEstimate(value, p=1.0 if abs(value) < 1e-12 else None)
     margin = float(stats.t.ppf(1 - LEVEL / 2, freedom)) * error
     p = float(2 * stats.t.sf(abs(value) / error, freedom))
-    return Estimate(value, error, value - margin, value + margin, p)
+    return MeanEstimate(value, error, value - margin, value + margin, p)
 
 
 def _raters(ratings: Sequence[Rating]) -> list[str | int]:
