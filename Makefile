@@ -7,7 +7,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 LOG_FIELDS := id,text,eval_labels,episode_done,conv_id,turn,emotion,metrics
 
-.PHONY: run test lint train benchmark install
+.PHONY: run test lint train benchmark speed install
 
 run: $(READY)
 	$(BIN)/python projects/empathetic_dialogues/quickstart.py --runs "$(RUNS)"
@@ -31,6 +31,9 @@ train: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/parlai empathy_benchmark --budget $(BUDGET) --out "$(RUNS)/benchmark-$(BUDGET)"
+
+speed: $(READY)
+	$(BIN)/python projects/speed/measure.py --out "$(RUNS)/speed"
 
 install: $(READY)
 
