@@ -74,6 +74,7 @@ def _run_row(row: Row, out: Path, launch: Launcher) -> None:
             continue
         write_json(folder / "steps.json", {"format": STATE_FORMAT, "steps": done})
         log, start = folder / f"{step}.log", time.monotonic()
+        is_resumed = step == "train" and log.exists()
         succeeded = launch(command, log)
         output = log.read_text(errors="replace") if log.exists() else ""
         last_line = output.strip().rpartition("\n")[2]
@@ -83,6 +84,6 @@ def _run_row(row: Row, out: Path, launch: Launcher) -> None:
             "arguments": getattr(row, step),
             "seconds": round(time.monotonic() - start, 1),
         }
-        if last_line.startswith(CPU_SECONDS):
+        if last_line.startswith(CPU_SECONDS) and not is_resumed:  # Or it is only the last part's.
             done[step]["cpu_seconds"] = float(last_line.removeprefix(CPU_SECONDS))
         write_json(folder / "steps.json", {"format": STATE_FORMAT, "steps": done})
