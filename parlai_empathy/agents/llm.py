@@ -16,19 +16,38 @@ from parlai_empathy.agents.llm_options import (
     llm_templates,
     whole_number,
 )
-from parlai_empathy.corpora import catalog, labelled, user_files
+from parlai_empathy.corpora import catalog, labelled, robot, user_files
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.models.llm.base import TROUBLE_KEYS, Completion, Prompt, open_llm, usage
+from parlai_empathy.models.llm.base import (
+    TROUBLE_KEYS,
+    Completion,
+    Illustrated,
+    Prompt,
+    open_llm,
+    usage,
+)
 from parlai_empathy.models.llm.parser import parse_label, parse_reply
 from parlai_empathy.models.llm.shots import label_shots, reply_shots
 from parlai_empathy.models.llm.templates import Shot
+from parlai_empathy.robot.frames import sample_frames
+from parlai_empathy.robot.prompts import parse_answer, robot_shots, stage_prompt
+from parlai_empathy.robot.stages import TASK as ROBOT_TASK
 from parlai_empathy.teachers.options import data_location, split_task
 
 _OWN_LINES = "empathy_own_lines"
 #: For each reply template: the model's side, then the other.
 _NAMES = {"reply": ("Listener", "Speaker"), "support": ("Supporter", "Seeker")}
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """What the robot's task tells beside its text."""
+
+    stage: str
+    actions: Sequence[str]
+    frames: tuple[str, ...]
 
 
 @dataclass
@@ -41,6 +60,7 @@ class _Turn:
     label_set: str | None
     template: str | None
     candidates: Sequence[str]
+    scene: _Scene | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     completions: list[Completion] = field(default_factory=list)
 
@@ -112,6 +132,7 @@ class LLMAgent(EmpathyAgent):
         turns = [_turn(*pair) for pair in zip(requests, messages, strict=True)]
         self._choose_labels([turn for turn in turns if turn.label_set])
         self._write_replies([turn for turn in turns if turn.template])
+        self._answer_scenes([(turn, turn.scene) for turn in turns if turn.scene])
         return [self._fields(turn) for turn in turns]
 
     def _choose_labels(self, turns: Sequence[_Turn]) -> None:
@@ -175,6 +196,23 @@ class LLMAgent(EmpathyAgent):
             strategy=strategy if strategy in labelled.LABEL_SETS["strategies"].labels else None,
         )
 
+    def _answer_scenes(self, scenes: Sequence[tuple[_Turn, _Scene]]) -> None:
+        prompts = [self._scene_prompt(*pair) for pair in scenes]
+        for (turn, _), written in zip(scenes, self._llm.complete(prompts), strict=True):
+            turn.completions.append(written)
+            turn.fields |= {"text": parse_answer(written.text), "raw_answer": written.text}
+
+    def _scene_prompt(self, turn: _Turn, scene: _Scene) -> Prompt:
+        if self.opt["shots"] and turn.task not in self._shots:
+            tasks = dict(map(split_task, self.opt["task"].split(",")))
+            scenarios = tasks.get(ROBOT_TASK, {}).get("scenarios") or self.opt.get("scenarios")
+            train = robot.load("train", data_location(self.opt), scenarios)
+            settings = (self.opt["shots"], self.opt["shot_seed"])
+            self._shots[turn.task] = robot_shots(train, scene.stage, turn.lines, *settings)
+        shots = self._shots.get(turn.task, ())
+        prompt = stage_prompt(self._templates, scene.stage, turn.lines, scene.actions, shots)
+        return Illustrated(prompt, scene.frames) if scene.frames else prompt
+
     def _training_conversations(self, task: str) -> Iterable[Conversation]:
         if task == "empathy_file":
             tasks = dict(map(split_task, self.opt["task"].split(",")))
@@ -201,7 +239,8 @@ class LLMAgent(EmpathyAgent):
             return {"text": turn.fields["text"]}
         metrics = {key: SumMetric(count) for key, count in usage(turn.completions).items()}
         metrics |= {key: AverageMetric(happened) for key, happened in troubles.items()}
-        return {**({} if self.opt["llm_dry_run"] else turn.fields), "metrics": metrics}
+        seen = {"frames_seen": len(turn.scene.frames)} if turn.scene else {}
+        return {**({} if self.opt["llm_dry_run"] else turn.fields), **seen, "metrics": metrics}
 
 
 def _turn(request: Request, message: Message) -> _Turn:
@@ -209,6 +248,12 @@ def _turn(request: Request, message: Message) -> _Turn:
     task = str(message.get("id", ""))
     if label_set := message.get("label_set"):
         return _Turn(request.context, task, label_set, None, ())
+    if stage := message.get("robot_stage"):
+        video = message.get("video")
+        frames = sample_frames(Path(video), message["frames"]) if video else ()
+        scene = _Scene(stage, message["robot_actions"], frames)
+        # A scene is no history, so --history-size must not cut it.
+        return _Turn(message["text"].split("\n"), task, None, None, (), scene)
     is_support = "strategy_candidates" in message
     template = "support" if is_support else "reply"
     spoken = zip(message[_OWN_LINES], request.context, strict=True)

@@ -31,6 +31,7 @@ _UNSAVED_OPTIONS = (
     *PARLAI_UNSAVED_OPTIONS,
     *("parlai_home", "empathy_data", "file", "pool", "pool_limit", "no_cuda"),
     *("model_file", "init_model", "init_opt", "empathy_training", "labeller", "chunk_size"),
+    *("scenarios", "videos"),
     *("pool_precision", "pool_search", "pool_search_share", "training_precision"),
 )
 
@@ -211,6 +212,9 @@ class TrainableAgent(EmpathyAgent):
         """Record the hash and roles of each training set, for the model's signature."""
         self.trainer()
         teachers = self.teachers_of(world)
+        for teacher in teachers:
+            if hasattr(teacher, "check_learner"):
+                teacher.check_learner(self)
         data = {t.getID(): t.data_signature() for t in teachers if hasattr(t, "data_signature")}
         if self.stages[-1].setdefault("data", data) != data:
             raise EmpathyError(

@@ -8,6 +8,7 @@ from parlai_empathy.benchmark.recipe import Row, model_path
 from parlai_empathy.benchmark.runner import finished_steps, run_path
 from parlai_empathy.corpora.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.robot import CONSTANT, DIVERSITY_HEADINGS, MATCHED_KEYS
 from parlai_empathy.runs import Run, Table, load_run, save_run
 
 # Each report key that a table shows, with its decimals.
@@ -22,6 +23,11 @@ _SHOWN = {
     "f1_micro": 2,
     "f1_macro": 2,
     "accuracy": 4,
+}
+_ROBOT_SHOWN = {
+    prefix + key: 0 if key == "distinct_actions" else 2
+    for key in (*MATCHED_KEYS, "legality", *DIVERSITY_HEADINGS)
+    for prefix in ("", CONSTANT)
 }
 _TIMES = ("train s", "eval s", "train CPU s", "eval CPU s")
 _NOTE = (
@@ -42,8 +48,8 @@ def result_tables(rows: Sequence[Row], out: Path) -> list[Table]:
             groups.setdefault(title, []).append(_cells(row, run, out))
     tables = []
     for title, lines in groups.items():
-        ours = [name for key in _SHOWN for name in (key, f"published {key}")]
-        order = ["row", *ours, "scored", "parameters", "trained on", *_TIMES]
+        ours = [name for key in _SHOWN | _ROBOT_SHOWN for name in (key, f"published {key}")]
+        order = ["row", *ours, "constant chosen on", "scored", "parameters", "trained on", *_TIMES]
         columns = [c for c in order if any(line.get(c) is not None for line in lines)]
         note = _NOTE if any(column.startswith("published") for column in columns) else ""
         tables.append(
@@ -64,9 +70,10 @@ def _cells(row: Row, run: Run, out: Path) -> dict[str, Any]:
     hidden = {"avg_bleu"} if signature.get("gold_on_offer") else set()
     if signature.get("kind") != "labels":
         hidden.add("accuracy")  # ParlAI's exact match of whole replies.
+    shown = _ROBOT_SHOWN if signature.get("kind") == "robot" else _SHOWN
     cells: dict[str, Any] = {
         key: f"{run.report[key]:.{decimals}f}"
-        for key, decimals in _SHOWN.items()
+        for key, decimals in shown.items()
         if key in run.report and key not in hidden
     }
     if signature.get("task") != "empathy_sample":
@@ -84,6 +91,7 @@ def _cells(row: Row, run: Run, out: Path) -> dict[str, Any]:
             cells[f"{step} CPU s"] = f"{done['cpu_seconds']:.0f}"
     return cells | {
         "row": row.name,
+        "constant chosen on": signature.get("constant_chosen_on"),
         "scored": f"{signature['examples']:,}" if "examples" in signature else None,
         "parameters": f"{model['parameters']:,}" if "parameters" in model else None,
         "trained on": f"{examples:,}" if examples else None,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from parlai_empathy.metrics.ratings import Preference, Rating
 from parlai_empathy.runs import Table
 from parlai_empathy.study.rating_set import RatedText
 from parlai_empathy.study.rubric import Question, Rubric
@@ -41,6 +42,9 @@ class Results:
     tables: list[Table] = field(default_factory=list)
     #: For the signature: what was judged.
     fields: dict[str, Any] = field(default_factory=dict)
+    #: Where runs were judged, each answer of the judge that could be read.
+    ratings: list[Rating] = field(default_factory=list)
+    preferences: list[Preference] = field(default_factory=list)
 
     def add(self, key: str, value: float | None) -> None:
         if value is not None:

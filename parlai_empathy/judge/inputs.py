@@ -42,8 +42,14 @@ def draw_items(
     kind = "pairwise" if pairwise else "likert"
     settings = Settings(items=count, seed=seed, checks=0)
     items = plan_replies(kind, runs, with_gold, settings, rubric).items
+    return items, judged_fields(kind, runs, items, rubric)
+
+
+def judged_fields(
+    kind: str, runs: Mapping[str, Run], items: Sequence[Item], rubric: Rubric
+) -> dict[str, Any]:
     first = next(iter(runs.values())).signature
-    return items, {
+    return {
         "design": kind,
         "judged_task": first.get("task"),
         "split": first.get("split"),

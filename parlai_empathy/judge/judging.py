@@ -35,6 +35,7 @@ def rate_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
             read = [(item, text, score) for item, text, score in scored if score is not None]
             everyone += [(float(length(text)), score) for _, text, score in read]
             ratings = [Rating(item.id, system, "judge", aspect, score) for item, _, score in read]
+            results.ratings += ratings
             mean = mean_estimate(ratings) if ratings else None
             figures = (mean.value, mean.low, mean.high) if mean else (None, None, None)
             results.add(f"{system}/judged_{aspect}", figures[0])
@@ -75,6 +76,7 @@ def compare_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Result
                 for item, both in zip(items, verdicts, strict=True)
                 if (outcome := verdict(both)) is not None
             ]
+            results.preferences += read
             test = sign_test(read)
             counts = {"win": test.wins, "tie": test.ties, "lose": test.losses}
             for name, count in counts.items() if read else ():

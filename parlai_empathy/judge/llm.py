@@ -12,6 +12,7 @@ from parlai_empathy.judge.base import MODEL_JUDGED, Verdicts
 from parlai_empathy.models.llm.base import LLM, TROUBLE_KEYS, Completion, Prompt, usage
 from parlai_empathy.models.llm.parser import parse_label, parse_score
 from parlai_empathy.models.llm.templates import Templates
+from parlai_empathy.robot.stages import is_scene
 from parlai_empathy.runs import Table
 from parlai_empathy.study.rating_set import RatedText
 from parlai_empathy.study.rubric import Question, Rubric
@@ -19,6 +20,15 @@ from parlai_empathy.study.rubric import Question, Rubric
 _OUTCOMES = {"first": 1, "second": -1, "tie": 0}
 #: Batches between two steps of the progress bar. A server is kept busy within them.
 _BATCHES_AT_ONCE = 8
+
+
+def _template(name: str, text: RatedText) -> str:
+    return f"robot_{name}" if is_scene(text.context) else name
+
+
+def _is_silent(text: RatedText) -> bool:
+    """A robot's empty answer gets the lowest score, and loses, whatever a judge would say."""
+    return is_scene(text.context) and not (text.reply or "").strip()
 
 
 class LLMJudge:
@@ -69,7 +79,7 @@ class LLMJudge:
         low, high = rubric.scale
         prompts = [
             self._templates.prompt(
-                "judge_likert",
+                _template("judge_likert", text),
                 self._lines(text),
                 replies=None if text.reply is None else {"reply": one_line(text.reply)},
                 reply=None,
@@ -79,8 +89,10 @@ class LLMJudge:
                 high=high,
             )
             for text in texts
+            if not _is_silent(text)
         ]
-        return self._ask(prompts, [str(score) for score in rubric.scores], read, question.name)
+        scores = iter(self._ask(prompts, [*map(str, rubric.scores)], read, question.name))
+        return [float(low) if _is_silent(text) else next(scores) for text in texts]
 
     def compare(
         self, pairs: Sequence[tuple[RatedText, RatedText]], question: Question, rubric: Rubric
@@ -94,20 +106,23 @@ class LLMJudge:
 
         prompts = [
             self._templates.prompt(
-                "judge_pairwise",
+                _template("judge_pairwise", first),
                 [] if first.reply is None else self._lines(first),
                 replies={"first": self._shown(first), "second": self._shown(second)},
                 instructions=rubric.instructions,
                 question=question,
             )
             for a, b in pairs
+            if not _is_silent(a) and not _is_silent(b)
             for first, second in ((a, b), (b, a))
         ]
         outcomes = self._ask(prompts, words, read, question.name)
-        return [
+        asked = (
             (a_first, None if b_first is None else -b_first)
             for a_first, b_first in zip(outcomes[::2], outcomes[1::2], strict=True)
-        ]
+        )
+        silences = [(_is_silent(a), _is_silent(b)) for a, b in pairs]
+        return [(b - a, b - a) if a or b else next(asked) for a, b in silences]
 
     def _ask(
         self,
@@ -133,6 +148,8 @@ class LLMJudge:
 
     def _lines(self, text: RatedText) -> list[str]:
         lines = [one_line(line) for line in text.context]
+        if is_scene(text.context):
+            return lines
         if not self._alternating:
             return [f"- {line}" for line in lines if line]
         # A reply answers the speaker, and a whole conversation begins with them.

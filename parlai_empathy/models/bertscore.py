@@ -30,9 +30,9 @@ _Embedded = tuple[torch.Tensor, torch.Tensor]
 
 
 class BertScorer:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, layer: int | None = None) -> None:
         self._tokenizer = load_pretrained(AutoTokenizer, name, "--bertscore")
-        layer = _LAYERS.get(Path(name).name)
+        layer = layer or _LAYERS.get(Path(name).name)
         depth = {"num_hidden_layers": layer} if layer else {}
         model = load_pretrained(AutoModel, name, "--bertscore", **depth)
         if model.config.is_encoder_decoder or self._tokenizer.pad_token is None:

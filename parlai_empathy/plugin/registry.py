@@ -14,7 +14,7 @@ from typing import Any
 
 from parlai.core import loader
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, plain_message
 
 TEACHERS = {
     "empathetic_dialogues": "teachers.reply_tasks:EmpatheticDialoguesTeacher",
@@ -29,6 +29,7 @@ TEACHERS = {
     "empathy_cause": "teachers.label_tasks:CauseTeacher",
     "empathy_acts": "teachers.label_tasks:ActsTeacher",
     "empathy_strategies": "teachers.label_tasks:StrategiesTeacher",
+    "empathy_robot": "teachers.robot:RobotTeacher",
 }
 AGENTS = {
     "empathy/retriever": "agents.retriever:RetrieverAgent",
@@ -98,8 +99,8 @@ def install() -> None:
     show_traceback = sys.excepthook
 
     def show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        if isinstance(error, EmpathyError):
-            print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        if message := plain_message(error):
+            print("error:", message, file=sys.stderr)
         else:
             show_traceback(kind, error, trace)
 

@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.corpora.textfiles import read_json
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
+from parlai_empathy.robot.stages import KIND as ROBOT
 from parlai_empathy.runs import Run, load_run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparability import GOLD_SENSITIVE, conflict, run_names
 from parlai_empathy.scoring.comparison import agrees
+from parlai_empathy.scoring.robot import estimates
 
-_TITLE_FIELDS = ("task", "corpus", "split")
+_TITLE_FIELDS = ("task", "corpus", "stage", "split")
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ def _entry(name: str, run: Run) -> Entry:
         if isinstance(value, int | float) and math.isfinite(value)
     }
     if run.logs is None:
+        if run.signature.get("kind") == ROBOT:  # Its logs may not be published; its intervals may.
+            figures = _with_saved_intervals(run, figures)
         return Entry(name, run, figures)
     if not run.logs.exists():
         return Entry(name, run, figures, note=f"{name}: its logs, {run.logs.name}, are missing.")
@@ -101,7 +107,17 @@ def _entry(name: str, run: Run) -> Entry:
         )
         return Entry(name, run, figures, note=note)
     figures |= {key: figure.estimate() for key, figure in again.items() if key in figures}
+    if answers.is_robot and answers.has_replies:
+        figures |= {k: e for k, e in estimates(answers, *sampling).items() if k in figures}
     return Entry(name, run, figures, answers)
+
+
+def _with_saved_intervals(run: Run, figures: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    saved = read_json(run.path).get("intervals", {})
+    try:
+        return {k: Estimate(e.value, *map(float, saved.get(k, ()))) for k, e in figures.items()}
+    except (AttributeError, TypeError, ValueError) as error:
+        raise EmpathyError(f'{run.path}: not a run: its "intervals" are damaged') from error
 
 
 def _title(group: Sequence[Entry], groups: Sequence[Sequence[Entry]]) -> str:

@@ -17,7 +17,9 @@ from parlai_empathy.files import write_text
 from parlai_empathy.report import plots
 from parlai_empathy.report.formats import FORMATS, numeric_columns
 from parlai_empathy.report.groups import Entry, Group, load_groups
+from parlai_empathy.report.robot_tables import RobotTables
 from parlai_empathy.report.tables import HEADINGS, QUALITY_KEYS, GroupTables, shown
+from parlai_empathy.robot.stages import KIND as ROBOT
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.display import SAMPLE_NOTE, Grid, cell_parts
 
@@ -67,7 +69,8 @@ def _utf8(text: str) -> bytes:
 
 
 def _section(group: Group, training: Set[str] | None) -> _Section:
-    tables = GroupTables(group, training)
+    is_robot = group.entries[0].signature.get("kind") == ROBOT
+    tables = RobotTables(group) if is_robot else GroupTables(group, training)
     main = [*tables.leaderboards(), *tables.own_tables(), *tables.diagnostics()]
     details = [
         *tables.differences(),

@@ -65,6 +65,8 @@ def shown(key: str, estimate: Estimate) -> Estimate:
 
 
 class GroupTables:
+    headings: Mapping[str, str] = HEADINGS
+
     def __init__(self, group: Group, training: Set[str] | None) -> None:
         self._training = training
         entries = group.entries
@@ -120,6 +122,8 @@ class GroupTables:
         entries = [entry for entry in self.entries if entry.figures]
         if not self._keys:
             yield from self._other_figures([entry for entry in entries if not entry.run.tables])
+            if published := published_figures(self.entries[0].signature):
+                yield published
             return
         counts = {e.name: e.signature.get("examples", e.run.report.get("exs")) for e in entries}
         title, note = "Leaderboard", ""
@@ -185,7 +189,7 @@ class GroupTables:
             return
         rows: list[list[Cell]] = [
             [
-                HEADINGS[d.metric],
+                self.headings[d.metric],
                 d.first,
                 d.second,
                 shown(d.metric, d.difference),

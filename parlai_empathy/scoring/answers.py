@@ -17,7 +17,10 @@ from parlai_empathy.metrics.intervals import RESAMPLES, Figure, Resampler
 from parlai_empathy.metrics.protocols import Protocol, protocol_named
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.replies import ReplyStats
+from parlai_empathy.metrics.robot import constant_part, robot_figures
 from parlai_empathy.metrics.tokens import Form
+from parlai_empathy.robot.constant import constant_name
+from parlai_empathy.robot.stages import KIND as ROBOT
 from parlai_empathy.runs import LoggedReply, Run
 
 BERTSCORE_KEYS = ("bertscore_p", "bertscore_r", "bertscore_f")
@@ -73,6 +76,19 @@ class Answers:
         return self.signature.get("kind") == "labels"
 
     @property
+    def is_robot(self) -> bool:
+        return self.signature.get("kind") == ROBOT
+
+    def constant(self) -> "Answers":
+        """Of a robot's run: the constant baseline on the same items."""
+        text = self.signature["constant"]
+        examples = {
+            key: replace(example, reply=text, metrics=constant_part(example.metrics))
+            for key, example in self.examples.items()
+        }
+        return Answers(constant_name(self.signature), self.signature, examples)
+
+    @property
     def has_replies(self) -> bool:
         return not self.is_labels and any(e.reply is not None for e in self.examples.values())
 
@@ -116,9 +132,8 @@ class Answers:
 
     def subset(self, keys: Iterable[Key]) -> "Answers":
         examples = {key: self.examples[key] for key in keys}
-        return replace(
-            self, examples=examples, known_stats=self.stats if self.has_replies else None
-        )
+        has_stats = self.has_replies and not self.is_robot
+        return replace(self, examples=examples, known_stats=self.stats if has_stats else None)
 
     def resampler(self, resamples: int = RESAMPLES, seed: int = 0) -> Resampler:
         return Resampler([key[0] for key in self.examples], resamples, seed)
@@ -129,6 +144,11 @@ class Answers:
             gold = [example.references[0] for example in examples]
             left_out = self.signature.get("micro_without")
             return label_figures(gold, self.predictions(), self.labels, resampler, left_out)
+        if self.is_robot and self.has_replies:
+            pairs = [(example.reply or "", example.references) for example in examples]
+            scores = [example.metrics for example in examples]
+            several = self.signature.get("references") != "preferred"
+            return robot_figures(self.signature["stage"], pairs, scores, several, resampler)
         figures = {}
         if self.has_replies:
             figures = reply_figures([self.stats[key] for key in self.examples], resampler)

@@ -27,6 +27,8 @@ _FREE = {
     "reply_form",
     "reference_form",
     "retokenize",
+    # What a robot was shown is what an ablation compares. Its tables name it.
+    *("sight", "frames", "videos_hash", "gold_scenario", "constant", "constant_chosen_on"),
 }
 #: Fields whose absence is a value. Any other must agree only where both runs have it.
 _REQUIRED = ("task", "kind", "split", "corpus_hash", "roles", "mutators", "references", "protocol")
@@ -35,7 +37,8 @@ _BEARS_ON = {
     "candidates": RANKING_KEYS,
     "candidate_seed": RANKING_KEYS,
     "gold_on_offer": (*REPLY_KEYS, *BERTSCORE_KEYS),
-    "bertscore": BERTSCORE_KEYS,
+    "bertscore": (*BERTSCORE_KEYS, "bertscore_f_mean", "bertscore_f_best"),
+    "spice": ("spice", "spice_mean", "spice_best"),
 }
 GOLD_SENSITIVE = _BEARS_ON["gold_on_offer"]
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.figures import CLASS_KEYS
 from parlai_empathy.metrics.intervals import ALPHA, RESAMPLES, Estimate, Figure, holm, paired_test
+from parlai_empathy.metrics.robot import ACTION_KEYS, DIVERSITY_HEADINGS, diversity
+from parlai_empathy.robot.benchmark import input_name
 from parlai_empathy.runs import Run, load_run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparability import (
@@ -30,6 +32,9 @@ HEADLINE_KEYS = (
     "dist_1",
     "dist_2",
     *CLASS_KEYS,
+    *ACTION_KEYS,
+    "cider",
+    "spice",
 )
 
 
@@ -115,6 +120,12 @@ def _reproduced_keys(run: Run, answers: Answers, notes: list[str]) -> set[str]:
     return set(figures).difference(odd)
 
 
+def _robot_note(answers: Answers) -> str:
+    found = diversity(answers.signature["stage"], answers.replies)
+    listed = [f"{DIVERSITY_HEADINGS[key].lower()} {value:.3g}" for key, value in found.items()]
+    return f"{answers.name}: input {input_name(answers.signature)}; {'; '.join(listed)}."
+
+
 def agrees(run: Run, key: str, figure: Figure) -> bool:
     """Whether the logs give the figure that was saved."""
     saved = run.report.get(key)
@@ -129,8 +140,12 @@ def compare_answers(
     notes: Sequence[str] = (),
     barred: Collection[tuple[str, str]] = (),
 ) -> Comparison:
-    """`barred` names the (system, key) pairs that are not to be tested."""
+    """`barred` names (system, key) pairs not to test. The robot's constant baseline is added."""
     shared = on_shared_examples(systems)
+    if shared[0].is_robot:
+        notes = [*notes, *map(_robot_note, shared)]
+        fullest = max(shared, key=lambda system: len(next(iter(system.examples.values())).metrics))
+        shared.append(fullest.constant())
     resampler = shared[0].resampler(resamples, seed)
     figures = {system.name: system.figures(resampler) for system in shared}
     tests = [

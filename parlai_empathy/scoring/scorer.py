@@ -11,6 +11,7 @@ from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.protocols import Protocol, protocol_named
 from parlai_empathy.metrics.signature import make_signature, signature_line
 from parlai_empathy.metrics.tokens import Form, rejoin, text_form
+from parlai_empathy.robot.stages import TASK as ROBOT_TASK
 from parlai_empathy.runs import save_run
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring import diagnostics, sources
@@ -107,6 +108,10 @@ def score(
         source = sources.of_file(Path(replies), system, given, rules)
     else:
         source = sources.of_texts(list(replies), given, rules)
+    if str(source.fields.get("task")).startswith(ROBOT_TASK):
+        raise EmpathyError(
+            f"{replies}: holds the robot's answers; give empathy_score, or score_robot, their run"
+        )
     fields = _fields(source, rules, retokenize) | {"resamples": resamples, "resample_seed": seed}
     answers = Answers.of(source.name, fields, source.examples)
     resampler = answers.resampler(resamples, seed)

@@ -8,7 +8,8 @@ from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import positive_int
+from parlai_empathy.teachers import robot_options
+from parlai_empathy.teachers.options import add_data_flag, data_location, positive_int
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ITEMS = 100
@@ -56,6 +57,12 @@ class EmpathyJudge(ParlaiScript):
             help="Check BERTScore beside the judge, with this encoder or else with roberta-large.",
         )
         group.add_argument("-rf", "--report-filename", help="Save the results as a run.")
+        group = parser.add_argument_group("For runs of empathy_robot")
+        group.add_argument(
+            "--constant", type="bool", default=True, help=robot_options.CONSTANT_HELP
+        )
+        robot_options.add_scenarios_flag(group)
+        add_data_flag(group)
         group = parser.add_argument_group("The judge")
         group.add_argument("--rater", metavar="FILE", help="A learned rater, in place of --llm.")
         group.add_argument(
@@ -140,16 +147,46 @@ def _open_judge(opt: Any, alternating: bool = True) -> Any:
 def _judge_runs(opt: Any) -> tuple[Any, Any]:
     from parlai_empathy.judge.inputs import draw_items, load_runs
     from parlai_empathy.judge.judging import compare_items, rate_items
+    from parlai_empathy.study.robot import robot_stage
     from parlai_empathy.study.rubric import LIKERT, PAIRWISE, load_rubric
 
+    runs, with_gold = load_runs(opt["runs"])
+    if stage := robot_stage(runs):
+        return _judge_robot(opt, stage, runs, with_gold)
     default = PAIRWISE if opt["pairwise"] else LIKERT
     rubric = load_rubric(Path(opt["rubric"]) if opt["rubric"] else None, default)
-    runs, with_gold = load_runs(opt["runs"])
     count = opt["items"] or DEFAULT_ITEMS
     items, fields = draw_items(runs, with_gold, opt["pairwise"], count, opt["seed"], rubric)
     judge = _open_judge(opt, alternating=fields["judged_task"] != "empathy_esconv")
     results = (compare_items if opt["pairwise"] else rate_items)(judge, items, rubric)
     results.fields = fields
+    return judge, results
+
+
+def _judge_robot(opt: Any, stage: str, runs: Any, with_gold: bool) -> tuple[Any, Any]:
+    from parlai_empathy.corpora import robot
+    from parlai_empathy.judge.inputs import judged_fields
+    from parlai_empathy.judge.judging import compare_items, rate_items
+    from parlai_empathy.judge.robot import add_ratings, add_win_rates
+    from parlai_empathy.study.design import Settings
+    from parlai_empathy.study.robot import plan_scenes, robot_rubric
+    from parlai_empathy.study.rubric import load_rubric
+
+    if opt["rater"]:
+        raise EmpathyError("--rater rates conversations; judge the robot's runs with --llm")
+    kind, location = "pairwise" if opt["pairwise"] else "likert", data_location(opt)
+    default = robot_rubric(stage, opt["pairwise"])
+    rubric = load_rubric(Path(opt["rubric"]) if opt["rubric"] else None, default)
+    settings = Settings(items=opt["items"] or DEFAULT_ITEMS, seed=opt["seed"], checks=0)
+    source = (location, opt["scenarios"], opt["constant"])
+    items = plan_scenes(kind, runs, with_gold, settings, rubric, *source).items
+    judge = _open_judge(opt)
+    if opt["pairwise"]:
+        add_win_rates(results := compare_items(judge, items, rubric), items, stage)
+    else:
+        legal = robot.load("test", location).actions
+        add_ratings(results := rate_items(judge, items, rubric), items, rubric, stage, legal)
+    results.fields = {"stage": stage, **judged_fields(kind, runs, items, rubric)}
     return judge, results
 
 

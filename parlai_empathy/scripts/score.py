@@ -8,6 +8,7 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.teachers import robot_options
 from parlai_empathy.teachers.options import add_data_flag, data_location, positive_int
 
 if TYPE_CHECKING:
@@ -17,7 +18,9 @@ _BREAKDOWN_KEYS = ("p@1,100", "avg_bleu", "rouge_l_f", "bertscore_f", "mean_leng
 
 
 def add_resampling_flags(group: Any) -> None:
-    group.add_argument("--resamples", type=positive_int, default=1000, help="Bootstrap resamples.")
+    group.add_argument(
+        "--resamples", type=positive_int, default=1000, help="How many bootstrap resamples."
+    )
     group.add_argument("--seed", type=int, default=0, help="Seed of the bootstrap.")
 
 
@@ -88,6 +91,12 @@ class EmpathyScore(ParlaiScript):
         )
         parser.add_parlai_data_path(group)
         add_data_flag(group)
+        group = parser.add_argument_group("With -t empathy_robot, or a run of it")
+        group.add_argument("--stage", choices=robot_options.STAGE_CHOICES, help="The one answered.")
+        robot_options.add_gold_scenario_flag(group)
+        robot_options.add_all_references_flag(group)
+        robot_options.add_scenarios_flag(group)
+        group.add_argument("--spice", metavar="JAR", help="Add SPICE, with your spice-1.0.jar.")
         return parser
 
     def run(self) -> None:
@@ -103,6 +112,8 @@ class EmpathyScore(ParlaiScript):
         }
         if bool(opt["replies"]) == bool(opt["export_contexts"]):
             raise EmpathyError("give either a file of replies, first, or --export-contexts FILE")
+        if _score_robot(opt):
+            return
         if target := opt["export_contexts"]:
             print(f"Wrote {export_contexts(target, **data):,} contexts to {target}")
             return
@@ -119,6 +130,33 @@ class EmpathyScore(ParlaiScript):
                     path = path.parent / f"{path.stem}-{_file_safe(system)}{path.suffix}"
                 scores.save(path)
                 print(f"Saved the run to {path}")
+
+
+def _score_robot(opt: Any) -> bool:
+    """Whether these were the robot's answers."""
+    from parlai_empathy.robot.stages import TASK
+    from parlai_empathy.scoring.robot import export_inputs, robot_run, score_robot
+
+    task = opt["scored_task"]
+    is_robot = task == TASK or bool(not task and opt["replies"] and robot_run(Path(opt["replies"])))
+    own = ("stage", "gold_scenario", "scenarios", "all_references", "spice")
+    others = ("system", "retokenize", "breakdown", *["protocol"] * (opt["protocol"] != "standard"))
+    if odd := [name for name in (others if is_robot else own) if opt[name]]:
+        raise EmpathyError(f"--{odd[0].replace('_', '-')} is {'not ' * is_robot}for -t {TASK}")
+    if not is_robot:
+        return False
+    data = {"split": opt["scored_split"], "data": data_location(opt)}
+    data |= {key: opt[key] for key in own[:3]}
+    if target := opt["export_contexts"]:
+        print(f"Wrote {export_inputs(Path(target), **data):,} inputs to {target}")
+        return True
+    options = {key: opt[key] for key in (*own[3:], "bertscore", "resamples", "seed")}
+    references = [Path(name) for name in opt["references"] or ()]
+    print(scores := score_robot(opt["replies"], references=references, **data, **options))
+    if opt["report_filename"]:
+        scores.save(opt["report_filename"])
+        print(f"Saved the run to {opt['report_filename']}")
+    return True
 
 
 def _file_safe(name: str) -> str:

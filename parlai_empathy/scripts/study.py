@@ -9,6 +9,7 @@ from parlai.core.script import ParlaiScript, register_script
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scripts import study_actions
 from parlai_empathy.teachers.options import add_data_flag, positive_int
+from parlai_empathy.teachers.robot_options import CONSTANT_HELP, SCENARIOS_HELP
 
 _EXCHANGE = ("mturk", "acute_eval", "turn_annotations_static", "model_chat")
 _SWITCH = {"type": "bool", "nargs": "?", "const": True}
@@ -37,6 +38,8 @@ _FLAGS: dict[str, tuple[str, str, dict[str, Any]]] = {
         "For live chat: ed (the default) or sample for their test situations, or a file like ED's.",
         {},
     ),
+    "constant": ("create", CONSTANT_HELP, {"type": "bool"}),
+    "scenarios": ("create", SCENARIOS_HELP, {"metavar": "FILE_OR_DIR"}),
     "rubric": ("create analyze", "A JSON file of questions and their scale.", {"metavar": "FILE"}),
     "items": ("create", "Contexts, situations or conversations (default: 100).", _SIZE),
     "items_per_rater": ("create", "Default: 10, and 2 in live chat.", _SIZE),

@@ -19,7 +19,7 @@ _Opt = Mapping[str, Any]
 _RATED = ("likert", "pairwise", "chat")
 #: The flags of `create` that only some kinds of study take.
 _KINDS_OF_FLAG = {
-    "runs": ("likert", "pairwise"),
+    **dict.fromkeys(("runs", "constant", "scenarios"), ("likert", "pairwise")),
     **dict.fromkeys(("agent", "situations", "chats", "turns"), ("chat",)),
     **dict.fromkeys(("items_per_rater", "raters_per_item", "checks"), _RATED),
 }
@@ -104,6 +104,8 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") 
     from parlai_empathy.runs import load_run
     from parlai_empathy.study.design import GOLD
     from parlai_empathy.study.planning import plan_replies
+    from parlai_empathy.study.robot import plan_scenes, robot_rubric, robot_stage
+    from parlai_empathy.study.rubric import load_rubric
 
     def name_and_file(text: str) -> tuple[str, str]:
         name, _, file = text.partition("=")
@@ -112,7 +114,13 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") 
     listed = _needed(opt, "runs")
     files = _named((name_and_file(text) for text in listed if text != GOLD), "--runs")
     runs = {name: load_run(Path(file)) for name, file in files.items()}
-    return plan_replies(kind, runs, kind == "likert" or GOLD in listed, settings, rubric)
+    with_gold = kind == "likert" or GOLD in listed
+    if stage := robot_stage(runs):
+        default = robot_rubric(stage, kind == "pairwise")
+        rubric = load_rubric(opt["rubric"] and Path(opt["rubric"]), default)
+        source = (data_location(opt), opt["scenarios"], opt["constant"] is not False)
+        return plan_scenes(kind, runs, with_gold, settings, rubric, *source)
+    return plan_replies(kind, runs, with_gold, settings, rubric)
 
 
 def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":

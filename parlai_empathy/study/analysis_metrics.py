@@ -12,8 +12,9 @@ from parlai_empathy.runs import Table
 from parlai_empathy.study.rating_set import RatingSet
 
 #: Those of a run's own figures that are worth correlating.
-_OF_A_REPLY = ("p@1,100", "ppl")
-_OF_A_SYSTEM = ("p@1,100", "ppl", "ppl_word", *REPLY_KEYS)
+_OF_THE_ROBOT = ("overlap", "lcs", "tfidf", "cider", "spice")
+_OF_A_REPLY = ("p@1,100", "ppl", *_OF_THE_ROBOT)
+_OF_A_SYSTEM = ("p@1,100", "ppl", "ppl_word", *REPLY_KEYS, *_OF_THE_ROBOT)
 _COLUMNS = ("Pearson", "Pearson p", "Spearman", "Spearman p")
 
 _Cells = list[str | float | None]

@@ -3,9 +3,16 @@
 import random
 from collections.abc import Sequence
 
+from parlai_empathy.robot.stages import is_scene
 from parlai_empathy.study.design import Design
 
 _CONTEXT = ("I found my old school photos in the attic today, and they made me miss my friends.",)
+#: In a robot's study, a conversation would stand out as the check. It is model-written.
+_SCENE = (
+    "Character: Personality: Warm and quiet; Profession: Librarian; Hobbies: Gardening",
+    "Scenario: She has found her old school photos in the attic, and misses her friends.",
+    'Scene: the person does [Walk] <sofa> (1), [Sit] <sofa> (1), and says "So long ago."',
+)
 _PLAIN_REPLY = "It sounds as if those were good years. Are you still in touch with any of them?"
 
 
@@ -17,7 +24,8 @@ def draw_answer(design: Design, draw: random.Random) -> str:
 def slot_texts(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence[str]]:
     """The context and replies of a task, or of the check with this answer."""
     if isinstance(slot, str):
-        return _CONTEXT, _replies(slot)
+        is_robot = design.items and is_scene(design.items[0].context)
+        return _SCENE if is_robot else _CONTEXT, _replies(slot)
     task = design.tasks[slot]
     item = design.items[task.item]
     return item.context, [item.replies[system] for system in task.systems]

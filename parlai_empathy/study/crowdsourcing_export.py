@@ -8,7 +8,7 @@ import html
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ import numpy as np
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path, write_json, write_text
+from parlai_empathy.robot.stages import is_scene
 from parlai_empathy.safety import RESEARCH_NOTICE
 from parlai_empathy.study import checks
 from parlai_empathy.study.design import Design
@@ -72,8 +73,14 @@ def export_acute_eval(study: Study, folder: Path) -> list[str]:
     return written
 
 
-def _pairing(design: Design, slot: int | str, aspect: str) -> dict[str, Any]:
+def _turns(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence[str]]:
+    """These tasks give turns to two speakers in turn, so a robot's scene goes as one."""
     context, replies = checks.slot_texts(design, slot)
+    return [" | ".join(context)] if is_scene(context) else context, replies
+
+
+def _pairing(design: Design, slot: int | str, aspect: str) -> dict[str, Any]:
+    context, replies = _turns(design, slot)
     # A worker gets no dialogue id twice, and so no context twice.
     shown = f"check_{slot}" if isinstance(slot, str) else f"context_{design.tasks[slot].item}"
     dialogues = []
@@ -125,7 +132,7 @@ def export_turn_annotations(study: Study, folder: Path) -> list[str]:
 
 
 def _annotated(design: Design, slot: int | str, aspect: str) -> dict[str, Any]:
-    context, replies = checks.slot_texts(design, slot)
+    context, replies = _turns(design, slot)
     # The task takes pairs of turns, speaker first, and drops a turn with ConvAI2's marker in it.
     texts = [text.replace("your persona:", "your persona :") for text in [*context, *replies]]
     said: list[dict[str, Any]] = [{"text": text} for text in texts[len(texts) % 2 :]]

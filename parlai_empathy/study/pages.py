@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from parlai_empathy.robot.stages import is_scene
 from parlai_empathy.study import assignments, chat, checks, collection
 from parlai_empathy.study.design import Design
 from parlai_empathy.study.raters import MAX_MESSAGE_LENGTH
@@ -17,7 +18,7 @@ from parlai_empathy.study.store import Study
 @functools.cache
 def _templates() -> jinja2.Environment:
     loaders = [jinja2.PackageLoader(__package__, folder) for folder in ("templates", "static")]
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         auto_reload=False,
@@ -25,6 +26,8 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.globals["is_scene"] = is_scene
+    return environment
 
 
 def render(template: str, design: Design, **fields: Any) -> str:

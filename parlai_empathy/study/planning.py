@@ -56,6 +56,16 @@ def plan_replies(
     systems = {name: System(run.signature, run.report) for name, run in runs.items()}
     if with_gold:
         systems[GOLD] = System()
+    return plan_items(kind, settings, asked, systems, items)
+
+
+def plan_items(
+    kind: str,
+    settings: Settings,
+    asked: rubric.Rubric,
+    systems: Mapping[str, System],
+    items: Sequence[Item],
+) -> Design:
     return _laid_out(Design(secrets.token_hex(6), kind, settings, asked, systems, items))
 
 
@@ -83,6 +93,8 @@ def plan_collection(settings: Settings, asked: rubric.Rubric) -> Design:
 
 
 def _replies_by_turn(run: Run) -> dict[str, LoggedReply]:
+    if run.signature.get("kind") == "robot":
+        raise EmpathyError(f"{run.path}: holds scenes, not conversations; use plan_scenes")
     if run.signature.get("gold_on_offer"):
         raise EmpathyError(
             f"{run.path}: its agent had the gold replies to choose from, which would inflate its "

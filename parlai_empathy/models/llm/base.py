@@ -11,6 +11,17 @@ Prompt = Callable[[], Iterator[str]]
 
 
 @dataclass(frozen=True)
+class Illustrated:
+    """A prompt with images, each a data address. Only a server takes them."""
+
+    text: Prompt
+    images: tuple[str, ...]
+
+    def __call__(self) -> Iterator[str]:
+        return self.text()
+
+
+@dataclass(frozen=True)
 class LLMSettings:
     #: A Hugging Face name or folder; with `url`, the server's name for the model.
     name: str

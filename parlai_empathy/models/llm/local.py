@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from torch import Tensor
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.models.hardware import choose_device
-from parlai_empathy.models.llm.base import LLM, Completion, LLMSettings, Prompt
+from parlai_empathy.models.llm.base import LLM, Completion, Illustrated, LLMSettings, Prompt
 from parlai_empathy.models.llm.parser import without_reasoning
 from parlai_empathy.models.pretrained import load_pretrained, revision_of
 
@@ -21,6 +22,19 @@ from parlai_empathy.models.pretrained import load_pretrained, revision_of
 _CHOICES_AT_ONCE = 16
 #: A tokenizer that knows no limit says 1e30.
 _LONGEST_LIMIT = 10_000_000
+
+
+def _without_longer(totals: Sequence[float], answers: Sequence[list[int]]) -> list[float]:
+    """Where 10 is the two tokens 1 and 0, the likelihood of 1 would hold that of 10 too."""
+    own = []
+    for total, answer in zip(totals, answers, strict=True):
+        longer = sum(
+            math.exp(other_total - total)
+            for other_total, other in zip(totals, answers, strict=True)
+            if other[:-1] == answer
+        )
+        own.append(total + math.log(max(1 - longer, 1e-9)))
+    return own
 
 
 class LocalLLM(LLM):
@@ -106,6 +120,8 @@ class LocalLLM(LLM):
         ]
         ids, shortened = self._fit(prompt, max(map(len, answers)))
         totals = [0.0] * len(answers) if self.settings.dry_run else self._likelihoods(ids, answers)
+        if not per_token and not self.settings.dry_run and all(map(str.isdecimal, choices)):
+            totals = _without_longer(totals, answers)
         sizes = [len(answer) if per_token else 1 for answer in answers]
         return Completion(
             scores=tuple(total / size for total, size in zip(totals, sizes, strict=True)),
@@ -115,6 +131,8 @@ class LocalLLM(LLM):
         )
 
     def _fit(self, prompt: Prompt, answer_tokens: int) -> tuple[list[int], bool]:
+        if isinstance(prompt, Illustrated):
+            raise EmpathyError("--videos needs a vision model on a server: give --llm-url")
         config = getattr(self._config, "text_config", None) or self._config
         positions = getattr(config, "max_position_embeddings", None)
         limit = positions or min(self._tokenizer.model_max_length, _LONGEST_LIMIT)

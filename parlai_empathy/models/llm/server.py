@@ -13,7 +13,8 @@ from pathlib import PurePath
 from typing import Any
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.llm.base import LLM, Completion, LLMSettings, Prompt
+from parlai_empathy.files import fingerprint
+from parlai_empathy.models.llm.base import LLM, Completion, Illustrated, LLMSettings, Prompt
 from parlai_empathy.models.llm.cache import Answer, AnswerCache
 from parlai_empathy.models.llm.endpoint import CallFailed, Endpoint, TooLong, checked_url
 from parlai_empathy.models.llm.parser import without_reasoning
@@ -29,6 +30,13 @@ _log = logging.getLogger(__name__)
 
 class _Stopped(Exception):
     """Another request has failed, or the user has pressed Ctrl-C."""
+
+
+def _content(prompt: Prompt, text: str) -> str | list[dict[str, Any]]:
+    if not isinstance(prompt, Illustrated):
+        return text
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in prompt.images]
+    return [{"type": "text", "text": text}, *images]
 
 
 class ServedLLM(LLM):
@@ -86,10 +94,10 @@ class ServedLLM(LLM):
         for version, text in enumerate(prompt()):
             if (estimate := math.ceil(len(text) / CHARACTERS_PER_TOKEN)) > limit:
                 continue
-            messages = [{"role": "user", "content": text}]
+            messages = [{"role": "user", "content": _content(prompt, text)}]
             request = {"model": self.settings.name, "messages": messages, **self._decoding()}
             if self.settings.dry_run:
-                return self._count(request, text, estimate, shortened=version > 0)
+                return self._count(request, estimate, shortened=version > 0)
             try:
                 return self._answer(request, text, shortened=version > 0)
             except TooLong:
@@ -107,10 +115,11 @@ class ServedLLM(LLM):
             k: v for k, v in {**fields, **self.settings.request_fields}.items() if v is not None
         }
 
-    def _count(self, request: dict[str, Any], text: str, size: int, shortened: bool) -> Completion:
+    def _count(self, request: dict[str, Any], size: int, shortened: bool) -> Completion:
+        key = fingerprint(request)
         with self._lock:
-            is_new = text not in self._counted and self._cache.get(request) is None
-            self._counted.add(text)
+            is_new = key not in self._counted and self._cache.get(request) is None
+            self._counted.add(key)
         most = request.get("max_completion_tokens") or request.get("max_tokens") or 0
         if not is_new:
             return Completion(shortened=shortened)

@@ -19,7 +19,7 @@ def label_shots(
 ) -> list[Shot]:
     return [
         Shot(_recent(example.text.split("\n"), history), example.label)
-        for example in _draw(examples, count, seed)
+        for example in draw(examples, count, seed)
     ]
 
 
@@ -33,7 +33,7 @@ def reply_shots(
     """`names` are the model's own side, then the other."""
     shots = []
     turns = ((c, turn) for c in conversations for turn in c.listener_turns)
-    for conversation, turn in _draw(turns, count, seed):
+    for conversation, turn in draw(turns, count, seed):
         own, strategy = set(conversation.listener_turns), None
         if isinstance(conversation, SupportConversation):
             own = {t for t, used in enumerate(conversation.strategies, start=1) if used}
@@ -48,7 +48,7 @@ def _recent(lines: Sequence[str], history: int) -> tuple[str, ...]:
     return tuple(line[:SHOT_CHARACTERS] for line in lines[-history:])
 
 
-def _draw(items: Iterable[_Item], count: int, seed: int) -> list[_Item]:
+def draw(items: Iterable[_Item], count: int, seed: int) -> list[_Item]:
     """A larger count begins with the examples of a smaller one."""
     # random() is the one method whose sequence Python promises to keep.
     uniform = random.Random(f"shots/{seed}").random

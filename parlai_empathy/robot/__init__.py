@@ -1,0 +1,1 @@
+"""The EmpathyRobot benchmark: stages, prompts, frames and new scenarios. Imports no ParlAI."""

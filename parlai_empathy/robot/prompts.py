@@ -1,0 +1,53 @@
+"""A stage's prompt for an LLM, and the answer in what it writes."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from parlai_empathy.corpora.conversation import one_line
+from parlai_empathy.corpora.robot import RobotSplit
+from parlai_empathy.metrics.actions import as_phrase
+from parlai_empathy.models.llm.base import Prompt
+from parlai_empathy.models.llm.parser import without_reasoning
+from parlai_empathy.models.llm.shots import draw
+from parlai_empathy.models.llm.templates import Shot, Templates
+from parlai_empathy.robot.stages import SCENARIO, Setting, stage_examples
+
+_ANNOUNCEMENT = re.compile(r"^\**(?:answer|scenario|plan|robot|response)\**:\**\s*", re.IGNORECASE)
+_NEXT_ITEM = re.compile(r"\n\s*\**Character\**:")
+
+
+def stage_prompt(
+    templates: Templates,
+    stage: str,
+    lines: Sequence[str],
+    actions: Sequence[str],
+    shots: Sequence[Shot] = (),
+) -> Prompt:
+    """A prompt that is too long loses its examples, then the list of actions. The scene stays."""
+
+    def filled(names: Sequence[str], count: int) -> str:
+        fields = {"actions": names, "phrases": [as_phrase(name) for name in names]}
+        return templates.render(
+            f"robot_{stage}", {"lines": lines, "shots": shots[:count], **fields}
+        )
+
+    def versions() -> Iterator[str]:
+        for count in range(len(shots), -1, -1):
+            yield filled(actions, count)
+        yield filled((), 0)
+
+    return versions
+
+
+def robot_shots(
+    train: RobotSplit, stage: str, like: Sequence[str], count: int, seed: int
+) -> list[Shot]:
+    """They show a script, never frames, and a scenario only if the input `like` does."""
+    setting = Setting(stage, any(line.startswith(SCENARIO) for line in like))
+    examples = draw(stage_examples(train, setting), count, seed)
+    return [Shot(example.lines, example.references[0]) for example in examples]
+
+
+def parse_answer(text: str) -> str:
+    """Without reasoning, whose tags would count as actions, or items that the model invents."""
+    return one_line(_ANNOUNCEMENT.sub("", _NEXT_ITEM.split(without_reasoning(text))[0]))

@@ -1,0 +1,89 @@
+"""`parlai empathy_scenarios`: write new items for the robot, or export items for a trainer."""
+
+from pathlib import Path
+from typing import Any
+
+from parlai.core.params import ParlaiParser
+from parlai.core.script import ParlaiScript, register_script
+
+from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.teachers import robot_options
+from parlai_empathy.teachers.options import add_data_flag, data_location, positive_int
+
+_ATTEMPTS_AN_ITEM = 5
+
+
+@register_script("empathy_scenarios")
+class EmpathyScenarios(ParlaiScript):
+    @classmethod
+    def setup_args(cls) -> Any:
+        parser = ParlaiParser(False, False, "Write new robot scenarios, or export training items")
+        group = parser.add_argument_group("Writing")
+        group.add_argument("--write", metavar="DIR", help="The folder. Run again to go on.")
+        group.add_argument(
+            "--count", type=positive_int, default=100, help="Items that the folder should hold."
+        )
+        group.add_argument(
+            "--max-attempts",
+            type=positive_int,
+            help=f"Stop at this many drafts in all. Defaults to {_ATTEMPTS_AN_ITEM} times --count.",
+        )
+        group.add_argument("--seed", type=int, default=0, help="Seed for the prompts' hints.")
+        add_llm_flags(group)
+        parser.set_defaults(label_truncate=500)
+        group.add_argument(
+            "-bs", "--batchsize", type=positive_int, default=8, help="Prompts at a time."
+        )
+        group = parser.add_argument_group("Exporting")
+        group.add_argument("--export-chat", metavar="FILE", help="Write items as chat JSONL.")
+        robot_options.add_scenarios_flag(group)
+        group.add_argument(
+            "--stage", choices=robot_options.STAGE_CHOICES, help="One stage; else all three."
+        )
+        robot_options.add_gold_scenario_flag(group)
+        group.add_argument("--split", choices=("train", "valid"), default="train", help="Its part.")
+        parser.add_parlai_data_path(group)
+        add_data_flag(group)
+        return parser
+
+    def run(self) -> None:
+        if bool(self.opt["write"]) == bool(self.opt["export_chat"]):
+            raise EmpathyError("give either --write DIR or --export-chat FILE")
+        (_write if self.opt["write"] else _export)(self.opt)
+
+
+def _write(opt: Any) -> None:
+    from parlai_empathy.corpora import robot
+    from parlai_empathy.models.llm.base import open_llm
+    from parlai_empathy.robot.writing import ITEMS, write_scenarios
+
+    for flag in ("llm_dry_run", "llm_likelihood", "scenarios", "stage", "gold_scenario"):
+        if opt[flag]:
+            raise EmpathyError(f"--{flag.replace('_', '-')} does not go with --write")
+    folder, count = Path(opt["write"]).expanduser(), opt["count"]
+    most = opt["max_attempts"] or _ATTEMPTS_AN_ITEM * count
+    benchmark, templates = robot.load("test", data_location(opt)), llm_templates(opt)
+    llm = open_llm(llm_settings(opt))
+    tally = write_scenarios(folder, benchmark, llm, templates, count, most, opt["seed"])
+    for fault, times in tally.faults.most_common():
+        print(f"  {times:>6,} dropped: {fault}")
+    if tally.kept < count:
+        raise EmpathyError(
+            f"{folder}: only {tally.kept:,} of {tally.attempts:,} drafts passed, and --count is "
+            f"{count:,}; raise --max-attempts to go on, or use a stronger model"
+        )
+    print(f"{folder / ITEMS}: {tally.kept:,} model-written items, of {tally.attempts:,} drafts")
+
+
+def _export(opt: Any) -> None:
+    from parlai_empathy.corpora import robot
+    from parlai_empathy.robot.chat_export import export_chat
+    from parlai_empathy.robot.stages import STAGES, Setting
+
+    stages = [opt["stage"]] if opt["stage"] else STAGES
+    settings = [Setting(stage, opt["gold_scenario"]) for stage in stages]
+    split = robot.load(opt["split"], data_location(opt), opt["scenarios"])
+    target = Path(opt["export_chat"]).expanduser()
+    count = export_chat(target, split, settings, llm_templates(opt))
+    print(f"Wrote {count:,} chats to {target}; {split.test_items_dropped:,} test items left out")

@@ -1,0 +1,32 @@
+"""The robot's flags that its teacher and several commands share. Every command loads this."""
+
+from typing import Any
+
+STAGE_CHOICES = ("understanding", "planning", "actions")
+SCENARIOS_HELP = (
+    "The robot's train and valid items: a JSON file, or a folder with train*.json, such as "
+    "empathy_scenarios writes. Defaults to the folder of the test items."
+)
+CONSTANT_HELP = "Add the constant baseline to the robot's runs (default: true)."
+
+
+def add_scenarios_flag(group: Any) -> None:
+    group.add_argument("--scenarios", metavar="FILE_OR_DIR", help=SCENARIOS_HELP)
+
+
+def add_gold_scenario_flag(group: Any) -> None:
+    group.add_argument(
+        "--gold-scenario",
+        type="bool",
+        default=False,
+        help="The ablation: show planning, or actions, the true scenario.",
+    )
+
+
+def add_all_references_flag(group: Any) -> None:
+    group.add_argument(
+        "--all-references",
+        type="bool",
+        default=False,
+        help="Also report the mean and the best match over all of a robot item's responses.",
+    )

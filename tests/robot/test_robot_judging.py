@@ -1,0 +1,91 @@
+import math
+
+import pytest
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.llm.local import _without_longer
+from parlai_empathy.report import write_report
+from parlai_empathy.runs import load_run
+from parlai_empathy.scoring.robot import score_robot
+from parlai_empathy.scripts.judge import EmpathyJudge
+from parlai_empathy.scripts.study import EmpathyStudy
+from parlai_empathy.study import hits
+from parlai_empathy.study.store import Study
+
+CONSTANT = "constant (chosen on the test items)"
+KIND = '<open_window>, <dialogue>:"A kind word."'
+
+
+@pytest.fixture
+def run(home, tmp_path):
+    """Its first answer is empty, and only its last is the reference's action."""
+    score_robot(["", *[KIND] * 5], stage="actions").save(tmp_path / "mine.json")
+    return str(tmp_path / "mine.json")
+
+
+@pytest.fixture
+def judge(llm_server, tmp_path):
+    def ask(*runs, pairwise=False, constant=True):
+        flags = f"--llm m --llm-url {llm_server.url} --items 6 --pairwise {pairwise}"
+        flags += f" --constant {constant}"
+        EmpathyJudge.main("--runs", *runs, *flags.split(), "-rf", str(tmp_path / "judged.json"))
+        return load_run(tmp_path / "judged.json")
+
+    return ask
+
+
+def test_zeros_count_and_misjudged_kindness_is_listed(run, judge, llm_server, tmp_path):
+    llm_server.script = lambda prompt: "Score: 9" if "A kind word" in prompt else "0"
+    judged = judge(run)
+    assert len(llm_server.prompts) == 7 * (5 + 6)
+    assert all("\nScenario: After the" in p and "[Walk]" in p for p in llm_server.prompts)
+    assert not any("Listener" in p or "You seem" in p for p in llm_server.prompts)
+    assert judged.report["mine/judged_helpfulness"] == 7.5
+    assert judged.report["mine/judged_overall"] == pytest.approx(5 / 6 * (7 * 9 + 10) / 8)
+    assert judged.report[f"{CONSTANT}/judged_helpfulness"] == 0
+    assert judged.report[f"{CONSTANT}/judged_overall"] == 10 / 8
+    assert [row[:4] for row in judged.tables[-1].rows] == [["mine", n, 0, 9] for n in "1234"]
+    write_report([judged.path], tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Low against the reference, high with the judge" in page and "LLaVA (published)" in page
+    assert "&lt;open_window&gt;" in page and "<open_window>" not in page
+
+
+def test_understanding_has_four_dimensions_and_no_legality(home, judge, llm_server, tmp_path, run):
+    score_robot(["She is tired."] * 6, stage="understanding").save(tmp_path / "prose.json")
+    llm_server.script = lambda prompt: "4"
+    report = judge(str(tmp_path / "prose.json"), constant=False).report
+    assert [value for key, value in report.items() if "/judged" in key] == [4] * 5
+    with pytest.raises(EmpathyError, match="not of the same task and stage"):
+        judge(str(tmp_path / "prose.json"), run)
+
+
+def test_win_rates(run, judge, llm_server):
+    llm_server.script = lambda prompt: "first" if f"first answer: {KIND}" in prompt else "second"
+    report = judge(run, "gold", pairwise=True).report
+    assert report[f"mine_v_{CONSTANT}/judged_coherence_win_rate"] == pytest.approx(5 / 6)
+    assert report[f"{CONSTANT}_v_gold/judged_coherence_win_rate"] == 0.5
+
+
+def test_other_items_are_refused(run, judge, home):
+    path = home / "testset_100.json"
+    path.write_text(path.read_text().replace("weary", "tired"))
+    with pytest.raises(EmpathyError, match="was made on other items"):
+        judge(run)
+
+
+def test_a_score_of_1_does_not_take_the_likelihood_of_10():
+    totals = _without_longer([*map(math.log, (0.3, 0.7, 0.6))], [[0], [1], [1, 0]])
+    assert [*map(math.exp, totals)] == pytest.approx([0.3, 0.1, 0.6])
+
+
+@pytest.mark.parametrize(("kind", "label"), [("likert", "to be rated"), ("pairwise", "Answer B")])
+def test_a_study_shows_scenes_with_the_rubric(run, tmp_path, kind, label):
+    EmpathyStudy.main("create", str(tmp_path / "s"), "--kind", kind, "--runs", run, "--items", "6")
+    with Study(tmp_path / "s") as study:
+        design = study.design
+    assert list(design.systems)[:2] == ["mine", CONSTANT]
+    assert (len(design.rubric.questions), design.rubric.scale) == (7, (0, 10))
+    page = hits.batch_fields(design, 0)["items"]
+    assert page.count("<b>Scenario</b>") == 7 and label in page
+    assert "Speaker" not in page and "<open_window>" not in page and "constant" not in page
