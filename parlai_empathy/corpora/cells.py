@@ -27,6 +27,7 @@ def identifier(value: object, place: str) -> str:
     """An id as it was before a spreadsheet took it for a number. None is the empty id."""
     text = "" if value is None else str(value).strip()
     if not text.isascii():
+        text = text.encode(errors="replace").decode()  # JSON can hold half of a character.
         plain = unicodedata.normalize("NFKC", text)
         text = plain if plain.isdecimal() else unicodedata.normalize("NFC", text)
     if not _DRESSED_ID.fullmatch(text):

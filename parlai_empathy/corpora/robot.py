@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.corpora.cells import as_whole_number
 from parlai_empathy.corpora.conversation import SPLITS, one_line
 from parlai_empathy.corpora.location import CorpusMissing, DataLocation, Source, first_file
 from parlai_empathy.corpora.textfiles import parse_json, read_json, read_lines
@@ -215,7 +216,8 @@ def _item(
 
 
 def _id(value: Any) -> str:
-    return str(value).strip().removesuffix(".0")  # pandas writes 2.0 for 2.
+    number = as_whole_number(text := str(value).strip())
+    return text if number is None or text.isdecimal() else str(number)
 
 
 def _key(record: Mapping[str, Any], field: str, table: Mapping[str, Any], file: str) -> str:

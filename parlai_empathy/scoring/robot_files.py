@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from parlai_empathy.corpora.cells import as_whole_number
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring.rows import REPLY_COLUMNS, plain_rows, read_records
 
@@ -37,7 +38,7 @@ def read_answers(path: Path, ids: Sequence[str]) -> dict[str, str]:
     known = set(ids)
     for (place, fields), text in zip(records, texts, strict=True):
         given = str(fields.get(id_column, "")).strip()
-        name = re.sub(r"^0*(\d+)(?:\.0+)?$", r"\1", given)  # pandas writes 2.0 for 2.
+        name = str(as_whole_number(given))
         if name in answers:
             raise EmpathyError(f"{path}, {place}: item {name} is answered twice")
         if name not in known:

@@ -184,8 +184,9 @@ def _of_logs(path: Path, model: Mapping[str, Any], data: Data, protocol: Protoco
     if all(RANKING_KEYS[0] in example.metrics for example in examples):
         # Logs do not say how the candidates were drawn, so their P@k compares with no other.
         fields["candidates"] = f"unknown:{model['file_hash']}"
-    offered = sum(e.metrics.get("gold_on_offer", e.metrics.get("accuracy", 0)) for e in logged)
-    fields["gold_on_offer"] = offered > len(logged) / 2
+    offered = [e.metrics.get("gold_on_offer", e.metrics.get("accuracy")) for e in logged]
+    hits = sum(value for value in offered if isinstance(value, int | float))
+    fields["gold_on_offer"] = hits > len(logged) / 2
     return Source(path.name.split(".")[0], examples, fields, model, [path], evaluated=True)
 
 

@@ -1,0 +1,174 @@
+"""Each of our parsers with a small file that it reads. Fuzzers damage the file.
+
+Whatever the bytes, a parser must give a result or an EmpathyError.
+"""
+
+import io
+import json
+import tarfile
+from contextlib import suppress
+from pathlib import Path
+
+from parlai_empathy.benchmark.recipe import load_recipe
+from parlai_empathy.corpora import (
+    dailydialog,
+    emorynlp,
+    esconv,
+    iemocap,
+    meld,
+    newsgroups,
+    reccon,
+    reddit,
+    robot,
+    user_files,
+)
+from parlai_empathy.corpora.conversation import corpus_hash
+from parlai_empathy.corpora.download import unpack
+from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.pools import build_pool
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics import actions
+from parlai_empathy.metrics.protocols import PROTOCOLS
+from parlai_empathy.runs import LoggedReply, load_run
+from parlai_empathy.scoring import benchmark, sources
+from parlai_empathy.scoring.robot_files import read_answers
+from parlai_empathy.study.outside_ratings import read_ratings
+from parlai_empathy.study.rubric import load_rubric
+
+_NOWHERE = DataLocation(None, Path("nowhere"), may_download=False)
+_ONE_TURN = benchmark.Benchmark([LoggedReply("c", 2, ("Hi",), None, ("Oh",))], ["c#2"], {}, "test")
+
+_ED = (
+    "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
+    'c,1,sad,A_comma_ b,1,"Hi,5|5|5_5|5|5,\nc,2,sad,A,2,Oh,,,Oh|No\n'
+)
+_MERGED = _ED.partition("\n")[0] + '\nc,1,sad,_comma_,1,"Hi,,\nhit:1_conv:2,1,sad,p,1,Ah",,\n'
+_LOGS = {
+    "dialog": [
+        [
+            {"text": "Hi", "eval_labels": ["Oh"], "conv_id": "c", "turn": 2, "id": "mine"},
+            {"text": "Ah", "metrics": {"p@1,100": 1, "accuracy": 0}},
+        ]
+    ]
+}
+_SAID = {"speaker": "usr", "text": "Hi", "label": "fru", "act": "inform", "strategy": "Others"}
+_CAUSED = {"turn": 1, "speaker": "A", "utterance": "Hi", "emotion": "anger"}
+_SCENE = {"scene_id": 1, "utterances": [{"speakers": ["A"], "transcript": "Hi", "emotion": "Mad"}]}
+_RUN = {
+    "report": {"exs": 1},
+    "signature": {"format": 1},
+    "logs": {"path": "a.jsonl", "sha256": "0"},
+    "tables": [{"title": "T", "columns": ["a"], "rows": [[1]]}],
+}
+_ROBOT_ITEM = {
+    "character_id": 1,
+    "action_id": 1,
+    "scenario": "S",
+    "dialogue": "D",
+    "rank": [1],
+    "empathy_goal": {"0": "<a>"},
+    "high_level_plan": {"0": "Help"},
+}
+_RECIPE = (
+    'format = 1\n[defaults]\nm = "x"\n[budgets.cpu]\nn = 5\n'
+    '[[rows]]\nname = "a"\neval = "-m {m} -ne {n}"\npublished = {ppl = 1}\n'
+)
+
+
+def _conversations(path):
+    return corpus_hash(user_files.read(path))
+
+
+def _replies(path):
+    data = sources.Data(_NOWHERE, references=_ONE_TURN)
+    return sources.of_file(path, None, data, PROTOCOLS["moel"])
+
+
+def _robot_items(path):
+    if not path.with_name(robot.SCRIPTS).exists():
+        path.with_name(robot.CHARACTERS).write_text('{"1": "Ann"}')
+        path.with_name(robot.SCRIPTS).write_text('{"1": ["Walks"]}')
+    return robot.read_items(path)
+
+
+def _on_text(parser):
+    return lambda path: parser(path.read_bytes().decode(errors="replace"))
+
+
+def _archive():
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as tar:
+        member = tarfile.TarInfo("a/b")
+        member.size = 2
+        tar.addfile(member, io.BytesIO(b"hi"))
+    return buffer.getvalue()[:1536]
+
+
+#: By a file's name: the function that reads it, and its content.
+PARSERS = {
+    "ed.csv": (_conversations, _ED),
+    "merged.csv": (_conversations, _MERGED),
+    "chat.jsonl": (_conversations, [{"id": 1, "messages": [{"role": "user", "content": "Hi"}]}]),
+    "dialog.jsonl": (_conversations, _LOGS),
+    "parlai.txt": (_conversations, "text:Hi\tlabels:Oh\tlabel_candidates:Oh|No\tepisode_done:1\n"),
+    "pool.txt": (lambda path: build_pool(str(path), _NOWHERE).hash, "Oh no.\nWell done!\n"),
+    "dailydialog.txt": (lambda path: dailydialog.read(path, "test"), "Hi . __eou__ Oh __eou__\n"),
+    "dailydialog.json": (
+        lambda path: dailydialog.read_labelled(path, "test", "act"),
+        {"dialogue": [_SAID]},
+    ),
+    "meld.csv": (
+        lambda path: meld.read(path, "test"),
+        'Utterance;Speaker;Emotion;Dialogue_ID;Utterance_ID\n"Hi; ""you""";A;joy;0;1E+00\n',
+    ),
+    "emorynlp.txt": (lambda path: emorynlp.read(path, "test"), "A\tHi\tMad\n\nB\tOh\tSad\n"),
+    "emorynlp.json": (
+        lambda path: emorynlp.read(path, "test"),
+        {"episodes": [{"scenes": [_SCENE]}]},
+    ),
+    "esconv.txt": (
+        lambda path: esconv.read(path, "test"),
+        {"dialog": [_SAID, _SAID | {"speaker": "sys"}]},
+    ),
+    "iemocap.json": (lambda path: iemocap.read([path], "test"), [[_SAID]]),
+    "newsgroups.jsonl": (
+        lambda path: newsgroups.read([path], "train"),
+        {"id": "1", "label": "sci.med", "text": "Hi"},
+    ),
+    "reccon.json": (reccon.read, {"a": [[_CAUSED | {"expanded emotion cause evidence": [1]}]]}),
+    "comment.txt": (
+        _on_text(reddit.clean),
+        "> a\n**b** [c](http://d) &amp;gt; _e_",
+    ),
+    "replies.csv": (_replies, "conv_id,turn,context,reference,reply\nc,2,Hi,Oh,Ah\n"),
+    "replies.json": (_replies, [{"id": "c#2", "context": [{"content": "Hi"}], "reply": "Ah"}]),
+    "logs.jsonl": (_replies, _LOGS),
+    "results.txt": (_replies, "Emotion: sad\nContext: ['hi']\nBeam: ah\nRef: oh\n"),
+    "references.csv": (lambda path: benchmark.of_references([path]), "id,ref_1,ref_2\n1,Oh,Ah\n"),
+    "robot.json": (_robot_items, [_ROBOT_ITEM]),
+    "answers.csv": (lambda path: read_answers(path, ["0"]), "data_idx,response\n0,<a>\n"),
+    "actions.txt": (_on_text(lambda text: actions.check(text, ["a"])), '<b>, <dialogue>:"Hi"'),
+    "run.json": (load_run, _RUN),
+    "ratings.csv": (read_ratings, "item,system,rater,aspect,score\n1,x,r,empathy,3.5\n"),
+    "pairs.csv": (read_ratings, "item,system_a,system_b,rater,aspect,winner\n1,x,y,r,fit,a\n"),
+    "rubric.json": (load_rubric, {"scale": [1, 7], "questions": [{"name": "a", "text": "A?"}]}),
+    "recipe.toml": (lambda path: load_recipe(path, "cpu"), _RECIPE),
+    "archive.tar": (lambda path: unpack(path, path.with_name("unpacked")), _archive()),
+}
+
+
+def seed(name):
+    content = PARSERS[name][1]
+    if isinstance(content, bytes):
+        return content
+    return (content if isinstance(content, str) else json.dumps(content)).encode()
+
+
+def parse(name, content, folder):
+    (folder / name).unlink(missing_ok=True)  # Writing over a file makes some disks flush it.
+    (folder / name).write_bytes(content)
+    return PARSERS[name][0](folder / name)
+
+
+def parse_or_refuse(name, content, folder):
+    with suppress(EmpathyError):
+        parse(name, content, folder)
