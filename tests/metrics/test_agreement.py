@@ -6,7 +6,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.agreement import correlation, krippendorff_alpha, weighted_kappa
+from parlai_empathy.metrics.agreement import (
+    consensus,
+    correlation,
+    krippendorff_alpha,
+    weighted_kappa,
+)
+from parlai_empathy.metrics.ratings import Rating
 
 score = st.sampled_from([1, 2, 4, 5])
 
@@ -43,3 +49,8 @@ def test_what_is_undefined_is_none():
 def test_unequal_lengths_are_refused():
     with pytest.raises(EmpathyError, match="2 scores with 1"):
         weighted_kappa([1, 2], [1])
+
+
+def test_the_consensus_is_the_median_of_one_aspect():
+    ratings = [Rating("i", "s", "", "empathy", score) for score in (1, 2, 5)]
+    assert consensus([*ratings, Rating("i", "s", "", "fluency", 5)], "empathy") == {("i", "s"): 2}

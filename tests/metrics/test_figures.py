@@ -5,7 +5,12 @@ from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 from sklearn.metrics import accuracy_score, f1_score
 
-from parlai_empathy.metrics.figures import corpus_bleu, label_figures, reply_figures
+from parlai_empathy.metrics.figures import (
+    corpus_bleu,
+    distinct_figure,
+    label_figures,
+    reply_figures,
+)
 from parlai_empathy.metrics.intervals import Resampler
 from parlai_empathy.metrics.labels import count_answers, label_scores
 from parlai_empathy.metrics.replies import summarise, token_stats
@@ -46,3 +51,10 @@ def test_label_figures_are_scikit_learns(examples):
     teachers = label_scores(count_answers(gold, said, "abc"), "abc", "a")
     for key, figure in label_figures(gold, said, ["a", "b", "c"], resampler, "a").items():
         assert figure.value == pytest.approx(teachers[key])
+
+
+def test_what_dist_owes_to_each_conversation():
+    figure = distinct_figure([["a", "b"], ["a", "c", "c"]], 1, Resampler(["x", "y"]))
+    assert figure.value == 60
+    # Each of the 3 words is worth 20, and a conversation's share of the 5 tokens is taken off.
+    assert figure.effects == pytest.approx({(0, 1): 20, (0,): 20 - 24, (1,): 20 - 36})

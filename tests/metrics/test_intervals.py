@@ -9,7 +9,7 @@ from scipy import stats
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.figures import mean_figure
-from parlai_empathy.metrics.intervals import Resampler, holm, paired_test
+from parlai_empathy.metrics.intervals import Bootstrapped, Jackknifed, Resampler, holm, paired_test
 
 
 def alone(count, resamples=4000):
@@ -86,3 +86,34 @@ def test_intervals_cover_and_equal_systems_are_seldom_told_apart():
     outcome = simulation["simulate"](pool, size=60, trials=150)
     assert all(90 <= share <= 99 for share in outcome.covered.values()), outcome.covered
     assert all(share <= 10 for share in outcome.told_apart.values()), outcome.told_apart
+
+
+def test_few_conversations_widen_the_percentiles():
+    replicates = np.arange(1, 10_000) / 10_000
+    ours = Bootstrapped(0.5, np.zeros((10, 1)), replicates).estimate()
+    tail = stats.norm.cdf(-stats.t.ppf(0.975, 9) * (10 / 9) ** 0.5)
+    assert (ours.low, ours.high) == pytest.approx((tail, 1 - tail))
+
+
+def test_every_resample_is_used_and_has_every_conversations_weight():
+    assert alone(7, resamples=130).resampled_sums(np.ones((7, 1))).tolist() == [[7]] * 130
+
+
+def test_the_jackknife_on_a_worked_example():
+    # Squares about the mean: 14 - 36/4 over conversations, and 1 - 1/6 over their pairs.
+    variance = (5 - 5 / 6) * 4 / 3
+    effects = {(0,): 1, (1,): 2, (2,): 3, (0, 1): 1}
+    figure = Jackknifed(50, np.zeros((4, 1)), effects)
+    reach = stats.t.ppf(0.975, 3) * variance**0.5
+    assert (figure.estimate().low, figure.estimate().high) == pytest.approx(
+        (50 - reach, 50 + reach)
+    )
+    doubled = Jackknifed(50, figure.footprint, {key: 2 * e for key, e in effects.items()})
+    assert doubled.variance_against(figure) == pytest.approx(variance)
+
+
+def test_a_lone_conversation_or_a_gain_in_one_column_is_tested_with_care():
+    one = Resampler(["a"])
+    assert paired_test(mean_figure([1.0], one), mean_figure([0.0], one))[1] == 1
+    first, second = (mean_figure([value] * 8, alone(8)) for value in (1.0, 0.0))
+    assert paired_test(first, second)[1] == pytest.approx(stats.binomtest(8, 8).pvalue)

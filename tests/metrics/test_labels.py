@@ -4,7 +4,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.labels import commonest_confusions, count_answers, label_scores
+from parlai_empathy.metrics.labels import (
+    commonest_confusions,
+    count_answers,
+    label_f1,
+    label_scores,
+)
 
 LABELS = ("neutral", "joy", "fear", "anger")
 PAIRS = st.tuples(st.sampled_from(LABELS), st.sampled_from([*LABELS, "bliss", ""]))
@@ -32,3 +37,7 @@ def test_confusions_leave_out_hits_and_answers_outside_the_set():
 def test_what_cannot_be_scored_is_refused(gold, answers):
     with pytest.raises(EmpathyError):
         label_scores(count_answers(gold, answers, LABELS), LABELS)
+
+
+def test_one_labels_f1():
+    assert label_f1(count_answers("aab", "abb", "ab"), "a") == pytest.approx(100 * 2 / 3)

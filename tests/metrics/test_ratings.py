@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ratings import (
     Preference,
     Rating,
@@ -12,6 +13,7 @@ from parlai_empathy.metrics.ratings import (
     mean_estimate,
     ratings_needed,
     sign_test,
+    standard_error,
 )
 from parlai_empathy.metrics.ratings_overlap import coco_bleu_4, coco_rouge_l
 
@@ -88,3 +90,44 @@ def test_coco_scores_at_their_ends():
     assert coco_bleu_4("a b c d e", ["x", "a b c d e"]) == pytest.approx(1)
     assert coco_bleu_4("", ["a"]) == coco_rouge_l("", ["a"]) == 0
     assert coco_rouge_l("a c", ["a b c d"]) == pytest.approx(2.44 * 0.5 / (0.5 + 1.44))
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (5, 3)], ids=["few items", "few raters"])
+def test_crossed_ratings_get_the_two_way_cluster_interval(shape):
+    items, raters = shape
+    draw = np.random.default_rng(0)
+    scores = draw.normal(size=(items, 1)) + draw.normal(size=raters) + draw.normal(size=shape) / 9
+    ratings = [Rating(f"i{i}", "s", f"r{r}", "a", x) for (i, r), x in np.ndenumerate(scores)]
+    by_item, by_rater, by_both = map(stats.sem, (scores.mean(1), scores.mean(0), scores.ravel()))
+    error = (by_item**2 + by_rater**2 - by_both**2) ** 0.5
+    ours = mean_estimate(ratings)
+    assert (ours.low, ours.high) == pytest.approx(stats.t.interval(0.95, 2, scores.mean(), error))
+    assert standard_error(ratings) == pytest.approx(by_both)
+
+
+def test_the_smaller_system_sets_the_degrees_of_freedom():
+    def rated(system, pairs):
+        return [Rating(i, system, r, "a", n * n % 5) for n, (i, r) in enumerate(pairs)]
+
+    many = rated("x", zip("abcdef", "uvwxyz", strict=True))
+    for few in (zip("aab", "uvw", strict=True), zip("abc", "uuv", strict=True)):
+        gap = difference_estimate(many, rated("y", few))
+        assert gap.high - gap.value == pytest.approx(stats.t.ppf(0.975, 1) * gap.error)
+
+
+def test_the_sign_test_tells_wins_from_losses_and_ties():
+    outcomes = [1] * 6 + [-1] * 2 + [0] * 3
+    found = sign_test([Preference(str(n), "a", "b", "", "fit", o) for n, o in enumerate(outcomes)])
+    assert (found.wins, found.ties, found.losses) == (6, 3, 2)
+    assert found.p == pytest.approx(stats.binomtest(6, 8).pvalue)
+
+
+def test_a_preference_turned_round_keeps_its_winner():
+    turned = Preference("i", "b", "a", "r", "fit", 1).in_name_order()
+    assert turned.as_rating() == Rating("i", "a", "r", "fit", -1)
+
+
+def test_sample_sizes_at_their_ends():
+    assert ratings_needed(1, 100) == 2
+    with pytest.raises(EmpathyError, match="must be above 0"):
+        ratings_needed(1, -1)
