@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import positive_int
+from parlai_empathy.teachers.options import SWITCH, positive_int
 
 if TYPE_CHECKING:
     from parlai_empathy.models.llm.base import LLMSettings
@@ -47,13 +47,13 @@ def add_llm_flags(group: Any) -> None:
     )
     group.add_argument(
         "--llm-likelihood",
-        type="bool",
+        **SWITCH,
         default=False,
         help="Choose labels and scores, and rank candidates, by likelihood. Local models only.",
     )
     group.add_argument(
         "--llm-dry-run",
-        type="bool",
+        **SWITCH,
         default=False,
         help="Count requests and tokens; send and score nothing.",
     )

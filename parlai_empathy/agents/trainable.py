@@ -56,7 +56,7 @@ class TrainableAgent(EmpathyAgent):
         for flags, default, text in (
             (("-lr", "--learningrate"), cls.default_learning_rate, "Peak learning rate."),
             (("--warmup-updates",), 20, "Steps over which the rate rises; it then falls to 0."),
-            (("-wdecay", "--weight-decay"), 0.01, "Weight decay."),
+            (("-wdecay", "--weight-decay"), 0.01, "AdamW's decoupled weight decay."),
             (("-clip", "--gradient-clip"), 1.0, "The largest gradient norm; 0 for no limit."),
             (("--dropout",), 0.0, "Dropout rate. It is slow on a CPU; the paper has none."),
         ):

@@ -13,7 +13,7 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script, superscript_main
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import add_data_flag
+from parlai_empathy.teachers.options import SWITCH, add_data_flag
 
 DEFAULT_RECIPE = "projects/empathetic_dialogues/recipe.toml"
 _PRELOADED = ["parlai.scripts.train_model", "sklearn.svm", "transformers.modeling_utils"]
@@ -38,7 +38,8 @@ class EmpathyBenchmark(ParlaiScript):
         )
         group.add_argument(
             "--dry-run",
-            action="store_true",
+            **SWITCH,
+            default=False,
             help="Print the commands and run nothing.",
         )
         group.add_argument(

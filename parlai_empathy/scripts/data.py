@@ -8,7 +8,7 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import add_data_flag, data_location
+from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location
 
 if TYPE_CHECKING:
     from parlai_empathy.corpora.catalog import Corpus
@@ -29,7 +29,8 @@ class EmpathyData(ParlaiScript):
         )
         group.add_argument(
             "--download",
-            action="store_true",
+            **SWITCH,
+            default=False,
             help="Fetch missing corpora, where they have an official download.",
         )
         group.add_argument(

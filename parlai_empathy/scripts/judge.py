@@ -9,7 +9,7 @@ from parlai.core.script import ParlaiScript, register_script
 from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.teachers import robot_options
-from parlai_empathy.teachers.options import add_data_flag, data_location, positive_int
+from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ITEMS = 100
@@ -28,7 +28,7 @@ class EmpathyJudge(ParlaiScript):
             help="Rate the replies of these saved runs. The word gold adds the gold replies.",
         )
         group.add_argument(
-            "--pairwise", type="bool", default=False, help="Compare each two runs, in both orders."
+            "--pairwise", **SWITCH, default=False, help="Compare each two runs, in both orders."
         )
         group.add_argument(
             "--validate",
@@ -58,9 +58,7 @@ class EmpathyJudge(ParlaiScript):
         )
         group.add_argument("-rf", "--report-filename", help="Save the results as a run.")
         group = parser.add_argument_group("For runs of empathy_robot")
-        group.add_argument(
-            "--constant", type="bool", default=True, help=robot_options.CONSTANT_HELP
-        )
+        group.add_argument("--constant", **SWITCH, default=True, help=robot_options.CONSTANT_HELP)
         robot_options.add_scenarios_flag(group)
         add_data_flag(group)
         group = parser.add_argument_group("The judge")

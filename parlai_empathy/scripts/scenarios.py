@@ -42,7 +42,15 @@ class EmpathyScenarios(ParlaiScript):
             "--stage", choices=robot_options.STAGE_CHOICES, help="One stage; else all three."
         )
         robot_options.add_gold_scenario_flag(group)
-        group.add_argument("--split", choices=("train", "valid"), default="train", help="Its part.")
+        group.add_argument(
+            "-dt",
+            "--datatype",
+            "--split",
+            dest="split",
+            choices=("train", "valid"),
+            default="train",
+            help="The split of the scenarios to export.",
+        )
         parser.add_parlai_data_path(group)
         add_data_flag(group)
         return parser

@@ -9,7 +9,7 @@ from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.teachers import robot_options
-from parlai_empathy.teachers.options import add_data_flag, data_location, positive_int
+from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
 if TYPE_CHECKING:
     from parlai_empathy.scoring.scorer import Scores
@@ -71,14 +71,12 @@ class EmpathyScore(ParlaiScript):
         )
         group.add_argument(
             "--retokenize",
-            type="bool",
+            **SWITCH,
             help="Whether to mend tokenised text for the protocol. Decided from the text if unset.",
         )
         group.add_argument(
             "--breakdown",
-            type="bool",
-            nargs="?",
-            const=True,
+            **SWITCH,
             default=False,
             help="Also print scores by positive or negative emotion, by turn and by emotion.",
         )

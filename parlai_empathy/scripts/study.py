@@ -8,11 +8,10 @@ from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scripts import study_actions
-from parlai_empathy.teachers.options import add_data_flag, positive_int
+from parlai_empathy.teachers.options import SWITCH, add_data_flag, positive_int
 from parlai_empathy.teachers.robot_options import CONSTANT_HELP, SCENARIOS_HELP
 
 _EXCHANGE = ("mturk", "acute_eval", "turn_annotations_static", "model_chat")
-_SWITCH = {"type": "bool", "nargs": "?", "const": True}
 _SIZE = {"type": positive_int, "metavar": "N"}
 
 #: Each flag, the actions that take it, and its arguments for argparse. None has a default
@@ -38,7 +37,7 @@ _FLAGS: dict[str, tuple[str, str, dict[str, Any]]] = {
         "For live chat: ed (the default) or sample for their test situations, or a file like ED's.",
         {},
     ),
-    "constant": ("create", CONSTANT_HELP, {"type": "bool"}),
+    "constant": ("create", CONSTANT_HELP, SWITCH),
     "scenarios": ("create", SCENARIOS_HELP, {"metavar": "FILE_OR_DIR"}),
     "rubric": ("create analyze", "A JSON file of questions and their scale.", {"metavar": "FILE"}),
     "items": ("create", "Contexts, situations or conversations (default: 100).", _SIZE),
@@ -64,7 +63,7 @@ _FLAGS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "live": (
         "publish status collect approve expire import",
         "Mechanical Turk itself, with real money, rather than its sandbox.",
-        _SWITCH,
+        SWITCH,
     ),
     "format": (
         "export import",
@@ -73,7 +72,7 @@ _FLAGS: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
     "out": ("export", "The folder to write to.", {"metavar": "DIR"}),
     "input": ("import", "The results file or folder.", {"metavar": "PATH"}),
-    "keep_flagged": ("analyze", "Count flagged raters too.", _SWITCH),
+    "keep_flagged": ("analyze", "Count flagged raters too.", SWITCH),
     "difference": (
         "analyze",
         "The difference to plan ratings for (default: 0.2).",

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from parlai_empathy.corpora.location import DataLocation
 
+#: For `add_argument`: a command's yes-or-no flag may stand alone, or take true or false.
+SWITCH: dict[str, Any] = {"type": "bool", "nargs": "?", "const": True}
+
 
 def add_data_flag(group: Any) -> None:
     group.add_argument(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from parlai_empathy.teachers.options import SWITCH
+
 STAGE_CHOICES = ("understanding", "planning", "actions")
 SCENARIOS_HELP = (
     "The robot's train and valid items: a JSON file, or a folder with train*.json, such as "
@@ -17,7 +19,7 @@ def add_scenarios_flag(group: Any) -> None:
 def add_gold_scenario_flag(group: Any) -> None:
     group.add_argument(
         "--gold-scenario",
-        type="bool",
+        **SWITCH,
         default=False,
         help="The ablation: show planning, or actions, the true scenario.",
     )
@@ -26,7 +28,7 @@ def add_gold_scenario_flag(group: Any) -> None:
 def add_all_references_flag(group: Any) -> None:
     group.add_argument(
         "--all-references",
-        type="bool",
+        **SWITCH,
         default=False,
         help="Also report the mean and the best match over all of a robot item's responses.",
     )

@@ -97,3 +97,13 @@ def test_a_misspelt_flag_is_refused(capsys, line):
     with pytest.raises(SystemExit) as stop:
         superscript_main(line.split())
     assert stop.value.code == 2 and "unrecognized arguments" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_yes_or_no_flag_may_stand_alone_or_take_a_value(command):
+    parser = parser_of(command)
+    for action in parser._actions:
+        if action.type == "bool" or isinstance(action.const, bool):
+            flag = action.option_strings[0]
+            given = [parser.parse_args([flag, *word]) for word in ([], ["true"], ["false"])]
+            assert [opt[action.dest] for opt in given] == [True, True, False], flag
