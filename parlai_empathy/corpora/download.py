@@ -2,19 +2,18 @@
 
 import hashlib
 import logging
-import lzma
 import os
 import shutil
 import tarfile
 import tempfile
 import time
-import zlib
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import requests
 from tqdm import tqdm
 
+from parlai_empathy.corpora.compression import DAMAGE
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import file_sha256
 
@@ -109,7 +108,7 @@ def unpack(packed: Path, folder: Path) -> dict[str, str]:
             hashes = {str(name): file_sha256(whole / name) for name in _extract(packed, whole)}
             _move(whole, folder)
             return hashes
-    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+    except (tarfile.TarError, OSError, *DAMAGE) as error:
         raise EmpathyError(f"{packed}: cannot unpack into {folder}: {first_line(error)}") from error
 
 

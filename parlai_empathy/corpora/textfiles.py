@@ -1,21 +1,16 @@
 """Stream the lines of a text file, however it was compressed and encoded."""
 
-import bz2
 import codecs
-import gzip
 import io
 import itertools
 import json
 import logging
-import lzma
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
-import zstandard
-
+from parlai_empathy.corpora.compression import DAMAGE, open_bytes
 from parlai_empathy.corpora.limits import MAX_NESTING, Allowance, is_too_deep
 from parlai_empathy.errors import EmpathyError, first_line
 
@@ -36,58 +31,14 @@ _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _log = logging.getLogger(__name__)
 
 
-class _ZstdReader(io.RawIOBase):
-    """zstandard's own reader takes a cut-off file for a whole one; this does not."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("rb")
-        # Pushshift's dumps were made with --long=31.
-        self._codec = zstandard.ZstdDecompressor(max_window_size=2**31)
-        self._frame = self._codec.decompressobj()
-        self._ready = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready:
-            # Small reads bound what one step can expand to.
-            data = (self._frame.eof and self._frame.unused_data) or self._file.read(4096)
-            if not data:
-                if not self._frame.eof:
-                    raise EOFError("the compressed data ends early")
-                return 0
-            if self._frame.eof:
-                self._frame = self._codec.decompressobj()
-            self._ready = memoryview(self._frame.decompress(data))
-        size = min(len(buffer), len(self._ready))
-        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
-        return size
-
-    def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
-        super().close()
-
-
 def plain_suffix(path: Path) -> str:
     """The suffix that tells the format: `.jsonl` for `a.JSONL.gz`."""
     suffix = path.suffix.lower()
     return Path(path.stem).suffix.lower() if suffix in COMPRESSED_SUFFIXES else suffix
 
 
-def _open_bytes(path: Path) -> io.BufferedReader:
-    openers: dict[str, Any] = {
-        ".gz": gzip.open,
-        ".bz2": bz2.open,
-        ".xz": lzma.open,
-        ".zst": _ZstdReader,
-    }
-    return io.BufferedReader(openers.get(path.suffix.lower(), io.FileIO)(path))
-
-
 def _open_text(path: Path) -> IO[str]:
-    stream = _open_bytes(path)
+    stream = open_bytes(path)
     try:
         start = stream.peek(32)
         for magic, kind in _NOT_TEXT.items():
@@ -135,7 +86,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise EmpathyError(
             f"{path}, near line {number}: unknown encoding, or cut off; save it as UTF-8"
         ) from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError) as error:
+    except (OSError, *DAMAGE) as error:
         if isinstance(error, OSError) and error.strerror:
             raise EmpathyError(f"{path}: cannot read: {error.strerror}") from error
         raise EmpathyError(
