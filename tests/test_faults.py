@@ -7,6 +7,7 @@ import os
 import resource
 import shutil
 import signal
+import sys
 import tarfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,8 @@ from parlai_empathy.errors import EmpathyError, plain_message
 from parlai_empathy.files import write_text
 from parlai_empathy.runs import load_run
 from parlai_empathy.scoring import score
+from parlai_empathy.study import planning
+from parlai_empathy.study.store import create_study
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 FORK = multiprocessing.get_context("fork")
@@ -123,6 +126,22 @@ def test_a_full_disk_leaves_an_evaluations_earlier_logs_whole(tmp_path, capsys):
     with pytest.raises(EmpathyError, match="run.jsonl: cannot write"), disk_with_room_for(room):
         EvalModel.main(**options)
     assert len(load_run(paths["report_filename"]).replies()) == 111
+
+
+def test_a_full_disk_leaves_no_half_made_study(tmp_path):
+    settings = planning.DEFAULT_SETTINGS["collection"]
+    design = planning.plan_collection(settings, planning.default_rubric("collection", settings))
+    with pytest.raises(EmpathyError, match="study.sqlite: "), disk_with_room_for(5000):
+        create_study(tmp_path, design)
+    assert list(tmp_path.iterdir()) == []
+    create_study(tmp_path, design)
+
+
+def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    (tmp_path / "a.parquet").touch()
+    with pytest.raises(EmpathyError, match=r'is not installed.*pip install "\.\[parquet\]"'):
+        score(tmp_path / "a.parquet", task="empathy_sample")
 
 
 def test_the_data_folder_is_only_read(packed, expected):

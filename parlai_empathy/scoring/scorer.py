@@ -254,6 +254,14 @@ def _form_notes(answers: Answers) -> list[str]:
             'The replies have "i am" where references have "I\'m", which costs them matches. '
             "--protocol moel treats the two alike."
         )
+    curly = sum(
+        "\u2019" in (e.reply or "") and "'" in e.references[0] for e in answers.examples.values()
+    )
+    if curly and not protocol.native:
+        notes.append(
+            f"Curly apostrophes do not match the references' straight ones. Replies with them "
+            f"where the reference has one: {curly:,}."
+        )
     if replies is not Form.RAW and "\n".join(answers.replies).islower():
         notes.append("The replies are lower-cased. Every protocol ignores case.")
     return notes

@@ -122,12 +122,20 @@ def create_study(folder: Path, design: Design) -> None:
     tasks = [(number, design.items[task.item].id) for number, task in enumerate(design.tasks)]
     with atomic_path(folder / FILE_NAME) as scratch:
         scratch.touch(mode=0o600)  # It holds the tokens, and will hold workers' ids.
-        with closing(sqlite3.connect(scratch)) as database:
+        with _plain_errors(folder / FILE_NAME), closing(sqlite3.connect(scratch)) as database:
             database.executescript(f"BEGIN; {_SCHEMA}")
             database.executemany("INSERT INTO meta VALUES (?, ?)", meta.items())
             database.executemany("INSERT INTO tasks (id, item) VALUES (?, ?)", tasks)
             database.commit()
             database.execute("PRAGMA journal_mode = WAL")
+
+
+@contextmanager
+def _plain_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        raise EmpathyError(f"{path}: {error}") from error
 
 
 def new_token() -> str:
@@ -144,7 +152,7 @@ class Study:
         # In a read-only folder SQLite cannot make its lock file, and an archive needs none.
         is_archive = not os.access(folder, os.W_OK) and not Path(f"{self._path}-wal").exists()
         address = self._path.resolve().as_uri() + ("?immutable=1" if is_archive else "")
-        with self._plain_errors():
+        with _plain_errors(self._path):
             self._database = sqlite3.connect(
                 address, timeout=30, isolation_level=None, check_same_thread=False, uri=True
             )
@@ -175,13 +183,6 @@ class Study:
         self._database.close()
 
     @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            raise EmpathyError(f"{self._path}: {error}") from error
-
-    @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
         """All of the block's changes or none. Its reads see one moment."""
         self.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
@@ -194,11 +195,11 @@ class Study:
 
     def execute(self, statement: str, *values: Any) -> int:
         """Gives the id of the row, where one was inserted."""
-        with self._plain_errors():
+        with _plain_errors(self._path):
             return self._database.execute(statement, values).lastrowid or 0
 
     def rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
-        with self._plain_errors():
+        with _plain_errors(self._path):
             return self._database.execute(query, values).fetchall()
 
     def row(self, query: str, *values: Any) -> Any:

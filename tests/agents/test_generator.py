@@ -8,7 +8,7 @@ from parlai.scripts.train_model import TrainModel
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from parlai_empathy.corpora import catalog
-from parlai_empathy.corpora.conversation import listener_examples
+from parlai_empathy.corpora.conversation import corpus_hash, listener_examples
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.decoding import Decoding, Sampler
 
@@ -131,3 +131,14 @@ def test_wrong_options_get_one_line(tiny_encoder, tiny_language_models):
     ]:
         with pytest.raises(EmpathyError, match=message):
             create_agent(GENERATOR | options)
+
+
+def test_no_gold_field_changes_perplexity_and_training_is_on_record(trained):
+    agent = create_agent_from_model_file(str(trained), {"skip_generation": True})
+    found = set()
+    for gold in ({}, {"emotion": "proud", "situation": "I won a race"}, {"emotion": "sad"}):
+        agent.observe({"text": "I won!", "eval_labels": ["Good"], "episode_done": True, **gold})
+        found.add(agent.act()["metrics"]["ppl"].value())
+    assert len(found) == 1
+    stage = agent.signature()["training"]["1"]
+    assert stage["seed"] == 0 and corpus_hash(catalog.load("sample", "train")) in str(stage)

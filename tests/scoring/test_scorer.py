@@ -168,3 +168,9 @@ def test_our_tokens_are_moels_on_nearly_all_its_references(real_data):
     rows = read_result_file(real_data("system_outputs") / "mime/output.txt")["beam"]
     pairs = zip(rows, listener_examples(catalog.load("ed", "test", location)), strict=False)
     assert sum(row.references[0].split() != moel_tokens(e.reply) for row, e in pairs) <= 14
+
+
+def test_curly_apostrophes_are_pointed_out():
+    curly, straight = (score([f"I{mark}m sorry"], references=["I'm sorry"]) for mark in "\u2019'")
+    assert curly.figures["corpus_bleu_1"].value < straight.figures["corpus_bleu_1"].value
+    assert "Curly apostrophes" in str(curly) and "Curly" not in str(straight)

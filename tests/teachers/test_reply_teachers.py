@@ -164,3 +164,9 @@ def test_blended_skill_talk_still_gets_parlais_own_teacher(sample_folder, tmp_pa
         EmpatheticDialoguesTeacher(opt).get(0, 0)["text"]
         == teacher("empathy_sample").get(0)["text"]
     )
+
+
+@pytest.mark.parametrize(("flag", "roles"), [(True, "listener"), (False, "both")])
+def test_the_roles_are_a_flag_and_stand_in_the_signature(evaluated, flag, roles):
+    options = {"datatype": "train:evalmode", "model": "repeat_label", "num_examples": 2}
+    assert evaluated(train_experiencer_only=flag, **options).signature["roles"] == roles
