@@ -11,16 +11,24 @@ def accept_all_keywords() -> None:
     stock = ParlaiParser._kwargs_to_str_args
 
     def to_arguments(parser: Any, /, **keywords: Any) -> list[str]:
+        known = {name: action for action in parser._actions for name in _names(action)}
+        if keywords.keys() - known.keys():
+            # A task's or agent's own flags exist only once ParlAI has seen its name.
+            plain = [n for n in keywords if n in known and not _is_beyond_parlai(known[n])]
+            stock(parser, **{name: keywords[name] for name in plain})
         # Positionals come first, or a flag with several values would swallow them.
         arguments: list[str] = []
         for action in sorted(parser._actions, key=lambda action: bool(action.option_strings)):
-            names = [flag.lstrip("-").replace("-", "_") for flag in action.option_strings]
             if _is_beyond_parlai(action):
-                for name in keywords.keys() & (names or [action.dest]):
+                for name in keywords.keys() & _names(action):
                     arguments += _words(action, keywords.pop(name))
         return [*arguments, *stock(parser, **keywords)]
 
     ParlaiParser._kwargs_to_str_args = to_arguments
+
+
+def _names(action: argparse.Action) -> list[str]:
+    return [flag.lstrip("-").replace("-", "_") for flag in action.option_strings] or [action.dest]
 
 
 def _is_beyond_parlai(action: argparse.Action) -> bool:

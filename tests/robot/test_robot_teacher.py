@@ -2,6 +2,7 @@ import base64
 import io
 
 import pytest
+from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.train_model import TrainModel
 from PIL import Image
 
@@ -40,6 +41,9 @@ def test_the_ablation_shows_planning_the_scenario(evaluate, served, llm_server):
     assert run.signature["gold_scenario"] is True
     with pytest.raises(EmpathyError, match="its own reference"):
         evaluate(stage="understanding", gold_scenario=True, **served)
+    with pytest.raises(EmpathyError, match="its own reference"):
+        flags = "-t empathy_robot -dt test --stage understanding -m repeat_query --gold-scenario"
+        EvalModel.main(*flags.split())
 
 
 def test_reasoning_is_no_action_and_a_dry_run_has_no_figures(evaluate, served, llm_server):
