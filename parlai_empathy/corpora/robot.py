@@ -115,8 +115,11 @@ def _training_file(place: Path) -> Path:
 
 def identity(item: RobotItem) -> set[tuple[str, ...]]:
     """Two items that share any of these are taken for the same."""
-    marks = {("scenario", words(item.scenario)), ("dialogue", words(item.dialogue))}
-    marks.add((words(item.character), item.script_id, item.scenario_id))
+    marks: list[tuple[str, ...]] = [
+        ("scenario", words(item.scenario)),
+        ("dialogue", words(item.dialogue)),
+        (words(item.character), item.script_id, item.scenario_id),
+    ]
     return {mark for mark in marks if all(mark)}
 
 

@@ -8,6 +8,7 @@ from parlai_empathy.judge.base import MODEL_JUDGED, Results
 from parlai_empathy.metrics.actions import legality
 from parlai_empathy.metrics.figures import mean_figure
 from parlai_empathy.metrics.intervals import Resampler
+from parlai_empathy.metrics.ratings import Rating, mean_estimate
 from parlai_empathy.metrics.robot import DIVERSITY_HEADINGS, diversity
 from parlai_empathy.runs import Table
 from parlai_empathy.study.design import Item
@@ -43,7 +44,8 @@ def add_ratings(
         }
         for aspect, values in (("legality", rule), ("overall", overall)):
             if values:
-                rows.append((aspect, system, *_mean(values), len(values)))
+                mean = mean_estimate([Rating(i, system, "", aspect, x) for i, x in values.items()])
+                rows.append((aspect, system, mean.value, mean.low, mean.high, len(values)))
                 results.add(f"{system}/judged_{aspect}", rows[-1][2])
     note = "Overall is the mean of an item's dimensions, over the items that have them all."
     note += " Legality is a rule, not the judge, and is one of them." * (stage == "actions")
@@ -58,7 +60,8 @@ def add_win_rates(results: Results, items: Sequence[Item], stage: str) -> None:
         outcomes[found.aspect, found.system_a, found.system_b][found.item] = (found.outcome + 1) / 2
     rows = []
     for (aspect, a, b), values in outcomes.items():
-        rows.append((aspect, a, b, *_mean(values, whole=1), len(values)))
+        rate = mean_figure(list(values.values()), Resampler(list(values)), whole=1).estimate()
+        rows.append((aspect, a, b, rate.value, rate.low, rate.high, len(values)))
         results.add(f"{a}_v_{b}/judged_{aspect}_win_rate", rows[-1][3])
     columns = ("Aspect", "A", "B", "A's win rate", *_INTERVAL, "Items")
     table = Table(f"Win rates ({MODEL_JUDGED})", columns, rows, "A tie counts as half a win.")
@@ -66,17 +69,10 @@ def add_win_rates(results: Results, items: Sequence[Item], stage: str) -> None:
     results.tables.append(_diversity(items, stage))
 
 
-def _mean(
-    values: Mapping[str, float], whole: float | None = None
-) -> tuple[float, float | None, float | None]:
-    found = mean_figure(list(values.values()), Resampler(list(values)), whole).estimate()
-    return found.value, found.low, found.high
-
-
 def _diversity(items: Sequence[Item], stage: str) -> Table:
     found = {s: diversity(stage, [item.replies[s] for item in items]) for s in items[0].replies}
     headings = [DIVERSITY_HEADINGS[key] for key in next(iter(found.values()))]
-    rows = [[system, *figures.values()] for system, figures in found.items()]
+    rows: list[list[str | float]] = [[s, *figures.values()] for s, figures in found.items()]
     return Table("Diversity of the judged answers", ("System", *headings), rows)
 
 

@@ -44,6 +44,6 @@ class Spice:
         if done.returncode:
             lines = [line for line in done.stderr.splitlines() if line[:1].strip()] or ["no cause"]
             raise EmpathyError(
-                f"--spice {self._jar}: failed ({lines[-1][:200]}); it needs Java 8 to 14, and "
+                f"--spice {self._jar}: failed ({lines[-1][:200]}); it needs Java 8, and "
                 "Stanford CoreNLP 3.6.0 with its models in lib/ beside it"
             )

@@ -28,6 +28,7 @@ _Row = tuple[str, str, Cell, Mapping[str, Estimate]]
 
 class RobotTables(GroupTables):
     headings = HEADINGS
+    unit = "item"
 
     def __init__(self, group: Group) -> None:
         super().__init__(group, None)

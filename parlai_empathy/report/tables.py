@@ -66,6 +66,8 @@ def shown(key: str, estimate: Estimate) -> Estimate:
 
 class GroupTables:
     headings: Mapping[str, str] = HEADINGS
+    #: What is resampled.
+    unit = "conversation"
 
     def __init__(self, group: Group, training: Set[str] | None) -> None:
         self._training = training
@@ -199,7 +201,7 @@ class GroupTables:
             for d in comparison.differences
         ]
         note = (
-            f"Paired by conversation, on {comparison.examples:,} examples. Each interval is for "
+            f"Paired by {self.unit}, on {comparison.examples:,} examples. Each interval is for "
             f"its row alone; p is corrected by Holm's method for the whole table."
         )
         yield Grid("Differences", ["Metric", "A", "B", "A less B", "p", "Significant"], rows, note)

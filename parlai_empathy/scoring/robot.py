@@ -15,6 +15,7 @@ from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.robot import CONSTANT, by_match, diversity
 from parlai_empathy.metrics.signature import make_signature, signature_line
 from parlai_empathy.metrics.spice import Spice
+from parlai_empathy.models.llm.base import TROUBLE_KEYS
 from parlai_empathy.robot.benchmark import RobotBenchmark, check_same_items
 from parlai_empathy.robot.constant import constant_name
 from parlai_empathy.robot.stages import KIND, STAGES, Setting
@@ -83,7 +84,8 @@ def score_robot(
         for key, value in given.items():
             if value and value != run.signature.get(key):
                 raise EmpathyError(f"{path}: its {key} is {run.signature.get(key)}, not {value}")
-        stage, split, gold_scenario = (run.signature.get(key) for key in given)
+        stage, split = run.signature.get("stage"), run.signature.get("split")
+        gold_scenario = bool(run.signature.get("gold_scenario"))
         all_references |= str(run.signature.get("references")).startswith("all")
     benchmark = _benchmark(stage, split, gold_scenario, all_references, data, scenarios)
     if stage == "actions" and (bertscore or spice):
@@ -92,7 +94,7 @@ def score_robot(
     for file in references:
         more = {name: one_line(text) for name, text in read_answers(file, ids).items()}
         benchmark.add_references({k: [v] for k, v in more.items() if v}, fingerprint(more))
-    files = [*references, *filter(None, [path, run and run.logs])]
+    files = [*references, *filter(None, [path, run.logs if run else None])]
     if run:
         check_same_items(benchmark.split, run.signature, run.path)
         logged, model = _of_run(run, ids), run.signature.get("model", {})
@@ -120,12 +122,15 @@ def score_robot(
     name = path.stem if path else "answers"
     found = Answers.of(name, make_signature(fields, model), scored)
     figures = estimates(found, resamples, seed)
+    saved = run.report if run else {}
+    figures |= {key: Estimate(saved[key]) for key in TROUBLE_KEYS if key in saved}
     return RobotScores(figures, found.signature, _notes(found), found, files)
 
 
 def estimates(answers: Answers, resamples: int, seed: int) -> dict[str, Estimate]:
     """All figures by report key, the constant baseline's included."""
-    resampler, found = answers.resampler(resamples, seed), {}
+    resampler = answers.resampler(resamples, seed)
+    found: dict[str, Estimate] = {}
     for prefix, system in (("", answers), (CONSTANT, answers.constant())):
         found |= {prefix + k: figure.estimate() for k, figure in system.figures(resampler).items()}
         spread = diversity(answers.signature["stage"], system.replies)

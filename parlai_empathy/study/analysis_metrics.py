@@ -8,6 +8,7 @@ from dataclasses import astuple
 from parlai_empathy.metrics.agreement import Unit, correlation, scores_by_unit
 from parlai_empathy.metrics.ratings_overlap import reply_scores
 from parlai_empathy.metrics.replies import REPLY_KEYS
+from parlai_empathy.metrics.robot import DIVERSITY_HEADINGS
 from parlai_empathy.runs import Table
 from parlai_empathy.study.rating_set import RatingSet
 
@@ -54,7 +55,17 @@ def tables(found: RatingSet) -> list[Table]:
             by_system,
             "The figures of each system's whole run, against its mean rating.",
         ),
+        *_diversity(found),
     ]
+
+
+def _diversity(found: RatingSet) -> Iterator[Table]:
+    """Only the robot's runs have these figures."""
+    reports = {s: r for s, r in found.system_metrics.items() if r.keys() & DIVERSITY_HEADINGS}
+    if keys := [key for key in DIVERSITY_HEADINGS if any(key in r for r in reports.values())]:
+        rows = [(system, *map(report.get, keys)) for system, report in reports.items()]
+        columns = ("system", *(DIVERSITY_HEADINGS[key] for key in keys))
+        yield Table("Diversity of the answers", columns, rows, "Of each system's whole run.")
 
 
 def _rows(aspect: str, points: Iterable[_Point]) -> list[_Cells]:

@@ -9,7 +9,8 @@ from parlai_empathy.runs import load_run
 from parlai_empathy.scoring.robot import score_robot
 from parlai_empathy.scripts.judge import EmpathyJudge
 from parlai_empathy.scripts.study import EmpathyStudy
-from parlai_empathy.study import hits
+from parlai_empathy.study import analysis_metrics, hits
+from parlai_empathy.study.results import rating_set
 from parlai_empathy.study.store import Study
 
 CONSTANT = "constant (chosen on the test items)"
@@ -83,7 +84,8 @@ def test_a_score_of_1_does_not_take_the_likelihood_of_10():
 def test_a_study_shows_scenes_with_the_rubric(run, tmp_path, kind, label):
     EmpathyStudy.main("create", str(tmp_path / "s"), "--kind", kind, "--runs", run, "--items", "6")
     with Study(tmp_path / "s") as study:
-        design = study.design
+        design, diversity = study.design, analysis_metrics.tables(rating_set(study))[-1]
+    assert [row[:2] for row in diversity.rows] == [("mine", 1), (CONSTANT, 2)]
     assert list(design.systems)[:2] == ["mine", CONSTANT]
     assert (len(design.rubric.questions), design.rubric.scale) == (7, (0, 10))
     page = hits.batch_fields(design, 0)["items"]
