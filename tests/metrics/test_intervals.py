@@ -112,8 +112,8 @@ def test_the_jackknife_on_a_worked_example():
     assert doubled.variance_against(figure) == pytest.approx(variance)
 
 
-def test_a_lone_conversation_or_a_gain_in_one_column_is_tested_with_care():
+def test_p_is_never_below_an_exact_tests():
     one = Resampler(["a"])
     assert paired_test(mean_figure([1.0], one), mean_figure([0.0], one))[1] == 1
-    first, second = (mean_figure([value] * 8, alone(8)) for value in (1.0, 0.0))
+    first, second = (mean_figure([value] * 8, alone(8)) for value in (1.0, 2.0))
     assert paired_test(first, second)[1] == pytest.approx(stats.binomtest(8, 8).pvalue)

@@ -1,6 +1,8 @@
 """Change each line of `metrics` in turn, in memory, and name the changes that no test notices:
 
-pytest -p mutants tests/metrics tests/robot [--mutate cider.py ranking.py]
+pytest -p mutants TESTS [--mutate cider.py ranking.py]
+
+Some changes leave the result as it was, such as another start for a search.
 """
 
 import ast
@@ -103,6 +105,13 @@ def _code(tree, path, name):
     return code
 
 
+def _clear_caches():
+    for name, module in list(sys.modules.items()):
+        if name.startswith("parlai_empathy.metrics."):
+            for thing in vars(module).values():
+                getattr(thing, "cache_clear", bool)()
+
+
 def _passes(item):
     return not any(report.failed for report in runtestprotocol(item, log=False))
 
@@ -116,6 +125,7 @@ def _callers(items):
             if (code := frame.f_code).co_filename.startswith(folder):
                 callers[code.co_filename, code.co_qualname].add(item)
 
+        _clear_caches()
         start = time.process_time()
         sys.settrace(note)
         reports = runtestprotocol(item, log=False, nextitem=following)
@@ -132,7 +142,7 @@ def _survives(function, code, items):
     signal.alarm(_SECONDS_A_MUTANT)
     try:
         function.__code__ = code
-        getattr(function.__globals__.get(code.co_name), "cache_clear", bool)()
+        _clear_caches()
         os._exit(not all(map(_passes, items)))
     finally:
         os._exit(0)  # A fault of this script must not count as a change that was noticed.
