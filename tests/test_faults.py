@@ -11,6 +11,7 @@ import sys
 import tarfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from parlai.scripts.eval_model import EvalModel
@@ -76,7 +77,9 @@ def disk_with_room_for(size):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
-        yield
+        # An import would leave a cut-off .pyc file behind.
+        with patch.object(sys, "dont_write_bytecode", True):
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 

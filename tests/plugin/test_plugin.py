@@ -63,7 +63,12 @@ def test_a_command_that_uses_nothing_of_ours_stays_light(request):
     loaded = {
         name.removeprefix("parlai_empathy") for name in result.stdout.splitlines()[-1].split()
     }
-    flags_only = {".agents.llm_options", ".teachers.options", ".teachers.prepend_mutator"}
+    flags_only = {
+        ".agents.llm_options",
+        ".teachers.options",
+        ".teachers.prepend_mutator",
+        ".teachers.robot_options",
+    }
     rest = {name for name in loaded if not name.startswith((".plugin", ".scripts"))}
     assert rest <= {"", ".errors", ".agents", ".teachers", *flags_only}
     assert "signature:" not in result.stdout
