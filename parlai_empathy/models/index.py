@@ -54,7 +54,8 @@ class PoolIndex:
                 except RuntimeError as error:
                     raise EmpathyError(f"{path}: cannot write: {first_line(error)}") from error
                 write_text(checksum, file_sha256(scratch))
-        self._index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
+        mapped = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY
+        self._index: Any = faiss.read_index(str(path), mapped)
 
     def search(self, queries: Tensor, top: int, share: float = DEFAULT_SHARE) -> list[list[int]]:
         """Best first, from the nearest `share` of the clusters."""
@@ -81,7 +82,8 @@ def _build(count: int, shards: Callable[[], Iterable[Tensor]]) -> Any:
     clusters = max(1, min(2 * math.isqrt(count), count // _POINTS_FOR_A_CLUSTER))
     stride = max(1, count // (clusters * _POINTS_FOR_A_CLUSTER))
     sample = torch.cat([shard[::stride].clone() for shard in shards()])
-    index = faiss.index_factory(sample.shape[1], f"IVF{clusters},SQ8", faiss.METRIC_INNER_PRODUCT)
+    layout = f"IVF{clusters},SQ8"
+    index: Any = faiss.index_factory(sample.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid = 1  # Or it prints a warning about a tiny pool.
     index.train(sample.numpy())
     for shard in shards():
