@@ -1,6 +1,7 @@
 """What users stored or scripted against must keep working. Add fixtures; never regenerate one."""
 
 import json
+from enum import EnumType
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,9 @@ def test_released_functions_and_classes_take_the_calls_that_they_took(pin):
         f"{module}.{name}({then}) is now ({now})"
         for module, names in json.loads(pin.read_text()).items()
         for name, then in names.items()
-        if not still_accepts(then, now := parameters(find(module, name)))
+        # An enumeration's parameters are Python's own, and differ between its versions.
+        if not isinstance(thing := find(module, name), EnumType)
+        and not still_accepts(then, now := parameters(thing))
     ]
     assert broken == []
 

@@ -115,3 +115,20 @@ def test_a_value_can_be_set_from_the_command_line(recipe, capsys):
     assert "-bs 3 --seed=a_b -mf" in capsys.readouterr().out
     with pytest.raises(EmpathyError, match="--set stpes=1: .* has steps"):
         load_recipe(recipe, "smoke", ["stpes=1"])
+
+
+@pytest.mark.slow
+def test_every_row_of_the_smoke_budget_runs(
+    request, real_data, tiny_encoder, tiny_language_models, tmp_path
+):
+    corpora = ("empatheticdialogues", "dailydialog", "reddit", "newsgroups")
+    [data] = {real_data(name).parent for name in corpora}
+    recipe = request.config.rootpath / DEFAULT_RECIPE
+    tiny = [
+        f"encoder=--encoder {tiny_encoder}",
+        f"base_model=--base-model {tiny_language_models['t5']}",
+        "classifier_steps={encoder} -bs 8 --max-train-steps 2 {short}",
+    ]
+    EmpathyBenchmark.main(recipe=recipe, budget="smoke", out=tmp_path, empathy_data=data, set=tiny)
+    table = (tmp_path / "results.md").read_text()
+    assert all(f"| {row.name} |" in table for row in load_recipe(recipe, "smoke"))
