@@ -49,7 +49,8 @@ def result_tables(rows: Sequence[Row], out: Path) -> list[Table]:
     tables = []
     for title, lines in groups.items():
         ours = [name for key in _SHOWN | _ROBOT_SHOWN for name in (key, f"published {key}")]
-        order = ["row", *ours, "constant chosen on", "scored", "parameters", "trained on", *_TIMES]
+        sizes = ("scored", "parameters", "trained on")
+        order = ["row", *ours, "replies from", "constant chosen on", *sizes, *_TIMES]
         columns = [c for c in order if any(line.get(c) is not None for line in lines)]
         note = _NOTE if any(column.startswith("published") for column in columns) else ""
         tables.append(
@@ -89,6 +90,9 @@ def _cells(row: Row, run: Run, out: Path) -> dict[str, Any]:
     for step, done in steps.items():
         if "cpu_seconds" in done:
             cells[f"{step} CPU s"] = f"{done['cpu_seconds']:.0f}"
+    if len(pool := model.get("pool") or {}) > 1:
+        shares = (f"{name} {run.report.get(f'source_{name}', 0):.1%}" for name in pool)
+        cells["replies from"] = ", ".join(shares)
     return cells | {
         "row": row.name,
         "constant chosen on": signature.get("constant_chosen_on"),

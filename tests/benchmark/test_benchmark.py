@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 
 import pytest
@@ -132,3 +133,4 @@ def test_every_row_of_the_smoke_budget_runs(
     EmpathyBenchmark.main(recipe=recipe, budget="smoke", out=tmp_path, empathy_data=data, set=tiny)
     table = (tmp_path / "results.md").read_text()
     assert all(f"| {row.name} |" in table for row in load_recipe(recipe, "smoke"))
+    assert re.search(r"ed [\d.]+%, dailydialog [\d.]+%, reddit [\d.]+%", table)
