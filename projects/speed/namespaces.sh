@@ -28,10 +28,10 @@ on_two() {
   for pid in "${started[@]}"; do wait "$pid"; done
 }
 
-train=(train_model -t empathetic_dialogues -m empathy/retriever -bs 32 --max-train-steps 10
-  --log-every-n-steps 1 --short-final-eval true --validation-max-exs 2 "$@")
-evaluate=(eval_model -t empathetic_dialogues -dt test -bs 64 --subset 200 --pool ed
-  --pool-limit 500 -mf "$out/two/model")
+train=(train_model -t empathetic_dialogues -m empathy/retriever -bs 8 --max-train-steps 10
+  --log-every-n-steps 1 --short-final-eval true --validation-max-exs 2 --eval-batchsize 1 "$@")
+evaluate=(eval_model -t empathetic_dialogues -dt test -bs 64 --subset 20 --pool ed
+  --pool-limit 200 -mf "$out/two/model")
 "$bin/parlai" "${train[@]}" -mf "$out/one/model"
 on_two "${train[@]}" -mf "$out/two/model"
 EMPATHY_CACHE="$out/cache" "$bin/parlai" "${evaluate[@]}" --report-filename "$out/one.json"
