@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import torch
 from parlai.core.metrics import dict_report
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
-from parlai.utils.distributed import is_distributed, is_primary_worker, num_workers
+from parlai.utils.distributed import is_distributed, is_primary_worker
 from tqdm import tqdm
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.signature import make_signature, signature_line
+from parlai_empathy.models import ranks
 from parlai_empathy.plugin.world_logs import WholeLogger
 from parlai_empathy.runs import save_run
 
@@ -42,18 +42,10 @@ def signed_evaluation(script: Any) -> Iterator[None]:
         create_task=evaluation.create_task,
         _eval_single_world=evaluation.evaluate_task,
         _save_eval_stats=evaluation.save,
-        all_gather_list=_gather,
+        all_gather_list=ranks.gather,  # ParlAI's own way needs CUDA.
         WorldLogger=WholeLogger,
     ):
         yield
-
-
-def _gather(report: Any) -> list[Any]:
-    """Every worker's report. ParlAI's own way needs CUDA."""
-    reports = [report] * num_workers()
-    if is_distributed():
-        torch.distributed.all_gather_object(reports, report)
-    return reports
 
 
 class _Evaluation:
