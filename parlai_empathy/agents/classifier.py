@@ -1,6 +1,8 @@
 """`empathy/classifier`: a label for each text, from a linear model or a fine-tuned encoder."""
 
 import copy
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +12,7 @@ from parlai.core.teachers import create_task_agent_from_taskname
 from torch import Tensor, nn
 
 from parlai_empathy.agents.base import Request, ranked_fields
-from parlai_empathy.agents.trainable import TrainableAgent
+from parlai_empathy.agents.trainable import TrainableAgent, flag_of
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.checkpoint import Checkpoint
 from parlai_empathy.models.classifier import (
@@ -19,15 +21,19 @@ from parlai_empathy.models.classifier import (
     LinearClassifier,
     rebuild_classifier,
 )
-from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder
+from parlai_empathy.models.encoder import DEFAULT_ENCODER, POOLINGS, TextEncoder
 
 MAX_LABELS = 200
 
 
 class ClassifierAgent(TrainableAgent):
     name = "empathy/classifier"
-    model_options = (*TrainableAgent.model_options, "backend", "encoder", "label_smoothing")
-    fixed_options = ("backend", "encoder")
+    model_options = (
+        *TrainableAgent.model_options,
+        *("backend", "encoder", "label_smoothing", "pooling", "commonest_share", "class_balance"),
+    )
+    fixed_options = ("backend", "encoder", "pooling")
+    former_options = {"pooling": "mean", "commonest_share": 1.0, "class_balance": 0.0}
     training_defaults = {"batchsize": 32, "validation_metric": "accuracy"}
     default_learning_rate = 1e-4
     rate_factors = {"encoder.turn_marks": 10.0, "head": 10.0}
@@ -61,8 +67,38 @@ class ClassifierAgent(TrainableAgent):
             default=0.1,
             help="The share of each target spread over all labels, for --backend encoder.",
         )
+        group.add_argument(
+            "--pooling",
+            choices=POOLINGS,
+            default="mean",
+            help="Average all tokens, or the last line's, for --backend encoder.",
+        )
+        group.add_argument(
+            "--commonest-share",
+            type=float,
+            default=1.0,
+            help="Learn from this share of the commonest label's examples, to save time. The "
+            "loss makes up for it. For --backend encoder.",
+        )
+        group.add_argument(
+            "--class-balance",
+            type=float,
+            default=0.0,
+            help="When answering, favour rare labels: from 0, as trained, to 1, as if all were "
+            "equally common. Choose it on valid; it needs no training.",
+        )
 
     def build_model(self, checkpoint: Checkpoint | None) -> Classifier:
+        if not 0 < self.opt["commonest_share"] <= 1:
+            raise EmpathyError("--commonest-share must be above 0 and at most 1")
+        if not 0 <= self.opt["class_balance"] <= 1:
+            raise EmpathyError("--class-balance must be from 0 to 1")
+        #: Of the last stage. A resumed run is shown its batches again, and so counts afresh.
+        self._label_counts: Counter[str] = Counter(
+            checkpoint.header.get("label_counts") if checkpoint and not self.is_training_run else {}
+        )
+        if checkpoint and self.opt["class_balance"] and "label_counts" not in checkpoint.header:
+            raise EmpathyError("--class-balance: this model was saved without its labels' counts")
         # The linear model is fitted to all that it has been shown, when it is next needed.
         self._shown: dict[tuple[Any, ...], None] = {}
         self._fitted_count = 0
@@ -73,9 +109,11 @@ class ClassifierAgent(TrainableAgent):
             raise EmpathyError(f"{self.name} needs a model: run parlai train_model, then give -mf")
         if self.opt["backend"] == "encoder":
             encoder = TextEncoder.pretrained(self.opt["encoder"])
+            encoder.pooling = self.opt["pooling"]
             return EncoderClassifier(self._labels_of_task(), limit, encoder)
-        if "encoder" in self.opt.get("override", {}):
-            raise EmpathyError(f"--encoder {self.opt['encoder']}: needs --backend encoder")
+        for key in ("encoder", "pooling", "commonest_share"):
+            if key in self.opt.get("override", {}):
+                raise EmpathyError(f"{flag_of(key)} {self.opt[key]}: needs --backend encoder")
         return LinearClassifier(self._labels_of_task(), limit)
 
     def _labels_of_task(self) -> list[str]:
@@ -98,12 +136,13 @@ class ClassifierAgent(TrainableAgent):
 
     def header(self) -> dict[str, Any]:
         self._fit()
-        return {"classifier": self.model.description()}
+        return {"classifier": self.model.description(), "label_counts": dict(self._label_counts)}
 
     def remember(self, requests: Sequence[Request], messages: Sequence[Message]) -> None:
         for request, message in zip(requests, messages, strict=True):
             if (label := message["labels"][0]) not in self.model.labels:
                 raise EmpathyError(f"-t {self.opt['task']}: the model has no label {label!r}")
+            self._label_counts[label] += 1
             if isinstance(self.model, LinearClassifier):
                 self._shown[message.get("conv_id"), message.get("turn"), request.context, label] = (
                     None
@@ -123,19 +162,36 @@ class ClassifierAgent(TrainableAgent):
     def losses(
         self, requests: Sequence[Request], messages: Sequence[Message]
     ) -> tuple[Tensor, Mapping[str, Tensor]]:
-        scores = self.rows(self.model, [request.context for request in requests])
-        indices = [self.model.labels.index(message["labels"][0]) for message in messages]
+        gold = [message["labels"][0] for message in messages]
+        [(commonest, _)], share = self._label_counts.most_common(1), self.opt["commonest_share"]
+        draws = torch.rand(len(gold)).tolist() if share < 1 else [0.0] * len(gold)
+        kept = [row for row, label in enumerate(gold) if label != commonest or draws[row] < share]
+        kept = kept or [0]
+        scores = self.rows(self.model, [requests[row].context for row in kept])
+        # The thinning is put into the scores here, so the model itself learns the true odds.
+        thinning = [math.log(share) * (label == commonest) for label in self.model.labels]
+        scores = scores + scores.new_tensor(thinning)
+        indices = [self.model.labels.index(gold[row]) for row in kept]
         right = torch.tensor(indices, device=scores.device)
         losses = nn.functional.cross_entropy(
             scores, right, reduction="none", label_smoothing=self.opt["label_smoothing"]
         )
-        return losses.mean(), {"loss": losses, "batch_accuracy": scores.argmax(dim=1) == right}
+        figures = {"loss": losses, "batch_accuracy": scores.argmax(dim=1) == right}
+        if len(kept) < len(gold):
+            figures = {key: own.float().mean().expand(len(gold)) for key, own in figures.items()}
+        return losses.mean(), figures
+
+    def balanced(self, scores: Tensor, balance: float) -> Tensor:
+        """At 1, the scores lose all that they owe to how common each label was in training."""
+        counts = torch.tensor([1.0 + self._label_counts[label] for label in self.model.labels])
+        return scores - balance * (counts / counts.sum()).log()
 
     def answer(self, requests: Sequence[Request]) -> list[dict[str, Any]]:
         self._fit()
         answers = []
-        all_scores = self.model.scores([request.context for request in requests]).tolist()
-        for request, row in zip(requests, all_scores, strict=True):
+        all_scores = self.model.scores([request.context for request in requests])
+        all_scores = self.balanced(all_scores, self.opt["class_balance"])
+        for request, row in zip(requests, all_scores.tolist(), strict=True):
             scores = dict(zip(self.model.labels, row, strict=True))
             offered = [label for label in request.candidates or scores if label in scores]
             if not offered:
@@ -149,4 +205,5 @@ class ClassifierAgent(TrainableAgent):
 
     def signature(self) -> dict[str, Any]:
         origin = self.model.encoder.origin if isinstance(self.model, EncoderClassifier) else {}
-        return {**super().signature(), "backend": self.opt["backend"], **origin}
+        keys = ("backend", "pooling", "commonest_share", "class_balance")
+        return {**super().signature(), **{key: self.opt[key] for key in keys}, **origin}

@@ -52,6 +52,12 @@ def add_llm_flags(group: Any) -> None:
         help="Choose labels and scores, and rank candidates, by likelihood. Local models only.",
     )
     group.add_argument(
+        "--llm-precision",
+        choices=("auto", "float32", "bfloat16"),
+        help="Of a local model. auto is bfloat16 where the hardware has it, which is faster and "
+        "changes some answers. Defaults to float32 on a CPU, and the weights' own on a GPU.",
+    )
+    group.add_argument(
         "--llm-dry-run",
         **SWITCH,
         default=False,
@@ -79,6 +85,8 @@ def llm_settings(opt: Mapping[str, Any]) -> "LLMSettings":
         raise EmpathyError("give --llm: a Hugging Face name or folder, or the model at --llm-url")
     if opt["llm_likelihood"] and opt["llm_url"] is not None:
         raise EmpathyError("--llm-likelihood needs a local model: drop it, or --llm-url")
+    if opt.get("llm_precision") and opt["llm_url"] is not None:
+        raise EmpathyError("--llm-precision needs a local model: drop it, or --llm-url")
     if not 0 < opt["llm_timeout"] <= 86_400:
         raise EmpathyError(f"--llm-timeout {opt['llm_timeout']}: give seconds, up to a day")
     try:
@@ -97,6 +105,7 @@ def llm_settings(opt: Mapping[str, Any]) -> "LLMSettings":
         max_requests=opt["llm_max_requests"],
         timeout_seconds=opt["llm_timeout"],
         request_fields=fields,
+        precision=opt.get("llm_precision"),
     )
 
 

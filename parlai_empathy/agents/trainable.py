@@ -22,8 +22,8 @@ from parlai_empathy.models.checkpoint import (
     save_checkpoint,
     tensors_hash,
 )
-from parlai_empathy.models.hardware import choose_device
-from parlai_empathy.models.training import OPTIMISERS, PRECISIONS, Trainer, TrainingSettings
+from parlai_empathy.models.hardware import PRECISION_CHOICES, choose_device, choose_precision
+from parlai_empathy.models.training import OPTIMISERS, Trainer, TrainingSettings
 from parlai_empathy.teachers.options import positive_int
 
 # These belong to one machine or one command. Saved, they would beat the next user's defaults.
@@ -43,6 +43,8 @@ class TrainableAgent(EmpathyAgent):
     model_options: ClassVar[tuple[str, ...]] = ("history_size", "text_truncate", "label_truncate")
     #: Those of them that nothing can change, once they are set.
     fixed_options: ClassVar[tuple[str, ...]] = ("encoder",)
+    #: What a model that was saved before an option existed has for it.
+    former_options: ClassVar[Mapping[str, Any]] = {}
     #: Defaults for `train_model`'s own flags.
     training_defaults: ClassVar[Mapping[str, Any]] = {}
     default_learning_rate: ClassVar[float]
@@ -70,9 +72,10 @@ class TrainableAgent(EmpathyAgent):
         )
         group.add_argument(
             "--training-precision",
-            choices=PRECISIONS,
-            default="float32",
-            help="bfloat16 is for a GPU, or a CPU with avx512_bf16 or AMX; elsewhere it is slower.",
+            choices=PRECISION_CHOICES,
+            default="auto",
+            help="Of the forward pass. auto is bfloat16 on a recent GPU or a CPU with avx512_bf16, "
+            "and float32 elsewhere. Weights and evaluation are always float32.",
         )
         group.add_argument(
             "--chunk-size",
@@ -116,11 +119,13 @@ class TrainableAgent(EmpathyAgent):
     def build(self) -> None:
         path = self._path_to_load()
         checkpoint = load_checkpoint(path, self.name) if path else None
+        if checkpoint:
+            checkpoint.header["options"] = {**self.former_options, **checkpoint.header["options"]}
         for key, value in (checkpoint.header["options"] if checkpoint else {}).items():
             if key not in self.opt.get("override", {}):
                 self.opt[key] = value
             elif key in self.fixed_options and value and value != self.opt[key]:
-                raise EmpathyError(f"{path}: was made with {_flag(key)} {value}, which is fixed")
+                raise EmpathyError(f"{path}: was made with {flag_of(key)} {value}, which is fixed")
         self.device = choose_device(not self.opt["no_cuda"])
         torch.manual_seed(self.opt.get("seed") or 0)  # ParlAI seeds only after this is built.
         self.model = self.build_model(checkpoint).to(self.device)
@@ -166,6 +171,8 @@ class TrainableAgent(EmpathyAgent):
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         stopped = self.stages.pop()
+        if self.opt["training_precision"] == "auto":  # The run may have begun on other hardware.
+            self.opt["training_precision"] = stopped.get("precision", "float32")
         trainer = self.trainer()
         before = checkpoint.header["options"] | stopped
         now = {key: self.opt[key] for key in self.model_options} | self.stages[-1]
@@ -190,7 +197,7 @@ class TrainableAgent(EmpathyAgent):
                 dropout=self.opt["dropout"],
                 seed=self.opt.get("seed") or 0,
                 optimizer=self.opt["optimizer"],
-                precision=self.opt["training_precision"],
+                precision=choose_precision(self.opt["training_precision"], self.device),
             )
             self._trainer = Trainer(self.model, settings, self.rate_factors)
             # Names alone: the settings of a task may hold paths.
@@ -286,5 +293,5 @@ class TrainableAgent(EmpathyAgent):
         write_json(Path(f"{path}.opt"), saved | {"model": self.name, "dict_file": os.devnull})
 
 
-def _flag(option: str) -> str:
+def flag_of(option: str) -> str:
     return "--" + option.replace("_", "-")

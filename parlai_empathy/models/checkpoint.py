@@ -17,7 +17,9 @@ from torch import Tensor
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
+#: Format 2 added header fields. Where they are absent, their defaults give format 1's model.
+_READABLE_FORMATS = ("1", "2")
 _HEADER = "header.json.gz"
 
 
@@ -83,7 +85,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 def load_checkpoint(path: Path, kind: str) -> Checkpoint:
     tensors, metadata = load_tensors(path)
-    if (version := metadata.get("format_version")) != str(CHECKPOINT_FORMAT):
+    if (version := metadata.get("format_version")) not in _READABLE_FORMATS:
         raise EmpathyError(f"{path}: model format {version} is unknown; upgrade parlai_empathy")
     if metadata.get("kind") != kind:
         raise EmpathyError(f"{path}: a model of {metadata.get('kind')}, not of {kind}")

@@ -8,6 +8,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.packed import can_pack, packed_passes, packed_states
 from parlai_empathy.models.pretrained import (
     describe,
     load_pretrained,
@@ -20,6 +21,7 @@ from parlai_empathy.models.tokens import MAX_CHARACTERS_PER_TOKEN, passes, speci
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 #: Mark 0 is a reply; mark n is the nth utterance back from the end of a context.
 TURN_MARKS = 6
+POOLINGS = ("mean", "last")
 
 
 class Tokens(NamedTuple):
@@ -42,6 +44,8 @@ class TextEncoder(nn.Module):
             transformer.pooler = None  # Unused, and random in some models: it would spoil hashes.
         self.transformer = transformer
         self.origin = origin
+        #: `last` averages the last utterance's tokens alone; they have attended to the rest.
+        self.pooling = "mean"
         self.tokenizer = tokenizer
         width = transformer.get_input_embeddings().embedding_dim
         self.turn_marks = nn.Parameter(torch.zeros(TURN_MARKS, width))
@@ -59,13 +63,16 @@ class TextEncoder(nn.Module):
 
     def description(self) -> dict[str, Any]:
         """All but the weights: with them, `from_description` needs no hub and no folder."""
-        return describe(self.transformer, self.tokenizer, self.origin)
+        pooling = {} if self.pooling == "mean" else {"pooling": self.pooling}
+        return describe(self.transformer, self.tokenizer, self.origin) | pooling
 
     @classmethod
     def from_description(cls, description: dict[str, Any]) -> "TextEncoder":
         from transformers import AutoModel
 
-        return cls(*rebuild(AutoModel, description), description["origin"])
+        encoder = cls(*rebuild(AutoModel, description), description["origin"])
+        encoder.pooling = description.get("pooling", "mean")
+        return encoder
 
     @property
     def width(self) -> int:
@@ -99,25 +106,25 @@ class TextEncoder(nn.Module):
 
     def forward(self, texts: Sequence[Tokens]) -> Tensor:
         """(texts, width). Texts of like length share a pass, so little is padding."""
-        groups = passes([len(text.ids) for text in texts], self.turn_marks.device)
+        sizes, is_packed = [len(text.ids) for text in texts], can_pack(self.transformer)
+        groups = packed_passes(sizes) if is_packed else passes(sizes, self.turn_marks.device)
         order = [index for group in groups for index in group]
-        lengths = [[len(texts[index].ids) for index in group] for group in groups]
+        lengths = [[sizes[index] for index in group] for group in groups]
         # One look-up for all passes: each would make a gradient as large as the vocabulary.
         ids = self._tensor([token for index in order for token in texts[index].ids])
         marks = self._tensor([mark for index in order for mark in texts[index].marks])
         embedded = self.transformer.get_input_embeddings()(ids)  # (all tokens, width)
         embedded = embedded + nn.functional.embedding(marks, self.turn_marks)
-        pieces = embedded.split([sum(group) for group in lengths])
-        pooled = torch.cat([self._pool(*both) for both in zip(pieces, lengths, strict=True)])
-        return pooled[self._tensor(order).argsort()]
-
-    def _pool(self, embedded: Tensor, lengths: list[int]) -> Tensor:
-        sizes = self._tensor(lengths)
-        mask = torch.arange(lengths[-1], device=sizes.device) < sizes[:, None]  # (texts, tokens)
-        padded = embedded.new_zeros(*mask.shape, embedded.shape[-1]).index_put((mask,), embedded)
-        states = self.transformer(inputs_embeds=padded, attention_mask=mask.long())[0]
-        pooled: Tensor = (states * mask[..., None]).sum(dim=1) / sizes[:, None]
-        return pooled
+        counted = marks <= (1 if self.pooling == "last" else TURN_MARKS)
+        totals = [sum(group) for group in lengths]
+        states_of = packed_states if is_packed else _padded_states
+        pooled = [
+            _means(states_of(self.transformer, piece, own), own, chosen)
+            for piece, chosen, own in zip(
+                embedded.split(totals), counted.split(totals), lengths, strict=True
+            )
+        ]
+        return torch.cat(pooled)[self._tensor(order).argsort()]
 
     def _tensor(self, values: list[int]) -> Tensor:
         return torch.tensor(values, device=self.turn_marks.device)
@@ -127,3 +134,29 @@ class TextEncoder(nn.Module):
         framed = (*self._opening, *ids, *self._closing) or (0,)
         closing = len(framed) - len(self._opening) - len(ids)
         return Tokens(framed, (*[frame_mark] * len(self._opening), *marks, *[frame_mark] * closing))
+
+
+def _padded_states(transformer: Any, embedded: Tensor, lengths: Sequence[int]) -> Tensor:
+    """The last layer's (tokens, width), from the same shape."""
+    mask = _mask(lengths, embedded.device)
+    states: Tensor = transformer(inputs_embeds=_padded(embedded, mask), attention_mask=mask.long())[
+        0
+    ]
+    return states[mask]
+
+
+def _means(states: Tensor, lengths: Sequence[int], counted: Tensor) -> Tensor:
+    """Each text's mean over its counted tokens."""
+    mask = _mask(lengths, states.device)
+    weights = counted[:, None].float()
+    return _padded(states * weights, mask).sum(dim=1) / _padded(weights, mask).sum(dim=1).clamp_min(
+        1
+    )
+
+
+def _mask(lengths: Sequence[int], device: torch.device) -> Tensor:
+    return torch.arange(max(lengths), device=device) < torch.tensor(lengths, device=device)[:, None]
+
+
+def _padded(rows: Tensor, mask: Tensor) -> Tensor:
+    return rows.new_zeros(*mask.shape, rows.shape[-1]).index_put((mask,), rows)

@@ -1,4 +1,4 @@
-"""Choose the device, and keep the CPU's time out of the kernel."""
+"""Choose the device and the precision, and keep the CPU's time out of the kernel."""
 
 import ctypes
 import functools
@@ -6,6 +6,7 @@ import platform
 
 import torch
 
+PRECISION_CHOICES = ("auto", "float32", "bfloat16")
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 
 
@@ -14,6 +15,17 @@ def choose_device(allow_cuda: bool = True) -> torch.device:
         return torch.device("cuda")
     _keep_freed_memory()
     return torch.device("cpu")
+
+
+def choose_precision(choice: str, device: torch.device) -> str:
+    """`auto` is bfloat16 where the hardware multiplies in it: emulated, it is far slower."""
+    if choice != "auto":
+        return choice
+    if device.type == "cuda":
+        is_native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return "bfloat16" if is_native else "float32"
 
 
 @functools.cache

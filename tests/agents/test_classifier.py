@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+import torch
 from parlai.core.agents import create_agent_from_model_file
 from parlai.scripts.train_model import TrainModel
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -7,6 +10,8 @@ from sklearn.svm import LinearSVC
 from parlai_empathy.corpora import labelled
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.classifier import LinearClassifier
+from parlai_empathy.models.training import Trainer
+from parlai_empathy.teachers.labels import LabelTeacher
 
 
 @pytest.mark.parametrize("backend", ["linear", "encoder"])
@@ -60,3 +65,64 @@ def test_wrong_uses_get_one_line(tmp_path, sample_as_ed, evaluated):
         )
     with pytest.raises(EmpathyError, match="needs a model"):
         evaluated(model="empathy/classifier", task="empathy_situations", empathy_data=sample_as_ed)
+
+
+@pytest.fixture
+def train_on_skewed(tiny_encoder, tmp_path, monkeypatch):
+    """One text, whose label is inform 9 times in 10."""
+    examples = [
+        labelled.LabelledText("my dog", "question" if turn % 10 == 0 else "inform", "a", turn)
+        for turn in range(1, 201)
+    ]
+    monkeypatch.setattr(LabelTeacher, "examples", lambda self: examples)
+
+    def train(**options):
+        TrainModel.main(
+            **{"model": "empathy/classifier", "backend": "encoder", "encoder": tiny_encoder}
+            | {"task": "empathy_acts", "model_file": tmp_path / "model", "batchsize": 100}
+            | {"label_smoothing": 0, "learningrate": 0.003, "max_train_steps": 60, **options}
+        )
+        return str(tmp_path / "model")
+
+    return train
+
+
+def chances(model_file, **options):
+    agent = create_agent_from_model_file(model_file, options)
+    agent.observe({"text": "my dog", "label_candidates": ["inform", "question"]})
+    answer = agent.act()
+    shares = torch.tensor(answer["sorted_scores"]).softmax(dim=0).tolist()
+    return dict(zip(answer["text_candidates"], shares, strict=True))
+
+
+def test_thinning_saves_work_and_keeps_the_odds_which_balance_takes_out(
+    train_on_skewed, monkeypatch
+):
+    computed, rows = [], Trainer.rows
+    monkeypatch.setattr(Trainer, "rows", lambda *a: computed.append(len(a[2])) or rows(*a))
+    model_file = train_on_skewed(commonest_share=0.2)
+    assert sum(computed) == pytest.approx(6000 * (0.1 + 0.9 * 0.2), rel=0.1)
+    assert chances(model_file)["inform"] == pytest.approx(0.9, abs=0.03)
+    assert chances(model_file, class_balance=1)["inform"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_pooling_is_saved_and_fixed(train_on_skewed):
+    model_file = train_on_skewed(pooling="last", max_train_steps=1)
+    agent = create_agent_from_model_file(model_file)
+    assert agent.model.encoder.pooling == agent.signature()["pooling"] == "last"
+    with pytest.raises(EmpathyError, match="--pooling last, which is fixed"):
+        chances(model_file, pooling="mean")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"class_balance": 0.5}, "without its labels' counts"),
+        ({"class_balance": float("nan")}, "from 0 to 1"),
+        ({"commonest_share": 0}, "above 0"),
+        ({"pooling": "last"}, "--pooling mean, which is fixed"),
+    ],
+)
+def test_options_that_a_model_of_format_1_cannot_honour_are_refused(options, cause):
+    with pytest.raises(EmpathyError, match=cause):
+        chances(str(Path(__file__).parents[1] / "fixtures/format_1/classifier"), **options)

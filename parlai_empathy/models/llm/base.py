@@ -37,6 +37,8 @@ class LLMSettings:
     timeout_seconds: float = 120.0
     #: More fields for a server's request. None removes one of ours.
     request_fields: Mapping[str, Any] = field(default_factory=dict)
+    #: Of a local model. None is float32 on a CPU, and the weights' own on a GPU.
+    precision: str | None = None
 
 
 @dataclass(frozen=True)

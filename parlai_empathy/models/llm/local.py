@@ -13,9 +13,10 @@ from torch import Tensor
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
-from parlai_empathy.models.hardware import choose_device
+from parlai_empathy.models.hardware import choose_device, choose_precision
 from parlai_empathy.models.llm.base import LLM, Completion, Illustrated, LLMSettings, Prompt
 from parlai_empathy.models.llm.parser import without_reasoning
+from parlai_empathy.models.llm.prefill import Prefill, encoded_apart
 from parlai_empathy.models.pretrained import load_pretrained, revision_of
 
 #: Choices in one pass. Their logits are as wide as the vocabulary.
@@ -49,6 +50,7 @@ class LocalLLM(LLM):
         self._is_causal = not self._config.is_encoder_decoder
         self._has_template = bool(getattr(self._tokenizer, "chat_template", None))
         self._device = choose_device()
+        self._precision = settings.precision and choose_precision(settings.precision, self._device)
         architectures = " ".join(self._config.architectures or ["CausalLM"])
         # transformers would put an untrained head on BERT, and it would answer.
         if not any(kind in architectures for kind in ("CausalLM", "LMHead", "Generation")):
@@ -58,6 +60,7 @@ class LocalLLM(LLM):
             # transformers renamed it, and `forward` swallows arguments that it does not know.
             is_renamed = "cache" in inspect.signature(self._model.forward).parameters
             self._cache_argument = "cache" if is_renamed else "past_key_values"
+            self._prefill = self._is_causal and Prefill.of(self._model, self._cache_argument)
 
     def _load_model(self) -> Any:
         import transformers
@@ -65,7 +68,11 @@ class LocalLLM(LLM):
         kind = "AutoModelForCausalLM" if self._is_causal else "AutoModelForSeq2SeqLM"
         model = load_pretrained(getattr(transformers, kind), self.settings.name, "--llm")
         # Half precision is very slow on many CPUs.
-        return (model.float() if self._device.type == "cpu" else model).to(self._device).eval()
+        if precision := self._precision or ("float32" if self._device.type == "cpu" else None):
+            # `model.to` would also round the buffers, which hold the positions' frequencies.
+            for parameter in model.parameters():
+                parameter.data = parameter.data.to(getattr(torch, precision))
+        return model.to(self._device).eval()
 
     @functools.cached_property
     def _origin(self) -> dict[str, Any]:
@@ -81,6 +88,7 @@ class LocalLLM(LLM):
             **self._origin,
             "chat_template": self._has_template,
             "device": self._device.type,
+            **({"precision": self._precision} if self._precision else {}),
             **super().signature(),
         }
 
@@ -164,6 +172,7 @@ class LocalLLM(LLM):
         output = self._model.generate(
             input_ids=ids,
             attention_mask=mask,
+            **self._read_apart(prompts),
             max_new_tokens=self.settings.answer_tokens,
             do_sample=False,
             num_beams=1,
@@ -177,11 +186,23 @@ class LocalLLM(LLM):
             answers.append((row[:end], end is None))
         return answers
 
+    def _read_apart(self, prompts: Sequence[list[int]]) -> dict[str, Any]:
+        """Arguments that spare `generate` reading the prompts. A GPU reads them best at once."""
+        if self._device.type != "cpu":
+            return {}
+        if not self._is_causal:
+            return {"encoder_outputs": encoded_apart(self._model, prompts)}
+        if not self._prefill or min(map(len, prompts)) < 2:
+            return {}
+        return {self._cache_argument: self._prefill.cache([prompt[:-1] for prompt in prompts])}
+
     @torch.inference_mode()
     def _likelihoods(self, prompt: list[int], answers: Sequence[list[int]]) -> list[float]:
         """The prompt is read once, however many answers there are."""
         ids = torch.tensor([prompt], device=self._device)
-        if self._is_causal:
+        if self._prefill and len(prompt) > 1:
+            state = self._prefill.cache([prompt[:-1]])
+        elif self._is_causal:
             read = self._model.base_model(input_ids=ids[:, :-1], use_cache=True)
             state = read.get(self._cache_argument)
         else:

@@ -4,6 +4,7 @@ import transformers
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.llm.base import LLMSettings, open_llm
+from parlai_empathy.models.llm.prefill import Prefill
 
 KINDS = ("chat", "plain", "seq2seq")
 
@@ -57,3 +58,41 @@ def test_models_that_cannot_answer_are_refused(tiny_encoder, tmp_path):
         open_llm(LLMSettings(tiny_encoder))
     with pytest.raises(EmpathyError, match="not a model folder"):
         open_llm(LLMSettings(str(tmp_path)))
+
+
+@pytest.mark.parametrize("kind", ["chat", "plain"])
+def test_a_shared_start_is_read_once_and_changes_no_answer(tiny_llms, kind):
+    start = "Here are the instructions. "
+    texts = [start + "One", start + "Two, at length", start + "Two", start + "Two", "Other"]
+    llm = open_llm(LLMSettings(tiny_llms[kind], answer_tokens=6, batch_size=2))
+    read = []
+    llm._model.get_input_embeddings().register_forward_pre_hook(
+        lambda layer, ids: read.append(ids[0].numel())
+    )
+    together = llm.complete(list(map(prompt, texts)))
+    assert sum(read) - 6 * len(texts) < sum(d.prompt_tokens for d in together) - 3 * len(start)
+    for text, done in zip(texts, together, strict=True):
+        model, tokenizer, ids = as_transformers_sees_it(tiny_llms[kind], kind, text)
+        [row] = model.generate(torch.tensor([ids]), max_new_tokens=6, do_sample=False).tolist()
+        assert done.text == tokenizer.decode(row[len(ids) :], skip_special_tokens=True).strip()
+
+
+def test_a_sliding_window_is_left_to_transformers():
+    config = transformers.MistralConfig(
+        vocab_size=9, hidden_size=64, intermediate_size=8, num_hidden_layers=1, sliding_window=4
+    )
+    assert Prefill.of(transformers.MistralForCausalLM(config), "cache") is None
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bfloat16_is_signed_and_close(tiny_llms, kind):
+    exact, half = (
+        open_llm(LLMSettings(tiny_llms[kind], answer_tokens=3, precision=precision))
+        for precision in (None, "bfloat16")
+    )
+    expected, found = (llm.score(prompt("Why?"), ["yes", "no"]).scores for llm in (exact, half))
+    assert found != expected
+    assert found == pytest.approx(expected, rel=0.03)
+    assert half.complete([prompt("Why?")])[0].requests == 1
+    assert (exact.signature().get("precision"), half.signature()["precision"]) == (None, "bfloat16")
+    assert all(b.dtype != torch.bfloat16 for b in half._model.buffers())
