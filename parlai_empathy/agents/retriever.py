@@ -21,11 +21,13 @@ from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder
 
 class RetrieverAgent(PooledAgent, ListenerAgent):
     name = "empathy/retriever"
-    model_options = (*ListenerAgent.model_options, "temperature")
+    model_options = (*ListenerAgent.model_options, "temperature", "habits")
+    fixed_options = (*ListenerAgent.fixed_options, "habits")
+    former_options = {"habits": False}
     training_defaults = {"batchsize": 64, "validation_metric": "p@1,100"}
     default_learning_rate = 2e-4
     # These start from nothing, and have far to go in a short run.
-    rate_factors = {"encoder.turn_marks": 10.0, "head": 10.0, "ensemble": 5.0}
+    rate_factors = {"encoder.turn_marks": 10.0, "head": 10.0, "ensemble": 5.0, "habits": 100.0}
 
     @classmethod
     def add_flags(cls, group: Any) -> None:
@@ -41,6 +43,12 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             type=float,
             default=0.05,
             help="Cosines are divided by this in the training loss.",
+        )
+        group.add_argument(
+            "--habits",
+            type="bool",
+            default=False,
+            help="Also learn to match how texts are typed: capitals, punctuation and length.",
         )
         group.add_argument(
             "--pool-precision",
@@ -83,7 +91,9 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             texts, sizes = checkpoint.header["pool"]
             self.saved_pool = Pool(tuple(texts), tuple(map(tuple, sizes)))
         self.pool_texts()  # A wrong pool should fail now, not after a download or an epoch.
-        parts = self.parts(checkpoint)
+        if self.opt["habits"] and not checkpoint and not self.is_training_run:
+            raise EmpathyError("--habits adds a layer that needs parlai train_model first")
+        parts = (*self.parts(checkpoint), self.opt["habits"])
         if checkpoint:
             return BiEncoder(TextEncoder.from_description(checkpoint.header["encoder"]), *parts)
         return BiEncoder(TextEncoder.pretrained(self.opt["encoder"]), *parts)
@@ -124,6 +134,7 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         return {
             **super().signature(),
             **self.model.encoder.origin,
+            "habits": self.opt["habits"] or None,
             "pool_precision": self.opt["pool_precision"],
             "pool_search_share": self._searched_share,
         }

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.models.encoder import TextEncoder, Tokens
 from parlai_empathy.models.extras import Ensemble, LabelHead
+from parlai_empathy.models.habits import Habits, habits_of
 from parlai_empathy.models.int8 import quantised
 
 # Model-written. The first set shows each layer the range of its inputs; the second checks it.
@@ -51,12 +52,14 @@ class BiEncoder(nn.Module):
         truncation: Truncation,
         head_labels: Sequence[str] = (),
         second_encoder: TextEncoder | None = None,
+        habits: bool = False,
     ) -> None:
         super().__init__()
         truncation.check(encoder)
         self.encoder = encoder
         self.truncation = truncation
         self.head = LabelHead(encoder.width, head_labels) if head_labels else None
+        self.habits = Habits() if habits else None
         self.ensemble = None
         if second_encoder:
             truncation.check(second_encoder)
@@ -70,22 +73,27 @@ class BiEncoder(nn.Module):
     def context_tokens(self, context: Sequence[str], prefix: str = "") -> Tokens:
         limit = self.truncation.context_tokens
         second = self.ensemble.encoder.context_tokens(context, limit) if self.ensemble else None
-        return self.encoder.context_tokens(context, limit, prefix)._replace(second=second)
+        tokens = self.encoder.context_tokens(context, limit, prefix)
+        return tokens._replace(second=second, habits=habits_of(context) if self.habits else ())
 
     def reply_tokens(self, reply: str, prefix: str = "") -> Tokens:
         limit = self.truncation.reply_tokens
         second = self.ensemble.encoder.reply_tokens(reply, limit) if self.ensemble else None
-        return self.encoder.reply_tokens(reply, limit, prefix)._replace(second=second)
+        tokens = self.encoder.reply_tokens(reply, limit, prefix)
+        return tokens._replace(second=second, habits=habits_of([reply]) if self.habits else ())
 
     def forward(self, texts: Sequence[Tokens]) -> Tensor:
-        """(texts, width), each row of length 1."""
+        """(texts, width), each row of length 1. Habits add columns after these."""
         vectors = self.encoder(texts)
+        is_reply = torch.tensor([[not text.marks[0]] for text in texts], device=vectors.device)
         if self.ensemble:
             second = self.ensemble.encoder([text.second for text in texts])
-            is_reply = torch.tensor([[not text.marks[0]] for text in texts], device=vectors.device)
             as_context, as_reply = (self.ensemble(vectors, second, side) for side in (0, 1))
             vectors = torch.where(is_reply, as_reply, as_context)
-        return nn.functional.normalize(vectors, dim=-1)
+        vectors = nn.functional.normalize(vectors, dim=-1)
+        if not self.habits:
+            return vectors
+        return torch.cat([vectors, self.habits([text.habits for text in texts], is_reply)], dim=1)
 
     @torch.no_grad()
     def in_int8(self) -> "BiEncoder":
@@ -93,7 +101,7 @@ class BiEncoder(nn.Module):
         typical, check = (list(map(self.reply_tokens, own)) for own in (_CALIBRATION, _CHECK))
         try:
             twin = quantised(self, lambda model: model(typical))
-            cosine = float((twin(check) * self.eval()(check)).sum(dim=1).min())
+            cosine = float(torch.cosine_similarity(twin(check), self.eval()(check)).min())
         except (RuntimeError, AttributeError) as error:
             raise EmpathyError(
                 f"--pool-precision int8: not on this device and encoder ({first_line(error)})"
@@ -106,7 +114,8 @@ class BiEncoder(nn.Module):
         return twin
 
     def predict(self, contexts: Tensor) -> Sequence[str | None]:
-        return self.head.predict(contexts) if self.head else [None] * len(contexts)
+        meanings = contexts[:, : self.encoder.width]
+        return self.head.predict(meanings) if self.head else [None] * len(contexts)
 
     def loss(
         self,
@@ -126,5 +135,5 @@ class BiEncoder(nn.Module):
         losses = nn.functional.cross_entropy(scores / temperature, right, reduction="none")
         loss = losses.mean()
         if self.head:
-            loss = self.head.averaged_with(loss, queries, head_gold)
+            loss = self.head.averaged_with(loss, queries[:, : self.encoder.width], head_gold)
         return loss, {"loss": losses, "batch_accuracy": scores.argmax(dim=1) == right}

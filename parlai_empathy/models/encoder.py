@@ -29,6 +29,8 @@ class Tokens(NamedTuple):
     marks: tuple[int, ...]
     #: The same text for an ensemble's second encoder.
     second: "Tokens | None" = None
+    #: How it was typed, for a retriever that learns from that.
+    habits: tuple[int, ...] = ()
 
 
 class TextEncoder(nn.Module):

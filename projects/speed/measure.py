@@ -83,18 +83,19 @@ def run_apart(trial: Trial) -> dict[str, float]:
         return json.loads(Path(scratch, "figures.json").read_text())
 
 
-def row(name: str, pairs: list[list[dict[str, float]]], matrix_rate: float) -> list[str]:
+def row(name: str, pairs: list[list[dict[str, float]]], matrix: dict[str, float]) -> list[str]:
     what, peer, *_ = COMPARISONS[name]
     ours, theirs = (
         {key: statistics.median(own[key] for own in side) for key in side[0]}
         for side in zip(*pairs, strict=True)
     )
     ratios = [one["rate"] / other["rate"] for one, other in pairs]
+    peaks = {"gflops": matrix["rate"], "bfloat16": matrix.get("bfloat16", 0.0)}
     return [
         *(what, f"{ours['rate']:.3g}", peer, f"{theirs['rate']:.3g}"),
         *(f"{pick(ratios):.2f}" for pick in (statistics.median, min, max)),
         *("" if name == "start" else f"{side['gigabytes']:.1f}" for side in (ours, theirs)),
-        f"{ours['gflops'] / matrix_rate:.0%}" if "gflops" in ours else "",
+        "".join(f"{ours[key] / peak:.0%}" for key, peak in peaks.items() if key in ours),
     ]
 
 
@@ -117,7 +118,9 @@ def main() -> None:
         f"Threads: {matrix['threads']} ({platform.machine()}), which multiply float32 matrices at "
         f"{matrix['rate']:.0f} GFLOPS. Medians of {args.repeats} pairs, timed in turn."
     )
-    rows = [row(name, pairs, matrix["rate"]) for name, pairs in timings.items()]
+    if "bfloat16" in matrix:
+        note += f" In bfloat16 they reach {matrix['bfloat16']:.0f}; ParlAI trains without it."
+    rows = [row(name, pairs, matrix) for name, pairs in timings.items()]
     table = to_markdown(Grid("Speed", COLUMNS, rows, note))
     versions = {name: version(name) for name in ("torch", "parlai", "sentence-transformers")}
     results = {"format": FORMAT, "versions": versions, "matrix": matrix, "timings": timings}

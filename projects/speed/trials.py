@@ -1,5 +1,6 @@
 """One timing each. Imports and loading are outside the clock; tokenising is inside it."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -22,10 +23,10 @@ from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.models.biencoder import BiEncoder, Truncation
 from parlai_empathy.models.dense import DenseRanker
 from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder
-from parlai_empathy.models.hardware import choose_device
+from parlai_empathy.models.hardware import choose_device, choose_precision
 from parlai_empathy.models.training import Trainer, TrainingSettings
 
-#: `rate` in things a second and, for ours, `gflops` spent on weights and real tokens.
+#: `rate` in things a second and, for ours, `gflops` or `bfloat16` spent on weights and real tokens.
 Figures = dict[str, float]
 
 ED = {"task": "empathetic_dialogues", "no_cuda": True}
@@ -44,10 +45,17 @@ def seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
+def _training_precision() -> str:
+    return choose_precision("auto", torch.device("cpu"))
+
+
 def matrix_products(scratch: Path, count: int) -> Figures:
-    square = torch.randn(2048, 2048)
-    best = min(seconds(lambda: square @ square) for _ in range(count))
-    return {"rate": 2 * 2048**3 / best / 1e9}
+    def gflops(precision: str) -> float:
+        square = torch.randn(2048, 2048).to(getattr(torch, precision))
+        return 2e-9 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(count))
+
+    is_half = _training_precision() == "bfloat16"
+    return {"rate": gflops("float32"), **({"bfloat16": gflops("bfloat16")} if is_half else {})}
 
 
 def _parlai_model(model: str, sizes: dict[str, int], scratch: Path) -> dict[str, Any]:
@@ -113,7 +121,7 @@ def our_pool(scratch: Path, count: int, precision: str = "float32") -> Figures:
 
 
 def our_int8_pool(scratch: Path, count: int) -> Figures:
-    return our_pool(scratch, count, "int8")
+    return {"rate": our_pool(scratch, count, "int8")["rate"]}
 
 
 def peer_pool(scratch: Path, count: int) -> Figures:
@@ -129,7 +137,8 @@ def _batches(count: int) -> list[list[Any]]:
 
 def our_training(scratch: Path, count: int) -> Figures:
     model, batches = _our_encoder(), _batches(count)
-    trainer = Trainer(model, TrainingSettings(learning_rate=2e-4, warmup_steps=1))
+    trainer = Trainer(model, TrainingSettings(2e-4, 1, precision=_training_precision()))
+    encode = functools.partial(trainer.rows, model)
     seen = []
 
     def work() -> None:
@@ -137,14 +146,16 @@ def our_training(scratch: Path, count: int) -> Figures:
             contexts = [model.context_tokens(example.context[-4:]) for example in batch]
             replies = [model.reply_tokens(example.reply) for example in batch]
             trainer.begin_step()
-            trainer.finish_step(model.loss(contexts, replies, 0.05)[0], 0.0)
+            trainer.finish_step(model.loss(contexts, replies, 0.05, encode=encode)[0], 0.0)
             seen.extend(contexts + replies)
 
     elapsed = seconds(work)
-    return {"rate": count / elapsed, "gflops": 3 * _gigaflop(model, seen) / elapsed}
+    key = "bfloat16" if trainer.settings.precision == "bfloat16" else "gflops"
+    return {"rate": count / elapsed, key: 3 * _gigaflop(model, seen) / elapsed}
 
 
 def peer_training(scratch: Path, count: int) -> Figures:
+    """In our precision, which its users would have to ask for."""
     from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
 
     model, batches = _peer_encoder(), _batches(count)
@@ -154,7 +165,9 @@ def peer_training(scratch: Path, count: int) -> Figures:
     def work() -> None:
         for batch in batches:
             columns = ([" ".join(own.context[-4:]) for own in batch], [own.reply for own in batch])
-            loss([model.preprocess(texts) for texts in columns], None).backward()
+            with torch.autocast("cpu", torch.bfloat16, _training_precision() == "bfloat16"):
+                value = loss([model.preprocess(texts) for texts in columns], None)
+            value.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
             optimiser.zero_grad()
