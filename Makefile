@@ -2,6 +2,7 @@ PYTHON ?= python3
 RUNS ?= runs
 MODEL ?= $(RUNS)/retriever/model
 BUDGET ?= cpu
+LENGTH ?= --max-train-steps 240
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -21,11 +22,14 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# One pass over the listener's turns. Run it again to resume.
+# Run it again to resume.
 train: $(READY)
 	$(BIN)/parlai train_model -t empathetic_dialogues --train-experiencer-only true \
-		-m empathy/retriever -mf "$(MODEL)" --num-epochs 1
+		-m empathy/retriever --encoder sentence-transformers/all-distilroberta-v1 --habits true \
+		-lr 8e-5 $(LENGTH) --save-every-n-secs 300 --short-final-eval true --validation-max-exs 64 \
+		-mf "$(MODEL)"
 	$(BIN)/parlai eval_model -t empathetic_dialogues -dt test -mf "$(MODEL)" -bs 256 \
+		--pool-precision int8 \
 		--report-filename "$(RUNS)/fine-tuned.json" --world-logs "$(RUNS)/fine-tuned.jsonl" \
 		--log-keep-fields $(LOG_FIELDS)
 

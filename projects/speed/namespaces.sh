@@ -29,6 +29,7 @@ on_two() {
 }
 
 train=(train_model -t empathetic_dialogues -m empathy/retriever -bs 8 --max-train-steps 10
+  --training-precision float32
   --log-every-n-steps 1 --short-final-eval true --validation-max-exs 2 --eval-batchsize 1 "$@")
 evaluate=(eval_model -t empathetic_dialogues -dt test -bs 64 --subset 20 --pool ed
   --pool-limit 200 -mf "$out/two/model")

@@ -172,6 +172,17 @@ def test_a_failed_save_keeps_the_old_model(trained, tmp_path, monkeypatch):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model", "old")]
 
 
+@pytest.mark.parametrize("has_it", [True, False])
+def test_the_precision_follows_the_cpu_but_a_resumed_run_keeps_its_own(
+    train, tmp_path, monkeypatch, has_it
+):
+    for now in (has_it, not has_it):
+        monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda now=now: now)
+        train(tmp_path, max_train_steps=2 if now == has_it else 4, no_cuda=True)
+    [stage] = load_checkpoint(tmp_path / "model.checkpoint", "empathy/retriever").header["stages"]
+    assert (stage["steps"], stage["precision"]) == (4, "bfloat16" if has_it else "float32")
+
+
 def test_bfloat16_trains_nearly_alike_and_is_in_the_signature(train, tmp_path):
     losses = {}
     for precision in ("float32", "bfloat16"):

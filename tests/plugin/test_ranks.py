@@ -43,6 +43,7 @@ def jobs(tiny_encoder, tiny_language_models):
     # Seven examples do not divide between two ranks.
     common = {"task": "empathy_sample", "batchsize": 7, "max_train_steps": 6, "warmup_updates": 1}
     common |= {"log_every_n_steps": 1, "validation_every_n_steps": 4, "encoder": tiny_encoder}
+    common |= {"training_precision": "float32"}  # bfloat16 rounds each share's gradient apart.
     listener = common | {"multitask": "emotion"}
     return {
         "retriever": listener | {"model": "empathy/retriever"},
