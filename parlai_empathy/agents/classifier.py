@@ -93,11 +93,12 @@ class ClassifierAgent(TrainableAgent):
             raise EmpathyError("--commonest-share must be above 0 and at most 1")
         if not 0 <= self.opt["class_balance"] <= 1:
             raise EmpathyError("--class-balance must be from 0 to 1")
-        #: Of the last stage. A resumed run is shown its batches again, and so counts afresh.
         self._label_counts: Counter[str] = Counter(
-            checkpoint.header.get("label_counts") if checkpoint and not self.is_training_run else {}
+            checkpoint.header.get("label_counts") if checkpoint else {}
         )
-        if checkpoint and self.opt["class_balance"] and "label_counts" not in checkpoint.header:
+        self._is_counting = False
+        has_counts = self._label_counts or self.is_training_run
+        if checkpoint and self.opt["class_balance"] and not has_counts:
             raise EmpathyError("--class-balance: this model was saved without its labels' counts")
         # The linear model is fitted to all that it has been shown, when it is next needed.
         self._shown: dict[tuple[Any, ...], None] = {}
@@ -139,6 +140,9 @@ class ClassifierAgent(TrainableAgent):
         return {"classifier": self.model.description(), "label_counts": dict(self._label_counts)}
 
     def remember(self, requests: Sequence[Request], messages: Sequence[Message]) -> None:
+        # A new stage counts its own labels, and a resumed one is shown its batches again.
+        if not self._is_counting:
+            self._label_counts, self._is_counting = Counter(), True
         for request, message in zip(requests, messages, strict=True):
             if (label := message["labels"][0]) not in self.model.labels:
                 raise EmpathyError(f"-t {self.opt['task']}: the model has no label {label!r}")

@@ -7,8 +7,10 @@ from parlai.scripts.train_model import TrainModel
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
+from parlai_empathy.agents.classifier import ClassifierAgent
 from parlai_empathy.corpora import labelled
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.checkpoint import load_checkpoint
 from parlai_empathy.models.classifier import LinearClassifier
 from parlai_empathy.models.training import Trainer
 from parlai_empathy.teachers.labels import LabelTeacher
@@ -104,6 +106,24 @@ def test_thinning_saves_work_and_keeps_the_odds_which_balance_takes_out(
     assert sum(computed) == pytest.approx(6000 * (0.1 + 0.9 * 0.2), rel=0.1)
     assert chances(model_file)["inform"] == pytest.approx(0.9, abs=0.03)
     assert chances(model_file, class_balance=1)["inform"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_the_balance_holds_in_train_models_own_last_evaluation(sample_as_ed, tmp_path, monkeypatch):
+    counts, balanced = [], ClassifierAgent.balanced
+
+    def noting(agent, *args):
+        counts.append(agent._label_counts.total())
+        return balanced(agent, *args)
+
+    monkeypatch.setattr(ClassifierAgent, "balanced", noting)
+    task = {"task": "empathy_situations", "empathy_data": sample_as_ed, "class_balance": 0.5}
+    for steps in (2, 3):  # The second run resumes the first.
+        TrainModel.main(
+            model="empathy/classifier", model_file=tmp_path / "model", max_train_steps=steps, **task
+        )
+    assert {64} <= set(counts) <= {64, 96}
+    saved = load_checkpoint(tmp_path / "model.checkpoint", "empathy/classifier")
+    assert sum(saved.header["label_counts"].values()) == 96
 
 
 def test_pooling_is_saved_and_fixed(train_on_skewed):
