@@ -83,3 +83,14 @@ def test_released_functions_and_classes_take_the_calls_that_they_took(pin):
 )
 def test_the_pin_admits_only_added_optional_arguments(now, fits):
     assert still_accepts("a b= :c=", now) is fits
+
+
+def test_models_of_format_2_answer_as_they_did():
+    expected = json.loads((FIXTURES / "format_2" / "answers.json").read_text())
+    for name, then in expected.items():
+        agent = create_agent_from_model_file(str(FIXTURES / "format_2" / name))
+        agent.observe({"text": then["context"], "label_candidates": ["sad", "proud"]})
+        now = agent.act()
+        assert now["text"] == then["text"]
+        assert now["sorted_scores"] == pytest.approx(then["scores"], abs=1e-5)
+    assert len(expected) == 2

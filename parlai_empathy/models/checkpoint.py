@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import atomic_path
 
 CHECKPOINT_FORMAT = 2
@@ -48,16 +48,33 @@ def tensors_hash(tensors: Mapping[str, Tensor]) -> str:
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
-    # Copies, as safetensors refuses tied weights.
-    own = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
-    data = memoryview(save(own, {**metadata, "checksum": tensors_hash(own)}))
-    # safetensors lists metadata in random order, and equal models should be equal files.
-    end = 8 + int.from_bytes(data[:8], "little")
-    index = json.dumps(
-        json.loads(bytes(data[8:end])), sort_keys=True, separators=(",", ":"), ensure_ascii=False
-    )
-    with atomic_path(path) as scratch, scratch.open("wb") as stream:
-        stream.writelines([data[:8], index.encode().ljust(end - 8), data[end:]])
+    own = _untied(tensors)
+    with atomic_path(path) as scratch:
+        scratch.touch()
+        mode = scratch.stat().st_mode  # safetensors makes a file that only its owner can read.
+        try:
+            save_file(own, scratch, {**metadata, "checksum": tensors_hash(own)})
+        except SafetensorError as error:
+            raise OSError(first_line(error)) from error
+        scratch.chmod(mode)
+        # safetensors lists metadata in random order, and equal models should be equal files.
+        with scratch.open("r+b") as stream:
+            size = int.from_bytes(stream.read(8), "little")
+            index = json.loads(stream.read(size))
+            stream.seek(8)
+            text = json.dumps(index, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+            stream.write(text.encode().ljust(size))
+
+
+def _untied(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """safetensors refuses tied weights. Only they are copied: a model may fill the memory."""
+    own, seen = {}, set()
+    for name, tensor in tensors.items():
+        storage = tensor.untyped_storage()
+        is_shared = storage.data_ptr() in seen or storage.nbytes() != tensor.nbytes
+        own[name] = tensor.detach().to("cpu", copy=is_shared).contiguous()
+        seen.add(storage.data_ptr())
+    return own
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
