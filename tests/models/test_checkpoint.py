@@ -22,7 +22,9 @@ def test_saving_copies_only_what_is_tied(tmp_path, monkeypatch):
 
 def test_equal_models_are_equal_files_with_the_usual_permissions(tmp_path):
     for name in "ab":
-        checkpoint.save_tensors(tmp_path / name, {"w": torch.ones(2)}, **dict.fromkeys("pqrsé", "é"))
+        checkpoint.save_tensors(
+            tmp_path / name, {"w": torch.ones(2)}, **dict.fromkeys("pqrsé", "é")
+        )
     (tmp_path / "plain").touch()
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert (tmp_path / "a").stat().st_mode == (tmp_path / "plain").stat().st_mode
