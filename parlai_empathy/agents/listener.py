@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from parlai.core.message import Message
@@ -39,7 +39,7 @@ class ListenerAgent(TrainableAgent):
         *TrainableAgent.model_options,
         *("encoder", "prepend", "prepend_k", "multitask", "ensemble"),
     )
-    fixed_options = ("encoder", "prepend", "multitask", "ensemble")
+    fixed_options: ClassVar[tuple[str, ...]] = ("encoder", "prepend", "multitask", "ensemble")
 
     model: Any
 

@@ -155,24 +155,25 @@ def our_training(scratch: Path, count: int) -> Figures:
 
 
 def peer_training(scratch: Path, count: int) -> Figures:
-    """In our precision, which its users would have to ask for."""
+    """In float32 or in our precision, whichever it is faster in."""
     from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
 
     model, batches = _peer_encoder(), _batches(count)
     loss = MultipleNegativesRankingLoss(model)
     optimiser = torch.optim.AdamW(model.parameters(), 2e-4, fused=True)
 
-    def work() -> None:
+    def work(precision: str) -> None:
         for batch in batches:
             columns = ([" ".join(own.context[-4:]) for own in batch], [own.reply for own in batch])
-            with torch.autocast("cpu", torch.bfloat16, _training_precision() == "bfloat16"):
+            with torch.autocast("cpu", torch.bfloat16, precision == "bfloat16"):
                 value = loss([model.preprocess(texts) for texts in columns], None)
             value.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
             optimiser.zero_grad()
 
-    return {"rate": count / seconds(work)}
+    precisions = sorted({"float32", _training_precision()})
+    return {"rate": count / min(seconds(functools.partial(work, own)) for own in precisions)}
 
 
 def _generator_training(count: int, **model: Any) -> Figures:
