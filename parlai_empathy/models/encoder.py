@@ -141,9 +141,8 @@ class TextEncoder(nn.Module):
 def _padded_states(transformer: Any, embedded: Tensor, lengths: Sequence[int]) -> Tensor:
     """The last layer's (tokens, width), from the same shape."""
     mask = _mask(lengths, embedded.device)
-    states: Tensor = transformer(inputs_embeds=_padded(embedded, mask), attention_mask=mask.long())[
-        0
-    ]
+    padded = _padded(embedded, mask)
+    states: Tensor = transformer(inputs_embeds=padded, attention_mask=mask.long())[0]
     return states[mask]
 
 
@@ -151,9 +150,8 @@ def _means(states: Tensor, lengths: Sequence[int], counted: Tensor) -> Tensor:
     """Each text's mean over its counted tokens."""
     mask = _mask(lengths, states.device)
     weights = counted[:, None].float()
-    return _padded(states * weights, mask).sum(dim=1) / _padded(weights, mask).sum(dim=1).clamp_min(
-        1
-    )
+    counts = _padded(weights, mask).sum(dim=1).clamp_min(1)
+    return _padded(states * weights, mask).sum(dim=1) / counts
 
 
 def _mask(lengths: Sequence[int], device: torch.device) -> Tensor:

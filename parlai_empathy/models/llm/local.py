@@ -68,10 +68,12 @@ class LocalLLM(LLM):
         kind = "AutoModelForCausalLM" if self._is_causal else "AutoModelForSeq2SeqLM"
         model = load_pretrained(getattr(transformers, kind), self.settings.name, "--llm")
         # Half precision is very slow on many CPUs.
-        if precision := self._precision or ("float32" if self._device.type == "cpu" else None):
+        if self._precision == "float32" or (not self._precision and self._device.type == "cpu"):
+            model.float()
+        elif self._precision:
             # `model.to` would also round the buffers, which hold the positions' frequencies.
             for parameter in model.parameters():
-                parameter.data = parameter.data.to(getattr(torch, precision))
+                parameter.data = parameter.data.to(getattr(torch, self._precision))
         return model.to(self._device).eval()
 
     @functools.cached_property
