@@ -2,18 +2,22 @@
 
 import ctypes
 import functools
+import os
 import platform
 
 import torch
 
 PRECISION_CHOICES = ("auto", "float32", "bfloat16")
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
+#: The shapes of one pass, forward and backward, with some to spare.
+_KEPT_KERNELS = 16
 
 
 def choose_device(allow_cuda: bool = True) -> torch.device:
     if allow_cuda and torch.cuda.is_available():
         return torch.device("cuda")
     _keep_freed_memory()
+    _keep_few_kernels()
     return torch.device("cpu")
 
 
@@ -26,6 +30,13 @@ def choose_precision(choice: str, device: torch.device) -> str:
     else:
         is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
     return "bfloat16" if is_native else "float32"
+
+
+def _keep_few_kernels() -> None:
+    """oneDNN compiles a kernel for each shape, and keeps 1,024. Nearly every batch has new shapes,
+    so they take gigabytes and are seldom used again. It reads these at its first product."""
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, str(_KEPT_KERNELS))
 
 
 @functools.cache
