@@ -26,7 +26,7 @@ lint: $(READY)
 train: $(READY)
 	$(BIN)/parlai train_model -t empathetic_dialogues --train-experiencer-only true \
 		-m empathy/retriever --encoder sentence-transformers/all-distilroberta-v1 --habits true \
-		-lr 8e-5 $(LENGTH) --save-every-n-secs 300 --short-final-eval true --validation-max-exs 64 \
+		-lr 8e-5 $(LENGTH) --save-every-n-secs 300 --short-final-eval true --validation-max-exs 2 --eval-batchsize 2 \
 		-mf "$(MODEL)"
 	$(BIN)/parlai eval_model -t empathetic_dialogues -dt test -mf "$(MODEL)" -bs 256 \
 		--pool-precision int8 \

@@ -56,7 +56,7 @@ class DenseRanker:
         self, contexts: Sequence[Context], candidates: Sequence[Sequence[str]], top: int
     ) -> list[Ranking]:
         prefixes = prefixes_of(self._prepender, contexts)
-        queries = self._vectors(list(map(self._model.context_tokens, contexts, prefixes)))
+        queries = self._context_vectors(list(map(self._model.context_tokens, contexts, prefixes)))
         if len(self._reply_tokens) > _MAX_REMEMBERED_REPLIES:
             self._reply_tokens.clear()
             self._reply_vectors.clear()
@@ -66,7 +66,7 @@ class DenseRanker:
         listed = [[self._reply_tokens[text] for text in texts] for texts in candidates]
         wanted = dict.fromkeys(tokens for own in listed for tokens in own)
         if new := [tokens for tokens in wanted if tokens not in self._reply_vectors]:
-            self._reply_vectors.update(zip(new, self._vectors(new), strict=True))
+            self._reply_vectors.update(zip(new, self._candidate_vectors(new), strict=True))
         best = self._search(queries, top) if top else [[] for _ in contexts]
         return [
             Ranking(self._scores(query, own), found, label)
@@ -97,12 +97,24 @@ class DenseRanker:
             best.append(shortlist[order[:top]].tolist())
         return best
 
-    def _vectors(self, texts: Sequence[Tokens]) -> Tensor:
-        if self._is_lasting and len(texts) >= _FEWEST_WORTH_A_FILE:
-            return self._cache.stored(
-                fingerprint(texts), lambda: {"vectors": _encode(self._model, texts)}
-            )
-        return _encode(self._model, texts)
+    def _is_worth_a_file(self, texts: Sequence[Tokens]) -> bool:
+        return self._is_lasting and len(texts) >= _FEWEST_WORTH_A_FILE
+
+    def _context_vectors(self, texts: Sequence[Tokens]) -> Tensor:
+        if not self._is_worth_a_file(texts):
+            return _encode(self._model, texts)
+        return self._cache.stored(
+            fingerprint(texts), lambda: {"vectors": _encode(self._model, texts)}
+        )
+
+    def _candidate_vectors(self, texts: Sequence[Tokens]) -> Tensor:
+        """Found one by one, since another candidate seed draws the same replies in other batches."""
+        if not self._is_worth_a_file(texts):
+            return _encode(self._model, texts)
+        named = {repr(tokens): tokens for tokens in texts}
+        return self._candidate_cache.shard(
+            list(named), lambda new: _encode(self._model, [named[name] for name in new])
+        )
 
     @functools.cached_property
     def _cache(self) -> VectorCache:
@@ -115,6 +127,10 @@ class DenseRanker:
             self._model.encoder.turn_marks.device.type,
         ]
         return VectorCache(cache_folder("vectors", fingerprint(key)))
+
+    @functools.cached_property
+    def _candidate_cache(self) -> VectorCache:
+        return VectorCache(Path(f"{self._cache.folder}-candidates"))
 
     @functools.cached_property
     def _pool_cache(self) -> VectorCache:

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import pytest
@@ -68,6 +69,24 @@ def test_each_distinct_text_is_encoded_once(model, encoded):
     ranker.rank([["the cake"]], [["good", "oh no"]], 0)
     assert len(encoded) == len(set(encoded)) == 4
     assert first.scores[0] == first.scores[1] != first.scores[2]
+
+
+def test_another_draw_of_the_same_candidates_encodes_only_the_new_ones(model, encoded):
+    words = ("my", "dog", "is", "old", "good", "cake")
+    replies = [" ".join(own) for own in itertools.product(words, repeat=3)]
+
+    def scores(candidates, **options):
+        encoded.clear()
+        [ranking] = DenseRanker(model, lambda: POOL, **options).rank([["oh no"]], [candidates], 0)
+        return ranking.scores
+
+    first, second = scores(replies[:200]), scores(replies[::-1])
+    assert len(encoded) == 1 + 16
+    assert second[::-1][:200] == first
+    assert second == pytest.approx(scores(replies[::-1], is_lasting=False), abs=1e-6)
+    model.encoder.turn_marks.data += 0.01
+    scores(replies)
+    assert len(encoded) == 1 + 216
 
 
 def test_search_agrees_with_candidate_scores(model):
