@@ -167,14 +167,10 @@ class ClassifierAgent(TrainableAgent):
         self, requests: Sequence[Request], messages: Sequence[Message]
     ) -> tuple[Tensor, Mapping[str, Tensor]]:
         gold = [message["labels"][0] for message in messages]
-        [(commonest, _)], share = self._label_counts.most_common(1), self.opt["commonest_share"]
-        draws = torch.rand(len(gold)).tolist() if share < 1 else [0.0] * len(gold)
-        kept = [row for row, label in enumerate(gold) if label != commonest or draws[row] < share]
-        kept = kept or [0]
+        kept, log_shares = self._thinned(gold)
         scores = self.rows(self.model, [requests[row].context for row in kept])
         # The thinning is put into the scores here, so the model itself learns the true odds.
-        thinning = [math.log(share) * (label == commonest) for label in self.model.labels]
-        scores = scores + scores.new_tensor(thinning)
+        scores = scores + scores.new_tensor(log_shares)
         indices = [self.model.labels.index(gold[row]) for row in kept]
         right = torch.tensor(indices, device=scores.device)
         losses = nn.functional.cross_entropy(
@@ -184,6 +180,13 @@ class ClassifierAgent(TrainableAgent):
         if len(kept) < len(gold):
             figures = {key: own.float().mean().expand(len(gold)) for key, own in figures.items()}
         return losses.mean(), figures
+
+    def _thinned(self, gold: Sequence[str]) -> tuple[list[int], list[float]]:
+        """The rows to learn from, and for each label the log of the share that is kept."""
+        [(commonest, _)], share = self._label_counts.most_common(1), self.opt["commonest_share"]
+        draws = torch.rand(len(gold)).tolist() if share < 1 else [0.0] * len(gold)
+        kept = [row for row, label in enumerate(gold) if label != commonest or draws[row] < share]
+        return kept or [0], [math.log(share) * (label == commonest) for label in self.model.labels]
 
     def balanced(self, scores: Tensor, balance: float) -> Tensor:
         """At 1, the scores lose all that they owe to how common each label was in training."""

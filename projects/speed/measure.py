@@ -73,14 +73,15 @@ def run_here(name: str, count: int, scratch: Path) -> None:
 
 def run_apart(trial: Trial) -> dict[str, float]:
     """With an empty cache."""
-    print(*trial, flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, __file__, "--trial", *map(str, trial), scratch]
         environment = os.environ | {"EMPATHY_CACHE": scratch}
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"{done.stderr}\nerror: {trial[0]} failed")
-        return json.loads(Path(scratch, "figures.json").read_text())
+        figures = json.loads(Path(scratch, "figures.json").read_text())
+    print(f"{trial[0]}: {figures['rate']:.3g} a second", flush=True)
+    return figures
 
 
 def row(name: str, pairs: list[list[dict[str, float]]], matrix: dict[str, float]) -> list[str]:
@@ -110,22 +111,22 @@ def main() -> None:
         run_here(args.trial[0], int(args.trial[1]), Path(args.trial[2]))
         return
     matrix = run_apart(("matrix_products", 8))
-    timings = {
-        name: [list(map(run_apart, COMPARISONS[name][2:])) for _ in range(args.repeats)]
-        for name in args.only or COMPARISONS
-    }
     note = (
         f"Threads: {matrix['threads']} ({platform.machine()}), which multiply float32 matrices at "
         f"{matrix['rate']:.0f} GFLOPS. Medians of {args.repeats} pairs, timed in turn."
     )
     if "bfloat16" in matrix:
         note += f" In bfloat16 they reach {matrix['bfloat16']:.0f}; ParlAI trains without it."
-    rows = [row(name, pairs, matrix) for name, pairs in timings.items()]
-    table = to_markdown(Grid("Speed", COLUMNS, rows, note))
     versions = {name: version(name) for name in ("torch", "parlai", "sentence-transformers")}
+    timings = {}
     results = {"format": FORMAT, "versions": versions, "matrix": matrix, "timings": timings}
-    write_json(args.out / "results.json", results)
-    write_text(args.out / "results.md", table)
+    # Written after each comparison, so that a later one's failure loses none.
+    for name in args.only or COMPARISONS:
+        timings[name] = [list(map(run_apart, COMPARISONS[name][2:])) for _ in range(args.repeats)]
+        rows = [row(done, pairs, matrix) for done, pairs in timings.items()]
+        table = to_markdown(Grid("Speed", COLUMNS, rows, note))
+        write_json(args.out / "results.json", results)
+        write_text(args.out / "results.md", table)
     print(table)
 
 

@@ -84,6 +84,19 @@ def test_a_sliding_window_is_left_to_transformers():
     assert Prefill.of(transformers.MistralForCausalLM(config), "cache") is None
 
 
+def test_float32_widens_the_buffers_of_a_half_precision_model(tiny_llms, monkeypatch):
+    load = transformers.AutoModelForCausalLM.from_pretrained
+
+    def in_half(*args, **options):
+        model = load(*args, **options)
+        model.register_buffer("table", torch.ones(2))
+        return model.bfloat16()
+
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", in_half)
+    model = open_llm(LLMSettings(tiny_llms["plain"], precision="float32"))._model
+    assert {own.dtype for own in (model.table, *model.parameters())} == {torch.float32}
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_bfloat16_is_signed_and_close(tiny_llms, kind):
     exact, half = (
