@@ -1,22 +1,30 @@
 """`empathy/retriever`: a bi-encoder over any Hugging Face encoder."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from parlai.core.message import Message
+from parlai.core.opt import Opt
 from torch import Tensor
 
 from parlai_empathy.agents.base import Request
 from parlai_empathy.agents.listener import ListenerAgent
 from parlai_empathy.agents.pooled import PooledAgent
+from parlai_empathy.agents.trainable import flag_of
 from parlai_empathy.corpora.pools import Pool
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models import index, ranks
 from parlai_empathy.models.biencoder import BiEncoder
-from parlai_empathy.models.checkpoint import Checkpoint
-from parlai_empathy.models.dense import POOL_PRECISIONS, DenseRanker
-from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder
+from parlai_empathy.models.checkpoint import Checkpoint, tensors_hash
+from parlai_empathy.models.dense import POOL_PRECISIONS, DenseRanker, Partner
+from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder, Tokens
+from parlai_empathy.models.hubs import Hubs, with_newer
+
+#: In a model file. Files from before it was kept have none.
+_LAST_CONTEXTS = "hubs/contexts"
 
 
 class RetrieverAgent(PooledAgent, ListenerAgent):
@@ -51,6 +59,24 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             help="Also learn to match how texts are typed: capitals, punctuation and length.",
         )
         group.add_argument(
+            "--blend",
+            metavar="MODEL_FILE",
+            help="Add another trained retriever's scores to this one's. Not for training.",
+        )
+        group.add_argument(
+            "--blend-weight",
+            type=float,
+            default=0.5,
+            help="What the scores of --blend are multiplied by.",
+        )
+        group.add_argument(
+            "--hub-discount",
+            type=float,
+            default=0.0,
+            help="Take this share of a reply's appeal after any context off its score; 1 is all "
+            "of it. Not for training.",
+        )
+        group.add_argument(
             "--pool-precision",
             choices=POOL_PRECISIONS,
             default="float32",
@@ -72,7 +98,17 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
     def build(self) -> None:
         if not 0 < self.opt["pool_search_share"] <= 1:
             raise EmpathyError("--pool-search-share must be above 0 and at most 1")
+        for key in ("blend_weight", "hub_discount"):
+            if not 0 <= self.opt[key] < math.inf:
+                raise EmpathyError(f"{flag_of(key)} must be a number from 0 up")
+        for key in ("blend", "hub_discount"):
+            if self.opt[key] and self.is_training_run:
+                raise EmpathyError(f"{flag_of(key)} is for eval_model and chats: train without it")
+        self._partner = _Blended.load(self.opt) if self.opt["blend"] else None
         super().build()
+        self._share_out_pool()
+
+    def _share_out_pool(self) -> None:
         if ranks.size() > 1 and not self.is_training_run:
             self._ranker.encode_pool_on_all_ranks()
 
@@ -93,6 +129,9 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         self.pool_texts()  # A wrong pool should fail now, not after a download or an epoch.
         if self.opt["habits"] and not checkpoint and not self.is_training_run:
             raise EmpathyError("--habits adds a layer that needs parlai train_model first")
+        # Those of an earlier stage of training would soon be stale.
+        saved = checkpoint.tensors if checkpoint and not self.is_training_run else {}
+        self._last_contexts = saved.get(_LAST_CONTEXTS)
         parts = (*self.parts(checkpoint), self.opt["habits"])
         if checkpoint:
             return BiEncoder(TextEncoder.from_description(checkpoint.header["encoder"]), *parts)
@@ -100,6 +139,24 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
 
     def header(self) -> dict[str, Any]:
         return {**super().header(), "pool": (self.pool.texts, self.pool.sizes)}
+
+    def attachments(self) -> dict[str, Tensor]:
+        kept = {} if self._last_contexts is None else {_LAST_CONTEXTS: self._last_contexts}
+        return super().attachments() | kept
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        super()._resume(checkpoint)
+        self._last_contexts = checkpoint.tensors.get(_LAST_CONTEXTS)
+
+    def _hubs(self) -> Hubs | None:
+        if not self.opt["hub_discount"]:
+            return None
+        if self._last_contexts is None:
+            raise EmpathyError(
+                f"--hub-discount: {self.opt.get('model_file') or self.opt['encoder']} holds no "
+                "contexts from training; parlai train_model keeps them"
+            )
+        return Hubs(self._last_contexts, self.opt["temperature"], self.opt["hub_discount"])
 
     def weights_changed(self) -> None:
         self._ranker = DenseRanker(
@@ -109,6 +166,8 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             prepender=self.prepender,
             pool_precision=self.opt["pool_precision"],
             searched_share=self._searched_share,
+            partner=self._partner.weighted(self.opt["blend_weight"]) if self._partner else None,
+            hubs=self._hubs(),
         )
 
     def ranker(self) -> DenseRanker:
@@ -120,6 +179,12 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         contexts = [request.context for request in requests]
         replies = [message["labels"][0] for message in messages]
         reply_prefixes = self.training_prefixes([[reply] for reply in replies], messages)
+
+        def encode(contexts_then_replies: Sequence[Tokens]) -> Tensor:
+            vectors = self.rows(self.model, contexts_then_replies)
+            self._last_contexts = with_newer(self._last_contexts, vectors[: len(contexts)])
+            return vectors
+
         return self.model.loss(
             list(
                 map(self.model.context_tokens, contexts, self.training_prefixes(contexts, messages))
@@ -127,14 +192,36 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             list(map(self.model.reply_tokens, replies, reply_prefixes)),
             self.opt["temperature"],
             self.head_gold(messages),
-            functools.partial(self.rows, self.model),
+            encode,
         )
 
     def signature(self) -> dict[str, Any]:
-        return {
+        signature = {
             **super().signature(),
             **self.model.encoder.origin,
             "habits": self.opt["habits"] or None,
             "pool_precision": self.opt["pool_precision"],
             "pool_search_share": self._searched_share,
         }
+        if hubs := self._hubs():
+            signature["hubs"] = vars(hubs) | {"contexts": tensors_hash({"": hubs.contexts})}
+        if self._partner:
+            other = {k: v for k, v in self._partner.signature().items() if not k.startswith("pool")}
+            signature["blend"] = {"weight": self.opt["blend_weight"], **other}
+            signature["parameters"] += other["parameters"]
+        return signature
+
+
+class _Blended(RetrieverAgent):
+    """The model of `--blend`. It lends its vectors, and its own pool is never used."""
+
+    @classmethod
+    def load(cls, opt: Mapping[str, Any]) -> "_Blended":
+        shared = {key: opt[key] for key in ("no_cuda", "pool_precision")}
+        return cls(Opt(model_file=Path(opt["blend"]).expanduser(), pool_search="exact", **shared))
+
+    def _share_out_pool(self) -> None:
+        pass
+
+    def weighted(self, weight: float) -> Partner:
+        return Partner(self.ranker().vectors, weight, self.opt["history_size"])

@@ -39,8 +39,8 @@ def trained(train, tmp_path_factory):
     return folder
 
 
-def weights(path):
-    return tensors_hash(load_checkpoint(path, "empathy/retriever").part("model"))
+def weights(path, part="model"):
+    return tensors_hash(load_checkpoint(path, "empathy/retriever").part(part))
 
 
 def test_training_learns(trained, tiny_encoder):
@@ -95,6 +95,7 @@ def test_a_run_killed_at_any_point_ends_with_the_same_weights(
     train(tmp_path, **options)
     for file in ("model", "model.checkpoint"):
         assert weights(tmp_path / file) == weights(whole / file)
+        assert weights(tmp_path / file, "hubs") == weights(whole / file, "hubs") != tensors_hash({})
 
 
 def test_a_finished_run_is_left_alone_and_another_run_is_refused(train, tmp_path):

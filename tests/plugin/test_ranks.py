@@ -18,15 +18,15 @@ RANK = """
 import json, os, sys
 from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.train_model import TrainModel
-from parlai_empathy.models import dense, training
+from parlai_empathy.models import dense, training, vectors
 
 folder, jobs = sys.argv[1], json.loads(sys.argv[2])
 for name, options in jobs.items():
     TrainModel.main(model_file=f"{folder}/{name}/model", **options)
 
 dense.SHARD_TEXTS = 100
-tokenise, counts = dense.DenseRanker._tokenise, []
-dense.DenseRanker._tokenise = lambda s, texts: counts.append(len(texts)) or tokenise(s, texts)
+tokenise, counts = vectors.Vectors.tokenise, []
+vectors.Vectors.tokenise = lambda s, texts: counts.append(len(texts)) or tokenise(s, texts)
 EvalModel.main(task="empathy_sample", datatype="test", batchsize=4,
                model_file=f"{folder}/retriever/model", report_filename=f"{folder}/joined.json")
 print("whole shards:", counts.count(100), file=sys.stderr)
