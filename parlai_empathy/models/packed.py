@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from parlai_empathy.models.products import fastest_products
+
 _FAMILY = ("bert", "roberta", "xlm-roberta", "mpnet")
 #: Tokens in one pass. Inference stays in the CPU's cache; training adds up fewer gradients.
 _PASS_TOKENS, _TRAINING_PASS_TOKENS = 768, 4096
@@ -52,13 +54,14 @@ def packed_states(transformer: Any, embedded: Tensor, lengths: Sequence[int]) ->
     if kind == "mpnet":
         bias = transformer.encoder.compute_position_bias(states.new_empty(1, max(lengths)))
     runs = [(len(list(same)), length) for length, same in itertools.groupby(lengths)]
-    for layer in transformer.encoder.layer:
-        *projections, merge, norm = _attention_parts(layer.attention)
-        inputs = _in_product_precision(states)
-        mixed = torch.cat([project(inputs) for project in projections], dim=1)
-        heard = _attend(mixed, runs, transformer.config.num_attention_heads, bias)
-        states = norm(merge(heard) + states)
-        states = layer.output(layer.intermediate(states), states)
+    with fastest_products(len(states)):
+        for layer in transformer.encoder.layer:
+            *projections, merge, norm = _attention_parts(layer.attention)
+            inputs = _in_product_precision(states)
+            mixed = torch.cat([project(inputs) for project in projections], dim=1)
+            heard = _attend(mixed, runs, transformer.config.num_attention_heads, bias)
+            states = norm(merge(heard) + states)
+            states = layer.output(layer.intermediate(states), states)
     return states
 
 

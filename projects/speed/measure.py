@@ -46,7 +46,7 @@ COMPARISONS: dict[str, tuple[str, str, Trial, Trial]] = {
         ("our_decoding", 128),
         ("parlai_decoding", 128),
     ),
-    "start": ("A stock command, runs", "Without us", ("start_with_us", 2), ("start_without_us", 2)),
+    "start": ("A stock command, runs", "Without us", ("start_with_us", 5), ("start_without_us", 5)),
     "scale": (
         "Ten times the data, conversations",
         "Ours on a tenth",

@@ -24,6 +24,7 @@ from parlai_empathy.models.biencoder import BiEncoder, Truncation
 from parlai_empathy.models.dense import DenseRanker
 from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder
 from parlai_empathy.models.hardware import choose_device, choose_precision
+from parlai_empathy.models.products import fastest_products
 from parlai_empathy.models.training import Trainer, TrainingSettings
 
 #: `rate` in things a second and, for ours, `gflops` or `bfloat16` spent on weights and real tokens.
@@ -52,7 +53,11 @@ def _training_precision() -> str:
 def matrix_products(scratch: Path, count: int) -> Figures:
     def gflops(precision: str) -> float:
         square = torch.randn(2048, 2048).to(getattr(torch, precision))
-        return 2e-9 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(count))
+        product = functools.partial(torch.nn.functional.linear, square, square)
+        times = [seconds(product) for _ in range(count)]
+        with torch.no_grad(), fastest_products(len(square)):
+            times += [seconds(product) for _ in range(count)]
+        return 2e-9 * 2048**3 / min(times)
 
     is_half = _training_precision() == "bfloat16"
     return {"rate": gflops("float32"), **({"bfloat16": gflops("bfloat16")} if is_half else {})}

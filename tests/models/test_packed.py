@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from parlai_empathy.models.encoder import TextEncoder
 from parlai_empathy.models.packed import can_pack, packed_passes, packed_states
+from parlai_empathy.models.products import FEWEST_ROWS
 
 SIZES = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 
@@ -34,6 +35,24 @@ def test_states_and_gradients_equal_those_of_transformers_own_forward(kind):
     assert can_pack(model)
     found = with_gradients(packed_states(model, embedded, list(map(len, texts))))
     torch.testing.assert_close(found, expected, atol=2e-4, rtol=1e-3)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+@pytest.mark.parametrize(
+    ("rows", "learns", "through_onednn"),
+    [(FEWEST_ROWS, False, True), (FEWEST_ROWS // 2, False, False), (FEWEST_ROWS, True, False)],
+)
+def test_long_passes_of_evaluation_give_the_same_states_through_onednn(
+    monkeypatch, kind, rows, learns, through_onednn
+):
+    monkeypatch.setattr("parlai_empathy.models.products.has_wide_kernels", lambda: True)
+    model, texts = model_of(kind), torch.randint(3, 50, (rows // 8, 8))
+    with torch.set_grad_enabled(learns), torch.profiler.profile() as profile:
+        embedded = model.get_input_embeddings()(texts.flatten())
+        found = packed_states(model, embedded, [8] * len(texts))
+    assert ("mkldnn::_linear_pointwise" in {e.name for e in profile.events()}) == through_onednn
+    torch.testing.assert_close(found, model(input_ids=texts)[0].flatten(0, 1), atol=2e-5, rtol=1e-4)
 
 
 def test_other_models_and_dropout_are_left_to_transformers():

@@ -1,0 +1,44 @@
+"""Send float32 layers to oneDNN, since torch's default, MKL, leaves AMD's AVX-512 unused."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+#: Each shape has a kernel compiled for it, which a chat's few tokens would not repay.
+FEWEST_ROWS = 256
+
+
+def fastest_products(rows: int) -> contextlib.AbstractContextManager[Any]:
+    """For layers on a CPU that each multiply `rows` rows. Only their rounding changes."""
+    is_plain_inference = not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    if is_plain_inference and rows >= FEWEST_ROWS and has_wide_kernels():
+        return _OneDnnLayers()
+    return contextlib.nullcontext()
+
+
+def has_wide_kernels() -> bool:
+    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_wide and bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
+
+
+class _OneDnnLayers(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: Sequence[type],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        own = _linear if function is nn.functional.linear else function
+        return own(*args, **kwargs or {})
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if weight.dtype != torch.float32:
+        return nn.functional.linear(input, weight, bias)
+    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+    return outputs
