@@ -54,7 +54,7 @@ def add_llm_flags(group: Any) -> None:
     group.add_argument(
         "--llm-precision",
         choices=("auto", "float32", "bfloat16"),
-        help="Of a local model. auto is bfloat16 where the hardware has it, which is faster and "
+        help="Of a local model. auto is bfloat16 where the hardware is faster in it, which "
         "changes some answers. Defaults to float32 on a CPU, and the weights' own on a GPU.",
     )
     group.add_argument(

@@ -74,7 +74,7 @@ class TrainableAgent(EmpathyAgent):
             "--training-precision",
             choices=PRECISION_CHOICES,
             default="auto",
-            help="Of the forward pass. auto is bfloat16 on a recent GPU or a CPU with avx512_bf16, "
+            help="Of the forward pass. auto is bfloat16 where the hardware is faster in it, "
             "and float32 elsewhere. Weights and evaluation are always float32.",
         )
         group.add_argument(

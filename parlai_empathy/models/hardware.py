@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import platform
+from pathlib import Path
 
 import torch
 
@@ -11,6 +12,7 @@ PRECISION_CHOICES = ("auto", "float32", "bfloat16")
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 #: The shapes of one pass, forward and backward, with some to spare.
 _KEPT_KERNELS = 16
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 def choose_device(allow_cuda: bool = True) -> torch.device:
@@ -22,14 +24,27 @@ def choose_device(allow_cuda: bool = True) -> torch.device:
 
 
 def choose_precision(choice: str, device: torch.device) -> str:
-    """`auto` is bfloat16 where the hardware multiplies in it: emulated, it is far slower."""
+    """`auto` is bfloat16 where the hardware multiplies faster in it."""
     if choice != "auto":
         return choice
     if device.type == "cuda":
-        is_native = torch.cuda.get_device_capability(device)[0] >= 8
+        is_faster = torch.cuda.get_device_capability(device)[0] >= 8
     else:
-        is_native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return "bfloat16" if is_native else "float32"
+        # Intel's avx512_bf16 has half the rate of its float32, and virtual machines may hide AMX.
+        is_faster = _cpu_has("avx512_bf16") and (_cpu_has("amx_tile") or not _is_intel())
+    return "bfloat16" if is_faster else "float32"
+
+
+def _cpu_has(feature: str) -> bool:
+    return bool(getattr(torch.cpu, f"_is_{feature}_supported", lambda: False)())
+
+
+def _is_intel() -> bool:
+    try:
+        description = _CPU_INFO.read_text(encoding="ascii", errors="replace")
+    except OSError:
+        description = platform.processor()
+    return "GenuineIntel" in description
 
 
 def _keep_few_kernels() -> None:

@@ -178,7 +178,8 @@ def test_the_precision_follows_the_cpu_but_a_resumed_run_keeps_its_own(
     train, tmp_path, monkeypatch, has_it
 ):
     for now in (has_it, not has_it):
-        monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda now=now: now)
+        for feature in ("avx512_bf16", "amx_tile"):
+            monkeypatch.setattr(f"torch.cpu._is_{feature}_supported", lambda now=now: now)
         train(tmp_path, max_train_steps=2 if now == has_it else 4, no_cuda=True)
     [stage] = load_checkpoint(tmp_path / "model.checkpoint", "empathy/retriever").header["stages"]
     assert (stage["steps"], stage["precision"]) == (4, "bfloat16" if has_it else "float32")

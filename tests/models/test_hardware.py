@@ -3,6 +3,9 @@ import subprocess
 import sys
 
 import pytest
+import torch
+
+from parlai_empathy.models import hardware
 
 LIMITS = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 FIRST_SHAPE_AGAIN = """
@@ -31,3 +34,25 @@ def test_kernels_of_old_shapes_are_dropped_unless_the_user_keeps_them(users_limi
     _, first, *_, again = done.stdout.split("product\n")
     assert "cache_miss" in first
     assert ("cache_miss" not in again) == is_kept
+
+
+@pytest.mark.parametrize("has_proc", [True, False])
+@pytest.mark.parametrize(
+    ("vendor", "features", "expected"),
+    [
+        ("AuthenticAMD", (), "float32"),
+        ("AuthenticAMD", ("avx512_bf16",), "bfloat16"),
+        ("GenuineIntel", ("avx512_bf16",), "float32"),
+        ("GenuineIntel", ("avx512_bf16", "amx_tile"), "bfloat16"),
+    ],
+)
+def test_auto_is_bfloat16_only_where_that_is_faster(
+    monkeypatch, tmp_path, has_proc, vendor, features, expected
+):
+    monkeypatch.setattr(hardware, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("platform.processor", lambda: "" if has_proc else f"Family 6, {vendor}")
+    if has_proc:
+        (tmp_path / "cpuinfo").write_text(f"vendor_id\t: {vendor}\n")
+    for name in ("avx512_bf16", "amx_tile"):
+        monkeypatch.setattr(f"torch.cpu._is_{name}_supported", lambda name=name: name in features)
+    assert hardware.choose_precision("auto", torch.device("cpu")) == expected
