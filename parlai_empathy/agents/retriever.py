@@ -66,7 +66,7 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         group.add_argument(
             "--blend-weight",
             type=float,
-            default=0.5,
+            default=0.25,
             help="What the scores of --blend are multiplied by.",
         )
         group.add_argument(

@@ -86,7 +86,7 @@ def test_the_signature_names_both_models_and_no_path(first, second):
     mixed = create_agent_from_model_file(first, {"blend": second, "hub_discount": 1}).signature()
     assert mixed.keys() - plain.keys() == {"blend", "hubs"}
     assert (mixed["weights"], mixed["blend"]["weights"]) == (plain["weights"], other["weights"])
-    assert (mixed["blend"]["weight"], mixed["hubs"]["discount"]) == (0.5, 1)
+    assert (mixed["blend"]["weight"], mixed["hubs"]["discount"]) == (0.25, 1)
     assert mixed["parameters"] == plain["parameters"] + other["parameters"]
     assert second not in json.dumps(mixed)
 
