@@ -15,6 +15,8 @@ from parlai.core.agents import create_agent
 
 from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.corpora.conversation import listener_examples, one_line
+from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.pool import build_pool
 from parlai_empathy.files import write_json, write_text
 from parlai_empathy.models.index import DEFAULT_SHARE
 
@@ -31,14 +33,13 @@ def write_pool(path: Path, size: int) -> int:
     ]
     posts = (one_line(post.text) for post in labelled.topics("train"))
     texts += [part for text in (*texts, *posts) for part in re.split(r"(?<=[.!?]) ", text)]
-    # Well under the length at which a pool drops a reply.
     real = list(dict.fromkeys(one_line(text) for text in texts if 10 < len(text) < 160))[:size]
     pool, draw = dict.fromkeys(real), random.Random(0)
-    while len(pool) < size:
+    while len(pool) < size * 1.01:  # Some to spare: a pool drops long runs of punctuation.
         head, tail = (text.split() for text in draw.sample(real, 2))
         pool[" ".join(head[: len(head) // 2 + 1] + tail[len(tail) // 2 :])] = None
     write_text(path, "".join(f"{text}\n" for text in pool))
-    return len(real)
+    return len({*real} & {*build_pool(str(path), DataLocation.of(), size).texts})
 
 
 def contexts() -> list[tuple[str, ...]]:
