@@ -22,7 +22,7 @@ def fastest_products(rows: int) -> contextlib.AbstractContextManager[Any]:
 
 def has_wide_kernels() -> bool:
     is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return is_wide and bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
+    return is_wide and bool(torch.backends.mkldnn.is_available())
 
 
 class _OneDnnLayers(TorchFunctionMode):
