@@ -7,6 +7,9 @@ from collections.abc import Sequence
 
 from parlai_empathy.corpora.conversation import one_line
 
+#: Signed as `parser`. Raise it with any change to what is read out of an answer.
+PARSER_VERSION = 2
+
 _TAGS = "think|thinking|thought|reasoning"
 _REASONING_END = re.compile(rf"</(?:{_TAGS})>|\[/think\]|<\|channel\|>final<\|message\|>", re.I)
 _REASONING_START = re.compile(rf"<(?:{_TAGS})>|\[think\]|<\|channel\|>analysis", re.I)
