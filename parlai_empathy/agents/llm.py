@@ -71,6 +71,7 @@ class LLMAgent(EmpathyAgent):
     @classmethod
     def add_flags(cls, group: Any) -> None:
         add_llm_flags(group)
+        group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
         group.add_argument(
             "--shots", type=whole_number, default=0, help="Worked examples, from the train split."
         )

@@ -106,6 +106,7 @@ def llm_settings(opt: Mapping[str, Any]) -> "LLMSettings":
         timeout_seconds=opt["llm_timeout"],
         request_fields=fields,
         precision=opt.get("llm_precision"),
+        no_cuda=bool(opt.get("no_cuda")),
     )
 
 

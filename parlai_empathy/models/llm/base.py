@@ -39,6 +39,8 @@ class LLMSettings:
     request_fields: Mapping[str, Any] = field(default_factory=dict)
     #: Of a local model. None is float32 on a CPU, and the weights' own on a GPU.
     precision: str | None = None
+    #: Keep a local model on the CPU.
+    no_cuda: bool = False
 
 
 @dataclass(frozen=True)

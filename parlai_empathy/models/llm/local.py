@@ -49,7 +49,7 @@ class LocalLLM(LLM):
         self._tokenizer = load_pretrained(AutoTokenizer, settings.name, "--llm")
         self._is_causal = not self._config.is_encoder_decoder
         self._has_template = bool(getattr(self._tokenizer, "chat_template", None))
-        self._device = choose_device()
+        self._device = choose_device(not settings.no_cuda)
         self._precision = settings.precision and choose_precision(settings.precision, self._device)
         architectures = " ".join(self._config.architectures or ["CausalLM"])
         # transformers would put an untrained head on BERT, and it would answer.
