@@ -30,7 +30,7 @@ _Embedded = tuple[torch.Tensor, torch.Tensor]
 
 
 class BertScorer:
-    def __init__(self, name: str, layer: int | None = None) -> None:
+    def __init__(self, name: str, layer: int | None = None, no_cuda: bool = False) -> None:
         self._tokenizer = load_pretrained(AutoTokenizer, name, "--bertscore")
         layer = layer or _LAYERS.get(Path(name).name)
         depth = {"num_hidden_layers": layer} if layer else {}
@@ -49,7 +49,7 @@ class BertScorer:
         # As in the authors' code: RoBERTa would spell a first word unlike any other.
         self._prefix = " " if model.config.model_type == "roberta" else ""
         self._limit = min(self._tokenizer.model_max_length, model.config.max_position_embeddings)
-        self._device = choose_device()
+        self._device = choose_device(allow_cuda=not no_cuda)
         self._model = model.float().to(self._device).eval()
 
     def score(
