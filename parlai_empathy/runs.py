@@ -16,6 +16,12 @@ from parlai_empathy.metrics.signature import SIGNATURE_FORMAT
 LOG_FIELDS = (
     "id,text,labels,eval_labels,episode_done,conv_id,turn,emotion,strategy,raw_answer,metrics"
 )
+#: Among a logged turn's metrics, it marks an example that got no answer and is in no figure.
+SKIPPED_KEY = "skipped_exs"
+
+#: Figures that no protocol changes, and that are not computed from a run's replies.
+_CARRIED_KEYS = ("ppl", "ppl_word", "gold_on_offer", SKIPPED_KEY)
+_CARRIED_PREFIXES = ("llm_", "source_")
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Run:
     tables: Sequence[Table] = ()
     #: The evaluation's wall time.
     seconds: float | None = None
+    #: The saved 95% intervals, as (low, high) by report key.
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -115,6 +123,7 @@ def load_run(path: Path) -> Run:
             logs_sha256=logs.get("sha256"),
             tables=[Table(**table) for table in content.get("tables", ())],
             seconds=content.get("seconds", content["signature"].get("seconds")),
+            intervals=_intervals(path, content.get("intervals") or {}),
         )
         ragged = [t.title for t in run.tables if any(len(r) != len(t.columns) for r in t.rows)]
     except (KeyError, TypeError, AttributeError) as error:
@@ -124,15 +133,38 @@ def load_run(path: Path) -> Run:
     return run
 
 
+def _intervals(path: Path, saved: Any) -> dict[str, tuple[float, float]]:
+    try:
+        return {key: (float(low), float(high)) for key, (low, high) in saved.items()}
+    except (AttributeError, TypeError, ValueError) as error:
+        raise EmpathyError(f'{path}: not a run: its "intervals" are damaged') from error
+
+
+def carried_figures(run: Run) -> dict[str, float]:
+    """The saved figures that scoring the run again must keep, as its replies cannot give them."""
+    return {
+        key: value
+        for key, value in run.report.items()
+        if key in _CARRIED_KEYS or key.startswith(_CARRIED_PREFIXES)
+        if isinstance(value, int | float)
+    }
+
+
 def read_world_logs(path: Path) -> Iterator[LoggedReply]:
     """Read `--world-logs`, in ParlAI's default `conversations` format."""
+    return (logged for _, logged in numbered_world_logs(path))
+
+
+def numbered_world_logs(path: Path) -> Iterator[tuple[int, LoggedReply]]:
+    """Each logged turn with its line's number. Skipped examples are left out."""
     for number, episode in read_json_lines(path):
         history: list[str] = []
         try:
             for asked, answered in episode["dialog"]:
                 history += asked.get("text", "").split("\n")
                 logged = _logged_reply(asked, answered, tuple(history), f"{path}, line {number}")
-                yield logged
+                if not logged.metrics.get(SKIPPED_KEY):
+                    yield number, logged
                 history.append(logged.references[0] if logged.references else logged.reply or "")
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise EmpathyError(

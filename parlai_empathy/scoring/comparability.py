@@ -21,6 +21,8 @@ _FREE = {
     "examples",
     "split_examples",
     "coverage",
+    "skipped",
+    "stripped",
     "subset",
     "resamples",
     "resample_seed",
