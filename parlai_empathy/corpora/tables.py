@@ -4,28 +4,23 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from parlai_empathy.corpora.limits import Allowance
-from parlai_empathy.corpora.textfiles import (
-    MAX_LINE_CHARACTERS,
-    plain_suffix,
-    read_json_lines,
-    read_lines,
-)
+from parlai_empathy.corpora.quoting import Lines, Records, split_ed_records, split_records
+from parlai_empathy.corpora.textfiles import plain_suffix, read_json_lines, read_lines
 from parlai_empathy.errors import EmpathyError, first_line, import_extra
 
 _SEPARATORS = ",\t;|"
 #: A table of one column is saved with no separator, and so with none of them quoted.
 _NO_SEPARATOR = "\x1f"
+_WORD_BREAK = re.compile(r"[\s-]+")
 _MAX_TITLE_LINES = 20
 _PARQUET_BATCH_ROWS = 64
 #: What a spreadsheet saves for text that it took for a formula, such as "-ish" or "=)".
 _FORMULA_ERRORS = frozenset(("#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#ERROR!"))
-
-_Lines = list[tuple[int, str]]
-_Records = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,34 +30,43 @@ class Row:
     cells: dict[str, str]
     #: The one field past the last named column, where the row has it.
     unnamed: str | None = None
+    #: The cells with the types that JSON or Parquet gave them, lists and None included.
+    #: A first column without a name, which is how pandas saves its index, is under "".
+    values: dict[str, Any] = field(default_factory=dict)
 
 
 def column_name(heading: str) -> str:
-    return re.sub(r"[\s-]+", "_", heading.strip().lower())
+    return _WORD_BREAK.sub("_", heading.strip().lower())
 
 
 def read_table(
-    path: Path, required: Sequence[str], *, ed_style: bool = False, may_omit: Sequence[str] = ()
+    path: Path,
+    required: Sequence[str],
+    *,
+    ed_style: bool = False,
+    may_omit: Sequence[str] = (),
+    separators: str = _SEPARATORS,
 ) -> list[Row]:
     """Read delimited text, JSON lines or Parquet that has the `required` columns.
 
     `ed_style` admits what ED's own files do: quote marks that are plain text, and
     one unnamed field at the end of some rows. Rows may stop short of the last columns
-    if those are in `may_omit`.
+    if those are in `may_omit`. Each character of `separators` is tried on the header.
+    A header that comes again, as in files that were joined, names the rows under it.
     """
     if plain_suffix(path) in (".jsonl", ".json", ".ndjson", ".parquet"):
         return list(_keyed_rows(path, required))
     lines = list(read_lines(path))
-    start, separator, header = _find_header(path, lines, required)
-    quoted_header = '"' in lines[start][1]
-    body = lines[start + 1 :]
+    start, separator, header = _find_header(path, lines, required, separators)
     if len(header) == 1:
         separator = _NO_SEPARATOR
-    if ed_style and not quoted_header and _quotes_are_text(body, separator, len(header)):
-        records = [(number, line.split(separator)) for number, line in body]
-    else:
-        records = _parse_csv(path, body, separator)
-    rows = list(_named_rows(path, records, header, ed_style, may_omit))
+    split = split_ed_records if ed_style else split_records
+    records = split(path, lines[start + 1 :], separator, lines[start][1], len(header))
+    rows = [
+        row
+        for names, part in _parts(path, records, header, lines[start][1], required)
+        for row in _named_rows(path, part, names, ed_style, may_omit)
+    ]
     for row in rows:
         for name in required:
             if (cell := row.cells[name].strip()) in _FORMULA_ERRORS:
@@ -76,10 +80,13 @@ def read_table(
 def _keyed_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
     records = _parquet_records(path) if path.suffix.lower() == ".parquet" else read_json_lines(path)
     for number, record in records:
-        cells = {column_name(k): "" if v is None else str(v) for k, v in record.items()}
+        values = {column_name(key): value for key, value in record.items()}
+        if len(values) < len(record):
+            _refuse_twins(path, number, [column_name(key) for key in record])
+        cells = {name: "" if value is None else str(value) for name, value in values.items()}
         if missing := [name for name in required if name not in cells]:
             raise EmpathyError(f"{path}, line {number}: no {', '.join(missing)}")
-        yield Row(number, cells)
+        yield Row(number, cells, values=values)
 
 
 def _parquet_records(path: Path) -> Iterator[tuple[int, dict[str, object]]]:
@@ -98,14 +105,20 @@ def _parquet_records(path: Path) -> Iterator[tuple[int, dict[str, object]]]:
         raise EmpathyError(f"{path}: not a whole Parquet file ({first_line(error)})") from error
 
 
-def _find_header(path: Path, lines: _Lines, required: Sequence[str]) -> tuple[int, str, list[str]]:
+def _refuse_twins(path: Path, number: int, names: Sequence[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise EmpathyError(f"{path}, line {number}: two columns are named {twice[0]}")
+
+
+def _find_header(
+    path: Path, lines: Lines, required: Sequence[str], separators: str
+) -> tuple[int, str, list[str]]:
     for index, (number, line) in enumerate(lines[:_MAX_TITLE_LINES]):
-        for separator in _SEPARATORS:
+        for separator in separators:
             headings = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
             header = [column_name(heading) for heading in headings]
             if set(required) <= set(header):
-                if twice := [name for name, count in Counter(header).items() if name and count > 1]:
-                    raise EmpathyError(f"{path}, line {number}: two columns are named {twice[0]}")
+                _refuse_twins(path, number, header)
                 return index, separator, header
     found = next((repr(line[:60]) for _, line in lines if line.strip()), "an empty file")
     raise EmpathyError(
@@ -113,53 +126,50 @@ def _find_header(path: Path, lines: _Lines, required: Sequence[str]) -> tuple[in
     )
 
 
-def _quotes_are_text(body: _Lines, separator: str, width: int) -> bool:
-    """Tell ED's unquoted files from the same table saved again by a CSV writer."""
-    text = "\n".join(line for _, line in body)
-    edge = re.escape(separator) + r"\n"
-    quoted_field = re.compile(rf'(?<![^{edge}])"((?:[^"]|"")*+)"(?![^{edge}])')
-    if '"' in quoted_field.sub("", text):
-        return True  # No CSV writer leaves a bare quote mark.
-    # A writer quotes a field for a reason. Two stray marks may also pair up across
-    # fields or rows, but then the plain split is the one that fits the header.
-    fields = quoted_field.findall(text)
-    if any("\n" in field or separator in field for field in fields):
-        return all(line.count(separator) == width - 1 for _, line in body if line.strip())
-    return separator == "," and not any('""' in field or not field for field in fields)
-
-
-def _parse_csv(path: Path, body: _Lines, separator: str) -> _Records:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    reader = csv.reader((line + "\n" for _, line in body), delimiter=separator, strict=True)
-    records: _Records = []
-    start = 0
-    try:
-        for fields in reader:
-            records.append((body[start][0], fields))
-            start = reader.line_num
-    except csv.Error as error:
-        raise EmpathyError(
-            f"{path}, line {body[start][0]}: a quote mark is unbalanced, or the file is cut off"
-        ) from error
-    return records
+def _parts(
+    path: Path, records: Records, header: list[str], header_line: str, required: Sequence[str]
+) -> Iterator[tuple[list[str], Records]]:
+    """Each header of files that were joined, with the records under it."""
+    columns = sorted(filter(None, header))
+    if len(header) == 1:
+        # "Reply" may be somebody's reply, so only the header's own spelling is left out.
+        yield header, [record for record in records if record[1] != [header_line.strip('"')]]
+        return
+    part: Records = []
+    for number, fields in records:
+        names = [column_name(text) if len(text) < len(header_line) else text for text in fields]
+        shared = set(columns).intersection(names)
+        if len(shared) == len(columns) == sum(map(bool, names)):
+            yield header, part
+            header, part = names, []
+        # Survey tools put a row that describes the columns right under the header.
+        elif part and len(shared) > max(1, len(columns) / 2) and shared.issuperset(required):
+            raise EmpathyError(
+                f"{path}, line {number}: a second header, with other columns than the first; "
+                "give the joined files the same columns"
+            )
+        else:
+            part.append((number, fields))
+    yield header, part
 
 
 def _named_rows(
-    path: Path, records: _Records, header: list[str], ed_style: bool, may_omit: Sequence[str]
+    path: Path, records: Records, header: list[str], ed_style: bool, may_omit: Sequence[str]
 ) -> Iterator[Row]:
     # A spreadsheet pads the header with empty names up to the widest row.
     width = max(index for index, name in enumerate(header) if name) + 1
     fewest = max(index for index, name in enumerate(header) if name and name not in may_omit) + 1
     for number, fields in records:
         # In a lone column, CSV writers tell an empty cell from a blank line by writing "".
-        if not any(field.strip() for field in fields) and (len(header), fields) != (1, [""]):
+        if not any(text.strip() for text in fields) and (len(header), fields) != (1, [""]):
             continue
-        if len(fields) < fewest or any(field.strip() for field in fields[width + ed_style :]):
+        if len(fields) < fewest or any(text.strip() for text in fields[width + ed_style :]):
             cause = "is the file cut off?" if len(fields) < width else "is a separator unquoted?"
             if len(fields) == 1:
                 cause = f"is the file cut off, or {fields[0][:30]!r} not a row?"
             raise EmpathyError(
                 f"{path}, line {number}: {len(fields)} fields, but the header has {width}; {cause}"
             )
-        cells = {name: field for name, field in zip(header, fields, strict=False) if name}
-        yield Row(number, cells, fields[width] if len(fields) > width else None)
+        cells = {name: text for name, text in zip(header, fields, strict=False) if name}
+        values = cells if header[0] else {"": fields[0], **cells}
+        yield Row(number, cells, fields[width] if len(fields) > width else None, values)

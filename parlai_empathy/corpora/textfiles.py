@@ -28,6 +28,9 @@ _NOT_TEXT = {
 _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*(\{|$)")
 _BEFORE_AN_ITEM = re.compile(r"\s*[\[,]\s*")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+#: No language that cp1252 spells has four such characters in a row, punctuation apart.
+_ANOTHER_SCRIPT = re.compile("[^\0-\x7f\xa0\u2018\u2019“”„«»…\u2013—•·¡¿]{4}")
+_VISIBLE = re.compile(r"\S")
 _log = logging.getLogger(__name__)
 
 
@@ -54,12 +57,44 @@ def _open_text(path: Path) -> IO[str]:
         return io.TextIOWrapper(stream, "utf-16")
     if head[:2].count(0) == 1:
         return io.TextIOWrapper(stream, "utf-16-le" if head[0] else "utf-16-be")
-    return io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape")
+    return io.TextIOWrapper(stream, "utf-8", errors="surrogateescape")
+
+
+class _OneEncoding:
+    """Reads lines that are not UTF-8 as cp1252, unless the file shows that it is something else."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._has_utf8 = False
+        self._first_bad_line = 0
+
+    def decode(self, number: int, line: str) -> str:
+        self._has_utf8 |= not _UNDECODED_BYTE.sub("", line).isascii()
+        is_bad = bool(_UNDECODED_BYTE.search(line))
+        if is_bad:
+            line = line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+        bad_line = self._first_bad_line or (number if is_bad else 0)
+        if self._has_utf8 and bad_line:
+            raise EmpathyError(
+                f"{self._path}, line {bad_line}: holds a byte that is not UTF-8, though other "
+                "text in the file is; mend that line, or save the file as UTF-8"
+            )
+        if is_bad and ("\ufffd" in line or _ANOTHER_SCRIPT.search(line)):
+            raise EmpathyError(f"{self._path}, line {number}: unknown encoding; save it as UTF-8")
+        if is_bad and not self._first_bad_line:
+            self._first_bad_line = number
+            word = next(word for word in line.split(" ") if not word.isascii())
+            _log.warning(
+                "%s, line %d: not UTF-8; read as cp1252, which gives %r. If that is wrong, "
+                "save the file as UTF-8.",
+                *(self._path, number, word[:40]),
+            )
+        return line
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Yield (line number, line without its ending) from UTF-8, UTF-16 or cp1252."""
-    number, warned = 0, False
+    number, encoding = 0, _OneEncoding(path)
     try:
         with _open_text(path) as stream:
             allowance = Allowance(path) if path.suffix.lower() in COMPRESSED_SUFFIXES else None
@@ -73,12 +108,9 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                     allowance.spend(len(line))
                 if "\0" in line:
                     raise EmpathyError(f"{path}, line {number}: holds binary data, not text")
-                if not line.isascii() and _UNDECODED_BYTE.search(line):
-                    line = line.encode("utf-8", "surrogateescape").decode("cp1252")
-                    if not warned:
-                        _log.warning("%s, line %d: not UTF-8; read as cp1252", path, number)
-                        warned = True
-                # Files that were joined keep their byte-order marks.
+                if not line.isascii():
+                    line = encoding.decode(number, line)
+                # Files that were joined have a byte-order mark on later lines too.
                 yield number, line.removeprefix("\ufeff").removesuffix("\n")
     except FileNotFoundError as error:
         raise EmpathyError(f"{path}: no such file") from error
@@ -109,6 +141,10 @@ def parse_json(text: str, path: Path, first_line_number: int = 1) -> Any:
         return content
     except json.JSONDecodeError as error:
         line = first_line_number + error.lineno - 1
+        if error.msg == "Extra data" and text[error.pos] in "[{":
+            raise EmpathyError(
+                f"{path}, line {line}: a second JSON value begins, where one was expected"
+            ) from error
         raise EmpathyError(
             f"{path}, line {line}: not valid JSON, or cut off ({error.msg})"
         ) from error
@@ -124,7 +160,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield (line number, object), from one object a line or from one array of them."""
+    """Yield (line number, object), from objects on one line or several each, or one array."""
     for number, record in _json_values(path):
         if not isinstance(record, dict):
             raise EmpathyError(f"{path}, line {number}: expected one JSON object a line")
@@ -140,11 +176,42 @@ def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
     for number, line in lines:
         if not line.strip():
             continue
-        if is_first and _ARRAY_OF_OBJECTS.match(line):
-            yield from _array_items("\n".join([line, *(rest for _, rest in lines)]), path, number)
+        if is_first and (_ARRAY_OF_OBJECTS.match(line) or _goes_on(line)):
+            yield from _spread_values("\n".join([line, *(rest for _, rest in lines)]), path, number)
         else:
             yield number, parse_json(line, path, number)
         is_first = False
+
+
+def _goes_on(line: str) -> bool:
+    """Whether the line is the start of a JSON value, with nothing wrong before its end."""
+    try:
+        json.loads(line)
+    except (RecursionError, ValueError) as error:
+        return isinstance(error, json.JSONDecodeError) and error.pos == len(line)
+    return False
+
+
+def _spread_values(text: str, path: Path, number: int) -> Iterator[tuple[int, Any]]:
+    """Values that may take several lines each. An array that stands alone gives its items."""
+    decoder, start = json.JSONDecoder(), _after_space(text, 0)
+    is_first = True
+    while start < len(text):
+        try:
+            end = _after_space(text, decoder.raw_decode(text, start)[1])
+        except (RecursionError, ValueError):
+            end = len(text)  # `parse_json` has the message.
+        if is_first and end == len(text) and text[start] == "[":
+            yield from _array_items(text, path, number)
+        else:
+            yield number, parse_json(text[start:end], path, number)
+        number += text.count("\n", start, end)
+        start, is_first = end, False
+
+
+def _after_space(text: str, start: int) -> int:
+    visible = _VISIBLE.search(text, start)
+    return visible.start() if visible else len(text)
 
 
 def _array_items(text: str, path: Path, number: int) -> Iterator[tuple[int, Any]]:

@@ -61,3 +61,67 @@ def test_bad_json_names_its_line(tmp_path, line, cause):
     (tmp_path / "a.jsonl").write_text(f"{{}}\n\n{line}\n")
     with pytest.raises(EmpathyError, match=f"a.jsonl, line 3: .*{cause}"):
         list(read_json_lines(tmp_path / "a.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("ok\nIt\u2019s fine".encode() + b"\xff\n", 2),
+        ("caf\u00e9\nok\n".encode() + b"It\x92s\n", 3),
+        (b"It\x92s\nok\n" + "caf\u00e9\n".encode(), 1),
+        (b"\xef\xbb\xbfok\nIt\x92s\n", 2),
+    ],
+)
+def test_a_bad_byte_in_utf8_is_refused_by_line(tmp_path, content, line):
+    (tmp_path / "a.txt").write_bytes(content)
+    with pytest.raises(EmpathyError, match=f"line {line}: .*not UTF-8"):
+        lines_of(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize("text", ["“Wow…” — £5", "hyvää päivää", "Não, a ação é má", "¡¿Él?!"])
+def test_cp1252_is_read_with_a_warning(tmp_path, caplog, text):
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1252"))
+    assert lines_of(tmp_path / "a.txt") == [text]
+    assert "line 1: not UTF-8; read as cp1252, which gives" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("我很抱歉", "gbk"),
+        ("我很抱歉聽到這個", "big5"),
+        ("それは大変でしたね", "shift_jis"),
+        ("Очень жаль", "cp1251"),
+        ("안녕하세요", "euc_kr"),
+    ],
+)
+def test_other_legacy_encodings_are_refused(tmp_path, text, encoding):
+    (tmp_path / "a.txt").write_bytes(f"ok\n{text}\n".encode(encoding))
+    with pytest.raises(EmpathyError, match="line 2: .*save .* as UTF-8"):
+        lines_of(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        ('\n{\n "a": [\n1]\n}\n', [2]),
+        ('{"a":\n[1]}', [1]),
+        ('{\n"a": [1]}\n\n{\n"a": [1]}', [1, 4]),
+    ],
+)
+def test_an_object_may_take_several_lines(tmp_path, text, lines):
+    (tmp_path / "a.json").write_text(text)
+    assert list(read_json_lines(tmp_path / "a.json")) == [(line, {"a": [1]}) for line in lines]
+
+
+@pytest.mark.parametrize("text", ['["a",\n"b"]', "[\n[{}]\n]", "[{}]\n[{}]", '"a"'])
+def test_valid_json_of_another_shape_is_not_called_invalid(tmp_path, text):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(EmpathyError, match="expected one JSON object"):
+        list(read_json_lines(tmp_path / "a.json"))
+
+
+def test_a_fault_in_a_spread_object_names_its_line(tmp_path):
+    (tmp_path / "a.json").write_text('{\n"a": 1\n}\n{\n"a": oops\n}')
+    with pytest.raises(EmpathyError, match="line 5: not valid JSON"):
+        list(read_json_lines(tmp_path / "a.json"))
