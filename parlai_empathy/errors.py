@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import re
 import traceback
 from types import ModuleType
 
@@ -10,23 +11,33 @@ _DISK_FAULTS = (
     *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES),
     *(errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG),
 )
+_LINE_BREAK_OR_TAB = re.compile(r"\r\n|[\t-\r\x85\u2028\u2029]")
+#: Control characters, the marks that reorder the rest of a line, and halves of a character.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class EmpathyError(Exception):
     """Bad input. Commands print the message on one line and exit non-zero."""
 
 
+def printable(text: str) -> str:
+    """The text on one line, with whatever a terminal would obey spelt out, as in `\\x1b[2J`."""
+    line = _LINE_BREAK_OR_TAB.sub(" ", text)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], line)
+
+
 def plain_message(error: BaseException) -> str | None:
     """The one line that ends a command; None for a bug, which needs its traceback."""
     if isinstance(error, EmpathyError):
-        return " ".join(str(error).splitlines())
+        return printable(" ".join(str(error).splitlines()))
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     if not any(str(f.f_globals.get("__name__")).startswith("parlai_empathy.") for f in frames):
         return None
     if isinstance(error, KeyboardInterrupt):
         return "interrupted"
     if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        place = f"{error.filename}: " if error.filename else ""
+        return printable(f"{place}{error.strerror}")
     return None
 
 

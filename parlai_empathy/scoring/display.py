@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from parlai_empathy.errors import printable
 from parlai_empathy.metrics.intervals import Estimate
 
 Cell = str | float | Estimate | None
@@ -57,11 +58,9 @@ def p_text(p_value: float) -> str:
 
 
 def to_text(grid: Grid) -> str:
-    # Control characters in a user's text would otherwise reach the terminal.
-    lines = [
-        ["".join(c if c.isprintable() else " " for c in cell_text(cell)) for cell in row]
-        for row in (grid.columns, *grid.rows)
-    ]
+    """The table for a terminal. Its title, cells and note may all hold a user's text."""
+    lines = [[printable(cell_text(cell)) for cell in row] for row in (grid.columns, *grid.rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     body = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join([grid.title, *body, *([f"  {grid.note}"] if grid.note else [])])
+    note = [f"  {printable(grid.note)}"] if grid.note else []
+    return "\n".join([printable(grid.title), *body, *note])
