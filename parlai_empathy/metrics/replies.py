@@ -9,6 +9,7 @@ from typing import Any
 from sacrebleu.metrics.bleu import BLEU
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics import languages
 
 ORDERS = (1, 2, 3, 4)
 REPLY_KEYS = (
@@ -20,8 +21,19 @@ REPLY_KEYS = (
     "dist_2",
     "mean_length",
 )
-#: The `standard` protocol, as it stands in signatures.
-STANDARD_SETTINGS = "case:lower|tok:13a|corpus-smooth:none|sent-smooth:exp|rouge-stem:no"
+#: In every protocol's settings: text is composed, and unspaced scripts are cut into letters.
+TEXT_SETTINGS = "text:nfc,unspaced-split"
+
+
+def standard_settings(language: str | None = None) -> str:
+    """The `standard` protocol, as it stands in signatures."""
+    return (
+        f"case:lower|tok:{languages.tokeniser_name(language)}|corpus-smooth:none|sent-smooth:exp"
+        f"|rouge-stem:no|rouge-tok:unicode|{TEXT_SETTINGS}"
+    )
+
+
+STANDARD_SETTINGS = standard_settings()
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,48 +47,87 @@ class ReplyStats:
     rouge_l: float
 
 
-@functools.cache
-def _scorers() -> tuple[BLEU, Any]:
-    from rouge_score.rouge_scorer import RougeScorer  # Slow: it brings NLTK.
-    from rouge_score.tokenizers import DefaultTokenizer
+class _Pretokenised:
+    """For rouge-score, whose own tokeniser drops every letter outside a to z."""
 
-    rouge = RougeScorer(["rougeL"], tokenizer=DefaultTokenizer(use_stemmer=False))
-    return BLEU(lowercase=True, tokenize="13a", effective_order=True), rouge
-
-
-def reply_stats(reply: str, references: Sequence[str]) -> ReplyStats:
-    return _stats(reply, references, *_scorers())
-
-
-def _stats(reply: str, references: Sequence[str], bleu: BLEU, rouge: Any) -> ReplyStats:
-    if isinstance(references, str) or not references:
-        raise EmpathyError("each reply needs a list of one or more references")
-    score = bleu.sentence_score(reply, references)
-    return ReplyStats(
-        tokens=tuple(bleu.tokenizer(reply.lower().rstrip()).split()),
-        reference_length=score.ref_len,
-        matches=tuple(score.counts),
-        totals=tuple(score.totals),
-        sentence_bleu=score.score,
-        rouge_l=100 * max(rouge.score(gold, reply)["rougeL"].fmeasure for gold in references),
-    )
-
-
-class _Whitespace:
     tokenize = staticmethod(str.split)
 
 
 @functools.cache
-def _token_scorers() -> tuple[BLEU, Any]:
-    from rouge_score.rouge_scorer import RougeScorer
+def _rouge() -> Any:
+    from rouge_score.rouge_scorer import RougeScorer  # Slow: it brings NLTK.
 
-    rouge = RougeScorer(["rougeL"], tokenizer=_Whitespace())
-    return BLEU(tokenize="none", effective_order=True), rouge
+    return RougeScorer(["rougeL"], tokenizer=_Pretokenised())
+
+
+@functools.cache
+def _bleu(tokeniser: str) -> BLEU:
+    try:
+        return BLEU(tokenize=tokeniser, effective_order=True)
+    except RuntimeError as error:
+        extra = tokeniser.removesuffix("-mecab")
+        raise EmpathyError(
+            f"--language {extra} needs MeCab: in the parlai_empathy checkout, "
+            f'run pip install ".[{extra}]"'
+        ) from error
+
+
+def checked_language(language: str | None) -> str | None:
+    """The language's code. Call it before long work: its tokeniser may not be installed."""
+    code = languages.language_code(language)
+    _bleu(languages.tokeniser_name(code))
+    return code
+
+
+def reply_stats(reply: str, references: Sequence[str], language: str | None = None) -> ReplyStats:
+    """Under the `standard` protocol. `language` is a code that `checked_language` gave."""
+    _check_references(references)
+    tokeniser = languages.tokeniser_name(language)
+    bleu = _bleu(tokeniser)
+    texts = [languages.composed(text).lower() for text in (reply, *references)]
+    if tokeniser.endswith("-mecab"):
+        segmented = [bleu.tokenizer(text) for text in texts]
+    else:
+        segmented = texts = [languages.spaced(text) for text in texts]
+    rouge_l = max(_word_rouge_l(segmented[0], reference) for reference in segmented[1:])
+    return _stats(texts[0], texts[1:], bleu, rouge_l)
 
 
 def token_stats(reply: Sequence[str], references: Sequence[Sequence[str]]) -> ReplyStats:
     """As `reply_stats`, on the caller's tokens. ROUGE-L counts them too, punctuation included."""
-    return _stats(" ".join(reply), [" ".join(tokens) for tokens in references], *_token_scorers())
+    _check_references(references)
+    rouge_l = max(_rouge_l(reply, reference) for reference in references)
+    texts = [" ".join(reference) for reference in references]
+    return _stats(" ".join(reply), texts, _bleu("none"), rouge_l)
+
+
+def _check_references(references: Sequence[Any]) -> None:
+    if isinstance(references, str) or not references:
+        raise EmpathyError("each reply needs a list of one or more references")
+
+
+def _word_rouge_l(reply: str, reference: str) -> float:
+    reply_words, reference_words = languages.words(reply), languages.words(reference)
+    if reply_words or reference_words:
+        return _rouge_l(reply_words, reference_words)
+    # Emoji or punctuation is all that either text has, so their characters are compared.
+    return _rouge_l(list(reply), list(reference))
+
+
+def _rouge_l(reply: Sequence[str], reference: Sequence[str]) -> float:
+    return float(100 * _rouge().score(" ".join(reference), " ".join(reply))["rougeL"].fmeasure)
+
+
+def _stats(reply: str, references: Sequence[str], bleu: BLEU, rouge_l: float) -> ReplyStats:
+    score = bleu.sentence_score(reply, references)
+    return ReplyStats(
+        tokens=tuple(bleu.tokenizer(reply.rstrip()).split()),
+        reference_length=score.ref_len,
+        matches=tuple(score.counts),
+        totals=tuple(score.totals),
+        sentence_bleu=score.score,
+        rouge_l=rouge_l,
+    )
 
 
 def ngrams(tokens: Sequence[str], order: int) -> list[tuple[str, ...]]:

@@ -2,10 +2,11 @@
 
 import functools
 import re
-import unicodedata
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
+
+from parlai_empathy.metrics.languages import composed, words
 
 #: The contractions that MoEL's preprocessing writes out, as do the papers built on its code.
 _WRITTEN_OUT = {
@@ -32,7 +33,6 @@ _ATTACHED_MARK = re.compile(r"\w[.,!?](?:\s|$)")
 _DETACHED_MARK = re.compile(r"\w [.,!?](?:\s|$)")
 _SENTENCE_END = re.compile(r"(?<=[^.]\.)\s+")
 _PAPER_TOKEN = re.compile(r"[.,;:!'?]|[^\s.,;:!'?]+")
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _PAPER_MAX_TOKENS = 100
 
 
@@ -75,15 +75,15 @@ def _write_out(text: str) -> str:
 
 def text_key(text: str) -> str:
     """Equal for texts that differ only in case, punctuation, spacing and contractions."""
-    text = unicodedata.normalize("NFC", text).lower().replace("’", "'").replace("_comma_", "")
+    text = composed(text).lower().replace("’", "'").replace("_comma_", "")
     if "'" in text:
         text = _write_out(rejoin(text) if " '" in text or " n'" in text else text)
-    return _NOT_ALPHANUMERIC.sub("", text)
+    return "".join(words(text))
 
 
 def paper_tokens(text: str) -> list[str]:
-    """The splitting rule of the ED paper's code, which gives "don ' t"."""
-    return _PAPER_TOKEN.findall(text.lower())[:_PAPER_MAX_TOKENS]
+    """The splitting rule of the ED paper's code, which keeps case and gives "Don ' t"."""
+    return _PAPER_TOKEN.findall(text)[:_PAPER_MAX_TOKENS]
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint, write_text
 from parlai_empathy.metrics.figures import label_figures, mean_figure, reply_figures
 from parlai_empathy.metrics.intervals import RESAMPLES, Figure, Resampler
-from parlai_empathy.metrics.protocols import Protocol, protocol_named
+from parlai_empathy.metrics.protocols import Protocol, correction, protocol_named
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.replies import ReplyStats
 from parlai_empathy.metrics.robot import constant_part, robot_figures
@@ -37,6 +37,19 @@ def _spelling(label: str) -> tuple[str, ...]:
     """The teachers, like ParlAI's `accuracy`, ignore case, punctuation and articles."""
     words = _PUNCTUATION.sub(" ", label.lower()).split()
     return tuple(word for word in words if word not in ("a", "an", "the"))
+
+
+def current_signature(run: Run) -> Mapping[str, Any]:
+    """The signature of the figures that the run's logs give, which follow today's metrics."""
+    corrected = correction(run.signature.get("metrics"))
+    return {**run.signature, "metrics": corrected[0]} if corrected else run.signature
+
+
+def outdated_note(run: Run) -> str:
+    """Empty unless the run's saved BLEU, ROUGE-L and Dist follow metrics corrected since."""
+    if not (corrected := correction(run.signature.get("metrics"))):
+        return ""
+    return f"{run.name}: was saved with older metrics, which {corrected[1]}."
 
 
 @dataclass(frozen=True)
@@ -69,7 +82,7 @@ class Answers:
         logged = [example for example in run.replies() if example.references]
         if not logged:
             raise EmpathyError(f"{run.logs}: has no gold replies; keep the field eval_labels")
-        return cls.of(name, run.signature, logged)
+        return cls.of(name, current_signature(run), logged)
 
     @property
     def is_labels(self) -> bool:
@@ -99,7 +112,8 @@ class Answers:
 
     @property
     def protocol(self) -> Protocol:
-        return protocol_named(self.signature.get("protocol", "standard"))
+        name = self.signature.get("protocol", "standard")
+        return protocol_named(name, self.signature.get("language"))
 
     def form(self, field: str) -> Form | None:
         """`reply_form` or `reference_form`, where the text is to be retokenised."""

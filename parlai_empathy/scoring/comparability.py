@@ -40,6 +40,7 @@ _BEARS_ON = {
     "candidate_seed": RANKING_KEYS,
     "gold_on_offer": (*REPLY_KEYS, *BERTSCORE_KEYS),
     "bertscore": (*BERTSCORE_KEYS, "bertscore_f_mean", "bertscore_f_best"),
+    "language": (*REPLY_KEYS, *BERTSCORE_KEYS),
     "spice": ("spice", "spice_mean", "spice_best"),
 }
 GOLD_SENSITIVE = _BEARS_ON["gold_on_offer"]

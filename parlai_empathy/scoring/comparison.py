@@ -8,10 +8,11 @@ from pathlib import Path
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.figures import CLASS_KEYS
 from parlai_empathy.metrics.intervals import ALPHA, RESAMPLES, Estimate, Figure, holm, paired_test
+from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.metrics.robot import ACTION_KEYS, DIVERSITY_HEADINGS, diversity
 from parlai_empathy.robot.benchmark import input_name
 from parlai_empathy.runs import Run, load_run
-from parlai_empathy.scoring.answers import Answers
+from parlai_empathy.scoring.answers import Answers, current_signature, outdated_note
 from parlai_empathy.scoring.comparability import (
     GOLD_SENSITIVE,
     fairness_note,
@@ -90,7 +91,7 @@ def compare(
         raise EmpathyError("a comparison needs two or more runs")
     loaded = [load_run(path) for path in paths]
     names = run_names(paths)
-    refuse_conflicts([(str(run.path), run.signature) for run in loaded], metrics)
+    refuse_conflicts([(str(run.path), current_signature(run)) for run in loaded], metrics)
     systems = [Answers.of_run(run, name) for run, name in zip(loaded, names, strict=True)]
     notes: list[str] = []
     usable = set.intersection(
@@ -109,12 +110,16 @@ def compare(
 
 def _reproduced_keys(run: Run, answers: Answers, notes: list[str]) -> set[str]:
     figures = answers.figures(answers.resampler())
+    checked = [key for key in figures if key in run.report]
+    if outdated := outdated_note(run):
+        notes.append(f"{outdated} The figures here are from scoring it again.")
+        checked = [key for key in checked if key not in REPLY_KEYS]
     logged = len(answers.examples)
     # ParlAI logs only whole episodes, so --num-examples can leave the last few out.
     if logged != (evaluated := run.signature.get("examples", logged)):
         notes.append(f"{answers.name}: its logs hold {logged:,} of its {evaluated} examples.")
         return set(figures)
-    odd = [key for key in figures if key in run.report and not agrees(run, key, figures[key])]
+    odd = [key for key in checked if not agrees(run, key, figures[key])]
     if odd:
         notes.append(f"{answers.name}: its logs do not give the saved {' '.join(odd)}; left out.")
     return set(figures).difference(odd)

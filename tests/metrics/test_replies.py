@@ -38,7 +38,7 @@ def test_references_nested_the_wrong_way_are_refused(references):
     [
         ("standard", "I do n't know.", Form.RAW, "i do n't know ."),
         ("standard", "I do n't know .", Form.TOKENISED, "i don't know ."),
-        ("paper", "I don't know.", None, "i don ' t know ."),
+        ("paper", "I don't know.", None, "I don ' t know ."),
         ("moel", "I don't know.", Form.RAW, "i do not know ."),
         ("moel", "I don't know.", Form.EXPANDED, "i don't know."),
     ],

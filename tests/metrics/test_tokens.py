@@ -62,8 +62,8 @@ def test_word_pieces_are_joined_and_quoted_words_are_not():
     assert rejoin("he said 'stop' and 's' too") == "he said 'stop' and 's' too"
 
 
-def test_paper_tokens_split_apostrophes_but_not_hyphens_and_stop_at_100():
-    assert paper_tokens("Don't, co-worker!") == ["don", "'", "t", ",", "co-worker", "!"]
+def test_paper_tokens_keep_case_split_apostrophes_but_not_hyphens_and_stop_at_100():
+    assert paper_tokens("Don't, co-worker!") == ["Don", "'", "t", ",", "co-worker", "!"]
     assert len(paper_tokens("a " * 150)) == 100
 
 
