@@ -1,12 +1,11 @@
 """`empathy/llm`: any local or served language model, on every task and in chat."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from parlai.core.message import Message
-from parlai.core.metrics import AverageMetric, SumMetric
 from parlai.utils.misc import warn_once
 
 from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
@@ -16,53 +15,23 @@ from parlai_empathy.agents.llm_options import (
     llm_templates,
     whole_number,
 )
+from parlai_empathy.agents.llm_turns import NAMES, OWN_LINES, Scene, Turn, read_turn
 from parlai_empathy.corpora import catalog, labelled, robot, user_files
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.models.llm.base import (
-    TROUBLE_KEYS,
-    Completion,
-    Illustrated,
-    Prompt,
-    open_llm,
-    usage,
-)
-from parlai_empathy.models.llm.parser import parse_label, parse_reply
+from parlai_empathy.models.llm.base import Completion, Illustrated, Prompt, PromptFailed, open_llm
+from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_label, parse_reply
 from parlai_empathy.models.llm.shots import label_shots, reply_shots
 from parlai_empathy.models.llm.templates import Shot
-from parlai_empathy.robot.frames import sample_frames
 from parlai_empathy.robot.prompts import parse_answer, robot_shots, stage_prompt
 from parlai_empathy.robot.stages import TASK as ROBOT_TASK
-from parlai_empathy.teachers.options import data_location, split_task
+from parlai_empathy.teachers.options import SWITCH, data_location, split_task
 
-_OWN_LINES = "empathy_own_lines"
-#: For each reply template: the model's side, then the other.
-_NAMES = {"reply": ("Listener", "Speaker"), "support": ("Supporter", "Seeker")}
-
-
-@dataclass(frozen=True)
-class _Scene:
-    """What the robot's task tells beside its text."""
-
-    stage: str
-    actions: Sequence[str]
-    frames: tuple[str, ...]
-
-
-@dataclass
-class _Turn:
-    """One example on its way through the model. It holds nothing gold."""
-
-    lines: Sequence[str]
-    task: str
-    #: The label set to choose from, and the template to reply with. ESConv has both.
-    label_set: str | None
-    template: str | None
-    candidates: Sequence[str]
-    scene: _Scene | None = None
-    fields: dict[str, Any] = field(default_factory=dict)
-    completions: list[Completion] = field(default_factory=list)
+_WARNINGS = {
+    "llm_shortened": "Some prompts were too long, and were shortened; llm_shortened has the share.",
+    "llm_refused": "Refused prompts count as empty answers; llm_refused has their share.",
+}
 
 
 class LLMAgent(EmpathyAgent):
@@ -72,6 +41,13 @@ class LLMAgent(EmpathyAgent):
     def add_flags(cls, group: Any) -> None:
         add_llm_flags(group)
         group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
+        group.add_argument(
+            "--llm-skip-failures",
+            **SWITCH,
+            default=False,
+            help="Go on without an example that always fails. It is in no figure, and the "
+            "signature names it.",
+        )
         group.add_argument(
             "--shots", type=whole_number, default=0, help="Worked examples, from the train split."
         )
@@ -89,7 +65,8 @@ class LLMAgent(EmpathyAgent):
         if self.opt["llm_dry_run"] and self.opt.get("interactive_mode"):
             raise EmpathyError("--llm-dry-run answers nothing, so it cannot chat")
         self._templates = llm_templates(self.opt)
-        self._llm = open_llm(llm_settings(self.opt))
+        skip_failures = self.opt["llm_skip_failures"]
+        self._llm = open_llm(replace(llm_settings(self.opt), skip_failures=skip_failures))
         self._shots: dict[str, list[Shot]] = {}
 
     def signature(self) -> dict[str, Any]:
@@ -99,6 +76,7 @@ class LLMAgent(EmpathyAgent):
             **super().signature(),
             **self._llm.signature(),
             "prompts_hash": self._templates.hash,
+            "parser": PARSER_VERSION,
             "definitions": self.opt["llm_definitions"],
             "likelihood": self.opt["llm_likelihood"],
             "shots": self.opt["shots"],
@@ -118,9 +96,9 @@ class LLMAgent(EmpathyAgent):
         speakers = message.get("speakers") or ()
         speakers = speakers if len(speakers) == len(lines) else [""] * len(lines)
         heard = zip(lines, speakers, strict=True)
-        self._own += [speaker == _NAMES["support"][0] for line, speaker in heard if line.strip()]
+        self._own += [speaker == NAMES["support"][0] for line, speaker in heard if line.strip()]
         del self._own[: len(self._own) - len(self._history)]
-        message.force_set(_OWN_LINES, tuple(self._own))
+        message.force_set(OWN_LINES, tuple(self._own))
         return message
 
     def self_observe(self, reply: Message) -> None:
@@ -130,21 +108,39 @@ class LLMAgent(EmpathyAgent):
     def handle(
         self, requests: Sequence[Request], messages: Sequence[Message]
     ) -> list[dict[str, Any]]:
-        turns = [_turn(*pair) for pair in zip(requests, messages, strict=True)]
+        turns = [read_turn(*pair) for pair in zip(requests, messages, strict=True)]
         self._choose_labels([turn for turn in turns if turn.label_set])
-        self._write_replies([turn for turn in turns if turn.template])
+        self._write_replies([turn for turn in turns if turn.template and not turn.failure])
         self._answer_scenes([(turn, turn.scene) for turn in turns if turn.scene])
         return [self._fields(turn) for turn in turns]
 
-    def _choose_labels(self, turns: Sequence[_Turn]) -> None:
+    def _complete(self, turns: Sequence[Turn], prompts: Sequence[Prompt]) -> list[Completion]:
+        try:
+            completions = self._llm.complete(prompts)
+        except PromptFailed as failure:
+            raise turns[failure.index].error(str(failure)) from None
+        for turn, completion in zip(turns, completions, strict=True):
+            turn.completions.append(completion)
+        return completions
+
+    def _score(
+        self, turn: Turn, prompt: Prompt, choices: Sequence[str], per_token: bool = False
+    ) -> Completion:
+        try:
+            completion = self._llm.score(prompt, choices, per_token)
+        except PromptFailed as failure:
+            raise turn.error(str(failure)) from None
+        turn.completions.append(completion)
+        return completion
+
+    def _choose_labels(self, turns: Sequence[Turn]) -> None:
         label_lists = [labelled.LABEL_SETS[str(turn.label_set)].labels for turn in turns]
         prompts = [self._label_prompt(*pair) for pair in zip(turns, label_lists, strict=True)]
         if self.opt["llm_likelihood"]:
-            done = [self._llm.score(*pair) for pair in zip(prompts, label_lists, strict=True)]
+            done = list(map(self._score, turns, prompts, label_lists))
         else:
-            done = self._llm.complete(prompts)
+            done = self._complete(turns, prompts)
         for turn, labels, completion in zip(turns, label_lists, done, strict=True):
-            turn.completions.append(completion)
             ranked = ranked_fields(labels, completion.scores) if completion.scores else {}
             label = ranked["text_candidates"][0] if ranked else parse_label(completion.text, labels)
             # An answer outside the set is kept as it was written, and the teacher counts it.
@@ -152,9 +148,9 @@ class LLMAgent(EmpathyAgent):
             if turn.template:
                 turn.fields["strategy"] = answer
             else:
-                turn.fields |= {"text": answer, **(ranked or {"raw_answer": completion.text})}
+                turn.fields |= {"text": answer, **(ranked or {"raw_answer": completion.raw_answer})}
 
-    def _label_prompt(self, turn: _Turn, labels: Sequence[str]) -> Prompt:
+    def _label_prompt(self, turn: Turn, labels: Sequence[str]) -> Prompt:
         name, history = str(turn.label_set), self.opt["history_size"]
         keep = 2 if name == "cause" else 1  # The emotion's line and the candidate.
         if history < keep:
@@ -173,22 +169,22 @@ class LLMAgent(EmpathyAgent):
             definitions=self.opt["llm_definitions"],
         )
 
-    def _write_replies(self, turns: Sequence[_Turn]) -> None:
+    def _write_replies(self, turns: Sequence[Turn]) -> None:
         prompts = [self._reply_prompt(turn) for turn in turns]
-        for turn, prompt, written in zip(turns, prompts, self._llm.complete(prompts), strict=True):
-            turn.completions.append(written)
-            reply = parse_reply(written.text, *_NAMES[str(turn.template)])
-            turn.fields |= {"text": reply, "raw_answer": written.text}
-            if self.opt["llm_likelihood"] and turn.candidates:
-                turn.completions.append(self._llm.score(prompt, turn.candidates, per_token=True))
-                turn.fields |= ranked_fields(turn.candidates, turn.completions[-1].scores)
+        completions = self._complete(turns, prompts)
+        for turn, prompt, written in zip(turns, prompts, completions, strict=True):
+            reply = parse_reply(written.text, *NAMES[str(turn.template)])
+            turn.fields |= {"text": reply, "raw_answer": written.raw_answer}
+            if self.opt["llm_likelihood"] and turn.candidates and not turn.failure:
+                scored = self._score(turn, prompt, turn.candidates, per_token=True)
+                turn.fields |= ranked_fields(turn.candidates, scored.scores)
 
-    def _reply_prompt(self, turn: _Turn) -> Prompt:
+    def _reply_prompt(self, turn: Turn) -> Prompt:
         template = str(turn.template)
         if self.opt["shots"] and turn.task not in self._shots:
             settings = (self.opt["shots"], self.opt["shot_seed"], self.opt["history_size"])
             conversations = self._training_conversations(turn.task)
-            self._shots[turn.task] = reply_shots(conversations, *settings, _NAMES[template])
+            self._shots[turn.task] = reply_shots(conversations, *settings, NAMES[template])
         strategy = turn.fields.get("strategy")
         return self._templates.prompt(
             template,
@@ -197,13 +193,13 @@ class LLMAgent(EmpathyAgent):
             strategy=strategy if strategy in labelled.LABEL_SETS["strategies"].labels else None,
         )
 
-    def _answer_scenes(self, scenes: Sequence[tuple[_Turn, _Scene]]) -> None:
+    def _answer_scenes(self, scenes: Sequence[tuple[Turn, Scene]]) -> None:
         prompts = [self._scene_prompt(*pair) for pair in scenes]
-        for (turn, _), written in zip(scenes, self._llm.complete(prompts), strict=True):
-            turn.completions.append(written)
-            turn.fields |= {"text": parse_answer(written.text), "raw_answer": written.text}
+        turns = [turn for turn, _ in scenes]
+        for turn, written in zip(turns, self._complete(turns, prompts), strict=True):
+            turn.fields |= {"text": parse_answer(written.text), "raw_answer": written.raw_answer}
 
-    def _scene_prompt(self, turn: _Turn, scene: _Scene) -> Prompt:
+    def _scene_prompt(self, turn: Turn, scene: Scene) -> Prompt:
         if self.opt["shots"] and turn.task not in self._shots:
             tasks = dict(map(split_task, self.opt["task"].split(",")))
             scenarios = tasks.get(ROBOT_TASK, {}).get("scenarios") or self.opt.get("scenarios")
@@ -227,36 +223,14 @@ class LLMAgent(EmpathyAgent):
         names = {corpus.task: name for name, corpus in catalog.CORPORA.items()}
         return catalog.load(names.get(task, "ed"), "train", data_location(self.opt))
 
-    def _fields(self, turn: _Turn) -> dict[str, Any]:
-        troubles = {
-            key: any(getattr(completion, name) for completion in turn.completions)
-            for key, name in TROUBLE_KEYS.items()
-        }
-        if troubles["llm_shortened"]:
-            warn_once(
-                "Some prompts were too long, and were shortened; llm_shortened has the share."
-            )
+    def _fields(self, turn: Turn) -> dict[str, Any]:
+        if turn.failure:
+            return turn.skipped()
+        for key, warning in _WARNINGS.items():
+            if turn.troubles()[key]:
+                warn_once(warning)
         if self.opt.get("interactive_mode"):
             return {"text": turn.fields["text"]}
-        metrics = {key: SumMetric(count) for key, count in usage(turn.completions).items()}
-        metrics |= {key: AverageMetric(happened) for key, happened in troubles.items()}
         seen = {"frames_seen": len(turn.scene.frames)} if turn.scene else {}
-        return {**({} if self.opt["llm_dry_run"] else turn.fields), **seen, "metrics": metrics}
-
-
-def _turn(request: Request, message: Message) -> _Turn:
-    """Of the message, only what tells the task and the speakers is read."""
-    task = str(message.get("id", ""))
-    if label_set := message.get("label_set"):
-        return _Turn(request.context, task, label_set, None, ())
-    if stage := message.get("robot_stage"):
-        video = message.get("video")
-        frames = sample_frames(Path(video), message["frames"]) if video else ()
-        scene = _Scene(stage, message["robot_actions"], frames)
-        # A scene is no history, so --history-size must not cut it.
-        return _Turn(message["text"].split("\n"), task, None, None, (), scene)
-    is_support = "strategy_candidates" in message
-    template = "support" if is_support else "reply"
-    spoken = zip(message[_OWN_LINES], request.context, strict=True)
-    lines = [f"{_NAMES[template][not is_own]}: {text}" for is_own, text in spoken]
-    return _Turn(lines, task, "strategies" if is_support else None, template, request.candidates)
+        answer = {} if self.opt["llm_dry_run"] else turn.fields
+        return {**answer, **seen, "metrics": turn.metrics()}

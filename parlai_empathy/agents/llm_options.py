@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -55,7 +56,8 @@ def add_llm_flags(group: Any) -> None:
         "--llm-precision",
         choices=("auto", "float32", "bfloat16"),
         help="Of a local model. auto is bfloat16 where the hardware is faster in it, which "
-        "changes some answers. Defaults to float32 on a CPU, and the weights' own on a GPU.",
+        "changes some answers. Defaults to float32 on a CPU, and the weights' own on a GPU, "
+        "and falls back to that where the model cannot run in the one asked for.",
     )
     group.add_argument(
         "--llm-dry-run",
@@ -74,7 +76,8 @@ def add_llm_flags(group: Any) -> None:
     group.add_argument(
         "--llm-options",
         metavar="JSON",
-        help='More fields for each request, such as {"seed": 1}. null removes one.',
+        help='More fields for each request, such as {"seed": 1}. null removes one. A local '
+        'model takes only {"chat_template_kwargs": {...}}.',
     )
 
 
@@ -86,7 +89,7 @@ def llm_settings(opt: Mapping[str, Any]) -> "LLMSettings":
     if opt["llm_likelihood"] and opt["llm_url"] is not None:
         raise EmpathyError("--llm-likelihood needs a local model: drop it, or --llm-url")
     if opt.get("llm_precision") and opt["llm_url"] is not None:
-        raise EmpathyError("--llm-precision needs a local model: drop it, or --llm-url")
+        logging.getLogger(__name__).warning("--llm-precision is ignored: a server chooses its own")
     if not 0 < opt["llm_timeout"] <= 86_400:
         raise EmpathyError(f"--llm-timeout {opt['llm_timeout']}: give seconds, up to a day")
     try:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from parlai.core.message import Message
@@ -12,6 +13,7 @@ from parlai.utils.data import DatatypeHelper
 from parlai.utils.distributed import get_rank, num_workers
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.runs import SKIPPED_KEY
 from parlai_empathy.teachers.options import add_data_flag, positive_int, split_task
 
 
@@ -54,10 +56,21 @@ class Shuffle:
         return self._left.pop()
 
 
+@dataclass
+class _Coverage:
+    """Of one worker. It outlives `reset`, which ParlAI calls before a run is signed."""
+
+    scored: int = 0
+    #: The ids of the examples that the agent could not answer.
+    skipped: set[str] = field(default_factory=set)
+
+
 class EmpathyTeacher(FixedDialogTeacher):
     """A subclass gives `load`, `read_episodes`, `message` and `conclude`."""
 
     task: ClassVar[str]
+
+    lastY: Sequence[str] | None
 
     @classmethod
     def add_cmdline_args(cls, parser: Any, partial_opt: Any = None) -> Any:
@@ -92,6 +105,7 @@ class EmpathyTeacher(FixedDialogTeacher):
         self.id = self.task
         self.split: str = DatatypeHelper.fold(opt["datatype"])
         super().__init__(opt, shared)
+        self._coverage: _Coverage = shared["empathy_coverage"] if shared else _Coverage()
         if shared:
             self.data, self.episodes, self._shuffle = shared["empathy"]
         else:
@@ -141,13 +155,45 @@ class EmpathyTeacher(FixedDialogTeacher):
             wanted -= sizes[index]
         return picked if len(picked) < len(sizes) else None
 
+    def observe(self, observation: Message) -> Message:
+        """An answer with `skipped_exs` among its metrics adds those alone, and is not scored."""
+        if self.lastY is None:
+            return super().observe(observation)
+        metrics = observation.get("metrics") or {}
+        if not float(metrics.get(SKIPPED_KEY, 0)):
+            self._coverage.scored += 1
+            return super().observe(observation)
+        for key, metric in metrics.items():
+            self.metrics.add(key, metric)
+        self._coverage.skipped.add(f"{self.last_act['conv_id']}#{self.last_act['turn']}")
+        self.lastY = None
+        return observation
+
     def subset_signature(self) -> dict[str, Any]:
+        """The part of the split that was scored, if not all. Every worker must call this."""
+        fields = self._skipped_signature()
         if self._subset is None:
+            return fields
+        subset = {"subset": self.opt["subset"], "subset_seed": self.opt.get("subset_seed", 0)}
+        return subset | fields
+
+    def _skipped_signature(self) -> dict[str, Any]:
+        from parlai_empathy.models import ranks  # It imports torch.
+
+        workers = ranks.gather(self._coverage)
+        if not (skipped := sorted(name for worker in workers for name in worker.skipped)):
             return {}
-        return {"subset": self.opt["subset"], "subset_seed": self.opt.get("subset_seed", 0)}
+        if not (scored := sum(worker.scored for worker in workers)):
+            raise EmpathyError(f"-t {self.task}: every example failed, so there is no figure")
+        total = sum(map(len, self.read_episodes()))
+        return {"skipped": skipped, "coverage": f"{scored}/{total}"}
 
     def share(self) -> dict[str, Any]:
-        return {**super().share(), "empathy": (self.data, self.episodes, self._shuffle)}
+        return {
+            **super().share(),
+            "empathy": (self.data, self.episodes, self._shuffle),
+            "empathy_coverage": self._coverage,
+        }
 
     def num_episodes(self) -> int:
         return int(self.episodes.count)

@@ -35,12 +35,16 @@ class LLMSettings:
     dry_run: bool = False
     max_requests: int | None = None
     timeout_seconds: float = 120.0
-    #: More fields for a server's request. None removes one of ours.
+    #: More fields for a server's request. None removes one of ours. A local model takes only
+    #: `chat_template_kwargs`.
     request_fields: Mapping[str, Any] = field(default_factory=dict)
     #: Of a local model. None is float32 on a CPU, and the weights' own on a GPU.
     precision: str | None = None
     #: Keep a local model on the CPU.
     no_cuda: bool = False
+    #: Mark a prompt that cannot be answered as `Completion.failed`, and go on. Only for a caller
+    #: that then keeps it out of every figure.
+    skip_failures: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,24 @@ class Completion:
     requests: int = 0
     prompt_tokens: int = 0
     answer_tokens: int = 0
+    #: Why there is no answer. Only with `LLMSettings.skip_failures`.
+    failed: str | None = None
+    #: All that a local model wrote, where its reasoning had to be taken out of `text`.
+    with_reasoning: str | None = None
+
+    @property
+    def raw_answer(self) -> str:
+        return self.with_reasoning or self.text
+
+
+class PromptFailed(EmpathyError):
+    """One prompt cannot be answered, though others may be."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}. {advice}" if advice else cause)
+        self.cause = cause
+        #: Its place among the prompts of the call, so that the caller can name the example.
+        self.index = 0
 
 
 def usage(completions: Sequence[Completion]) -> dict[str, int]:
@@ -90,10 +112,22 @@ class LLM:
 
     def all_reasoning(self) -> EmpathyError:
         """Scored as a wrong answer, this would make a good model look bad."""
-        return EmpathyError(
-            f"--llm {self.settings.name}: used all {self.settings.answer_tokens} tokens before "
-            "it began to answer, as reasoning models do; raise --label-truncate"
+        tokens, setting = self._answer_limit()
+        return PromptFailed(
+            f"--llm {self.settings.name}: used all {tokens or 'its'} tokens before "
+            f"it began to answer, as reasoning models do; raise {setting}"
         )
+
+    def _answer_limit(self) -> tuple[int | None, str]:
+        """The tokens that an answer may take, and the setting that decides it."""
+        return self.settings.answer_tokens, "--label-truncate"
+
+    def _failed(self, failure: PromptFailed, index: int) -> Completion:
+        """Raise the failure of the prompt at `index`, unless failures are skipped."""
+        if self.settings.skip_failures:
+            return Completion(failed=failure.cause)
+        failure.index = index
+        raise failure
 
 
 def open_llm(settings: LLMSettings) -> LLM:

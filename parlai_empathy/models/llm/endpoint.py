@@ -1,37 +1,25 @@
 """One attempt at a chat completion, with each way that it can fail told apart."""
 
-import email.utils
 import json
-import math
 import os
-import re
-import time
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from parlai_empathy.errors import EmpathyError, import_extra
 from parlai_empathy.models.llm.cache import Answer
-
-KEY_VARIABLE = "OPENAI_API_KEY"
-
-# No code is common to OpenAI, vLLM, llama.cpp and the rest, but these words are.
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum (context|model length)|(prompt|input) is too long",
-    re.IGNORECASE,
+from parlai_empathy.models.llm.rejections import (
+    KEY_VARIABLE,
+    CallFailed,
+    Rejection,
+    TooLong,
+    retry_after,
 )
 
+__all__ = ["KEY_VARIABLE", "CallFailed", "Endpoint", "TooLong", "checked_url", "retry_after"]
 
-class TooLong(Exception):
-    """The server has no room for the prompt."""
-
-
-class CallFailed(Exception):
-    def __init__(self, cause: str, *, final: bool = False, wait: float | None = None) -> None:
-        super().__init__(cause)
-        #: Asking again cannot help.
-        self.final = final
-        #: The server's Retry-After, in seconds.
-        self.wait = wait
+#: Starts of a `finish_reason`. Gemini adds why: "content_filter: PROHIBITED_CONTENT".
+_FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "sensitive")
+_CUT_OFF = ("length", "model_length", "max_tokens")
 
 
 def checked_url(url: str) -> str:
@@ -40,9 +28,14 @@ def checked_url(url: str) -> str:
         is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_address = False
-    # Neither message repeats the address: it may hold a secret.
+    # No message repeats the address: it may hold a secret.
     if not is_address:
         raise EmpathyError("--llm-url: expected an address such as http://127.0.0.1:8080/v1")
+    if "api-version" in parse_qs(parts.query):
+        raise EmpathyError(
+            "--llm-url: give Azure's address with no api-version, as "
+            "https://RESOURCE.openai.azure.com/openai/v1, and the deployment's name as --llm"
+        )
     if "@" in parts.netloc or parts.query:
         raise EmpathyError(
             f"--llm-url is saved with the run, so it may hold no password or query; "
@@ -67,60 +60,55 @@ class Endpoint:
         try:
             body = self._client.post("/chat/completions", body=request, cast_to=str)
         except self._openai.APIStatusError as error:
-            return self._rejected(error.response)
-        except self._openai.APITimeoutError:
-            raise CallFailed("timed out; --llm-timeout allows longer") from None
-        except self._openai.APIError:
-            raise CallFailed("no connection, or it broke off") from None
-        return _read_answer(body)
-
-    def _rejected(self, response: Any) -> Answer:
-        status, said = response.status_code, " ".join(response.text.split())
-        if status == 413 or (status != 429 and _TOO_LONG.search(said)):
-            raise TooLong from None
-        if status == 400 and "content_filter" in said:
-            return Answer("", False, True, "", 0, 0)
-        said = said.replace(self._key, "[key]") if self._key else said
-        # Servers also quote the two ends of a wrong key.
-        said = f"check {KEY_VARIABLE}" if status == 401 else said[:200]
-        raise CallFailed(
-            f"HTTP {status}: {said}",
-            final=status < 500 and status not in (408, 409, 429) or "insufficient_quota" in said,
-            wait=retry_after(response.headers.get("retry-after")),
-        ) from None
-
-
-def retry_after(header: str | None) -> float | None:
-    """Seconds to wait, from a number or an HTTP date."""
-    try:
-        seconds = float(header or "")
-    except ValueError:
+            response = error.response
+            return self._rejected(Rejection(response.status_code, response.text, response.headers))
+        except self._openai.APITimeoutError as error:
+            raise CallFailed(
+                "timed out; --llm-timeout allows longer", hits_all=_never_connected(error)
+            ) from None
+        except self._openai.APIError as error:
+            raise CallFailed(
+                "no connection, or it broke off", hits_all=_never_connected(error)
+            ) from None
         try:
-            seconds = email.utils.parsedate_to_datetime(header or "").timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return None
-    return None if math.isnan(seconds) else max(0.0, seconds)
+            return self._read(json.loads(body))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise CallFailed("the answer is cut off, or is no chat completion") from None
 
-
-def _read_answer(body: str) -> Answer:
-    try:
-        content = json.loads(body)
-        if not content["choices"]:
+    def _read(self, content: Any) -> Answer:
+        # OpenRouter sends its status before the model begins, so later errors come in the body.
+        choice = (content.get("choices") or [{}])[0]
+        if error := content.get("error") or choice.get("error"):
+            return self._rejected(Rejection.inside_answer(error))
+        if not choice:
             raise CallFailed("the answer has no choices")
-        choice, used = content["choices"][0], content.get("usage") or {}
-        text, finish = choice["message"].get("content"), choice.get("finish_reason")
-        if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part["type"] == "text")
-        refused = finish == "content_filter" or bool(choice["message"].get("refusal"))
-        if finish == "error" or not (isinstance(text, str) or refused or finish == "length"):
-            raise CallFailed("the answer has no content")
-        return Answer(
-            text=text if isinstance(text, str) else "",
-            cut_off=finish == "length",
-            refused=refused,
-            served_as=str(content.get("model") or ""),
-            prompt_tokens=int(used.get("prompt_tokens") or 0),
-            answer_tokens=int(used.get("completion_tokens") or 0),
-        )
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise CallFailed("the answer is cut off, or is no chat completion") from None
+        return _answer(content, choice)
+
+    def _rejected(self, rejection: Rejection) -> Answer:
+        if rejection.is_moderation:
+            return Answer("", False, True, "", 0, 0)
+        raise rejection.failure(self._key) from None
+
+
+def _never_connected(error: Exception) -> bool:
+    # By name, as versions of the client are built on different HTTP libraries.
+    return type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
+
+
+def _answer(content: dict[str, Any], choice: dict[str, Any]) -> Answer:
+    message, tokens = choice.get("message") or {}, content.get("usage") or {}
+    text, finish = message.get("content"), str(choice.get("finish_reason")).lower()
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part["type"] == "text")
+    refused = finish.startswith(_FILTERED) or bool(message.get("refusal"))
+    cut_off = finish in _CUT_OFF
+    if finish == "error" or not (isinstance(text, str) or refused or cut_off):
+        raise CallFailed("the answer has no content")
+    return Answer(
+        text=text if isinstance(text, str) else "",
+        cut_off=cut_off,
+        refused=refused,
+        served_as=str(content.get("model") or ""),
+        prompt_tokens=int(tokens.get("prompt_tokens") or 0),
+        answer_tokens=int(tokens.get("completion_tokens") or 0),
+    )

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,8 +15,16 @@ from torch import Tensor
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.models.hardware import choose_device, choose_precision
-from parlai_empathy.models.llm.base import LLM, Completion, Illustrated, LLMSettings, Prompt
-from parlai_empathy.models.llm.parser import without_reasoning
+from parlai_empathy.models.llm import loading
+from parlai_empathy.models.llm.base import (
+    LLM,
+    Completion,
+    Illustrated,
+    LLMSettings,
+    Prompt,
+    PromptFailed,
+)
+from parlai_empathy.models.llm.chat_template import ARGUMENTS_FIELD, ChatTemplate
 from parlai_empathy.models.llm.prefill import Prefill, encoded_apart
 from parlai_empathy.models.pretrained import load_pretrained, revision_of
 
@@ -23,6 +32,8 @@ from parlai_empathy.models.pretrained import load_pretrained, revision_of
 _CHOICES_AT_ONCE = 16
 #: A tokenizer that knows no limit says 1e30.
 _LONGEST_LIMIT = 10_000_000
+
+_log = logging.getLogger(__name__)
 
 
 def _without_longer(totals: Sequence[float], answers: Sequence[list[int]]) -> list[float]:
@@ -43,38 +54,42 @@ class LocalLLM(LLM):
         from transformers import AutoConfig, AutoTokenizer
 
         super().__init__(settings)
-        if settings.request_fields or settings.max_requests is not None:
-            raise EmpathyError("--llm-options and --llm-max-requests need --llm-url")
+        if settings.max_requests is not None:
+            raise EmpathyError("--llm-max-requests needs --llm-url")
+        if settings.request_fields.keys() - {ARGUMENTS_FIELD}:
+            raise EmpathyError(
+                f"--llm-options: all fields but {ARGUMENTS_FIELD} need --llm-url; a local model "
+                f'takes such as {{"{ARGUMENTS_FIELD}": {{"enable_thinking": false}}}}'
+            )
         self._config = load_pretrained(AutoConfig, settings.name, "--llm")
         self._tokenizer = load_pretrained(AutoTokenizer, settings.name, "--llm")
         self._is_causal = not self._config.is_encoder_decoder
-        self._has_template = bool(getattr(self._tokenizer, "chat_template", None))
+        arguments = settings.request_fields.get(ARGUMENTS_FIELD, {})
+        self._template = ChatTemplate(self._tokenizer, settings.name, arguments)
+        self._batch_size = settings.batch_size
         self._device = choose_device(not settings.no_cuda)
         self._precision = settings.precision and choose_precision(settings.precision, self._device)
+        self._devices = self._device.type
         architectures = " ".join(self._config.architectures or ["CausalLM"])
         # transformers would put an untrained head on BERT, and it would answer.
         if not any(kind in architectures for kind in ("CausalLM", "LMHead", "Generation")):
             raise EmpathyError(f"--llm {settings.name}: {architectures} does not write text")
         if not settings.dry_run:
-            self._model = self._load_model()
-            # transformers renamed it, and `forward` swallows arguments that it does not know.
-            is_renamed = "cache" in inspect.signature(self._model.forward).parameters
-            self._cache_argument = "cache" if is_renamed else "past_key_values"
+            self._load_model()
+
+    def _load_model(self) -> None:
+        name = self.settings.name
+        self._model = loading.load_model(name, self._is_causal, self._device, self._precision)
+        if self._precision or self._device.type != "cpu":
+            self._precision = loading.precision_of(self._model)
+        self._devices = loading.devices_of(self._model, self._device)
+        if self._devices != self._device.type:
+            _log.warning(f"--llm {name}: does not fit the GPUs, so it is slow: {self._devices}")
+        # transformers renamed it, and `forward` swallows arguments that it does not know.
+        is_renamed = "cache" in inspect.signature(self._model.forward).parameters
+        self._cache_argument = "cache" if is_renamed else "past_key_values"
+        with loading.device_faults(name, self._device):
             self._prefill = self._is_causal and Prefill.of(self._model, self._cache_argument)
-
-    def _load_model(self) -> Any:
-        import transformers
-
-        kind = "AutoModelForCausalLM" if self._is_causal else "AutoModelForSeq2SeqLM"
-        model = load_pretrained(getattr(transformers, kind), self.settings.name, "--llm")
-        # Half precision is very slow on many CPUs.
-        if self._precision == "float32" or (not self._precision and self._device.type == "cpu"):
-            model.float()
-        elif self._precision:
-            # `model.to` would also round the buffers, which hold the positions' frequencies.
-            for parameter in model.parameters():
-                parameter.data = parameter.data.to(getattr(torch, self._precision))
-        return model.to(self._device).eval()
 
     @functools.cached_property
     def _origin(self) -> dict[str, Any]:
@@ -88,48 +103,57 @@ class LocalLLM(LLM):
     def signature(self) -> dict[str, Any]:
         return {
             **self._origin,
-            "chat_template": self._has_template,
-            "device": self._device.type,
+            **self._template.signature(),
+            "device": self._devices,
             **({"precision": self._precision} if self._precision else {}),
             **super().signature(),
         }
 
     def complete(self, prompts: Sequence[Prompt]) -> list[Completion]:
-        most = self.settings.answer_tokens
-        fitted = [self._fit(prompt, most) for prompt in prompts]
-        answers: dict[int, tuple[list[int], bool]] = {}
-        order = sorted(range(len(fitted)), key=lambda index: len(fitted[index][0]))
-        for start in range(0, 0 if self.settings.dry_run else len(order), self.settings.batch_size):
-            batch = order[start : start + self.settings.batch_size]
-            answers.update(zip(batch, self._generate([fitted[i][0] for i in batch]), strict=True))
-        completions = []
-        for index, (ids, shortened) in enumerate(fitted):
-            written, cut_off = answers.get(index, ([], False))
-            text = self._tokenizer.decode(written, skip_special_tokens=True).strip()
-            if cut_off and text and not without_reasoning(text):
-                raise self.all_reasoning()
-            completions.append(
-                Completion(
-                    text=text,
-                    shortened=shortened,
-                    cut_off=cut_off,
-                    requests=1,
-                    prompt_tokens=len(ids),
-                    answer_tokens=most if self.settings.dry_run else len(written),
-                )
+        completions: dict[int, Completion] = {}
+        fitted: dict[int, tuple[list[int], bool]] = {}
+        for index, prompt in enumerate(prompts):
+            try:
+                fitted[index] = self._fit(prompt, self.settings.answer_tokens)
+            except PromptFailed as failure:
+                completions[index] = self._failed(failure, index)
+        order = sorted(fitted, key=lambda index: len(fitted[index][0]))
+        answers = self._generate_all([fitted[index][0] for index in order])
+        for index, (tokens, cut_off) in zip(order, answers, strict=True):
+            text, with_reasoning = self._template.unwrap(tokens)
+            if cut_off and with_reasoning and not text:
+                completions[index] = self._failed(self.all_reasoning(), index)
+                continue
+            ids, shortened = fitted[index]
+            completions[index] = Completion(
+                text=text,
+                with_reasoning=with_reasoning,
+                shortened=shortened,
+                cut_off=cut_off,
+                requests=1,
+                prompt_tokens=len(ids),
+                answer_tokens=self.settings.answer_tokens if self.settings.dry_run else len(tokens),
             )
-        return completions
+        return [completions[index] for index in range(len(prompts))]
 
     def score(self, prompt: Prompt, choices: Sequence[str], per_token: bool = False) -> Completion:
         # A plain causal model goes on from "Answer:", and so begins with a space.
-        space = " " if self._is_causal and not self._has_template else ""
+        space = " " if self._is_causal and not self._template.exists else ""
         nothing = [self._tokenizer.eos_token_id or 0]
         answers = [
             self._tokenise(space + choice, False)[: self.settings.answer_tokens] or nothing
             for choice in choices
         ]
-        ids, shortened = self._fit(prompt, max(map(len, answers)))
-        totals = [0.0] * len(answers) if self.settings.dry_run else self._likelihoods(ids, answers)
+        try:
+            ids, shortened = self._fit(
+                prompt, max(map(len, answers)), self._template.skip_to_answer()
+            )
+        except PromptFailed as failure:
+            return self._failed(failure, 0)
+        totals = [0.0] * len(answers)
+        if not self.settings.dry_run:
+            with loading.device_faults(self.settings.name, self._device):
+                totals = self._likelihoods(ids, answers)
         if not per_token and not self.settings.dry_run and all(map(str.isdecimal, choices)):
             totals = _without_longer(totals, answers)
         sizes = [len(answer) if per_token else 1 for answer in answers]
@@ -140,7 +164,7 @@ class LocalLLM(LLM):
             prompt_tokens=len(ids),
         )
 
-    def _fit(self, prompt: Prompt, answer_tokens: int) -> tuple[list[int], bool]:
+    def _fit(self, prompt: Prompt, answer_tokens: int, ending: str = "") -> tuple[list[int], bool]:
         if isinstance(prompt, Illustrated):
             raise EmpathyError("--videos needs a vision model on a server: give --llm-url")
         config = getattr(self._config, "text_config", None) or self._config
@@ -149,19 +173,32 @@ class LocalLLM(LLM):
         limit -= answer_tokens if self._is_causal else 0
         limit = min(limit, self.settings.prompt_tokens or limit)
         for version, text in enumerate(prompt()):
-            if self._has_template:
-                text = self._tokenizer.apply_chat_template(
-                    [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True
-                )
-            if len(ids := self._tokenise(text, not self._has_template)) <= limit:
+            ids = self._tokenise(self._template.wrap(text) + ending, not self._template.exists)
+            if len(ids) <= limit:
                 return ids, version > 0
-        raise EmpathyError(
+        raise PromptFailed(
             f"--llm {self.settings.name}: even the shortest prompt is over {max(limit, 0)} tokens, "
             "which is the room that the model, --label-truncate and --text-truncate leave"
         )
 
     def _tokenise(self, text: str, special_tokens: bool) -> list[int]:
         return list(self._tokenizer(text, add_special_tokens=special_tokens)["input_ids"])
+
+    def _generate_all(self, prompts: Sequence[list[int]]) -> list[tuple[list[int], bool]]:
+        """Batches only buy speed, so one that does not fit in memory is halved."""
+        if self.settings.dry_run:
+            return [([], False) for _ in prompts]
+        answers: list[tuple[list[int], bool]] = []
+        while batch := prompts[len(answers) : len(answers) + self._batch_size]:
+            try:
+                with loading.device_faults(self.settings.name, self._device):
+                    answers += self._generate(batch)
+            except loading.OutOfMemory:
+                if len(batch) == 1:
+                    raise
+                self._batch_size = len(batch) // 2
+                _log.warning(f"Out of memory; going on with --batchsize {self._batch_size}")
+        return answers
 
     @torch.inference_mode()
     def _generate(self, prompts: Sequence[list[int]]) -> list[tuple[list[int], bool]]:

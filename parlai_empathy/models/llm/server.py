@@ -6,30 +6,52 @@ import math
 import random
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.models.llm.base import LLM, Completion, Illustrated, LLMSettings, Prompt
+from parlai_empathy.models.llm import decoding
+from parlai_empathy.models.llm.base import (
+    LLM,
+    Completion,
+    Illustrated,
+    LLMSettings,
+    Prompt,
+    PromptFailed,
+)
 from parlai_empathy.models.llm.cache import Answer, AnswerCache
 from parlai_empathy.models.llm.endpoint import CallFailed, Endpoint, TooLong, checked_url
 from parlai_empathy.models.llm.parser import without_reasoning
+from parlai_empathy.models.llm.served_answers import closes_unopened_reasoning, was_prompt_cut
+from parlai_empathy.models.llm.traffic import Gate, Stopped, in_threads
 
 ATTEMPTS = 7
 FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 60
 LONGEST_WAIT_SECONDS = 600
 #: A server's tokenizer is unknown, so limits and dry runs go by this.
 CHARACTERS_PER_TOKEN = 4
+#: So many failures in a row are the server's or the settings' fault, and not the prompts'.
+MOST_FAILURES_IN_A_ROW = 20
 
 _log = logging.getLogger(__name__)
 
 
-class _Stopped(Exception):
-    """Another request has failed, or the user has pressed Ctrl-C."""
+@dataclass
+class _Job:
+    """One prompt's signal to stop, and what it has cost so far."""
+
+    stop: threading.Event
+    requests: int = 0
+    prompt_tokens: int = 0
+    answer_tokens: int = 0
+
+
+class _FieldsChanged(Exception):
+    """The server refused a field, so the request must be made anew without it."""
 
 
 def _content(prompt: Prompt, text: str) -> str | list[dict[str, Any]]:
@@ -37,6 +59,14 @@ def _content(prompt: Prompt, text: str) -> str | list[dict[str, Any]]:
         return text
     images = [{"type": "image_url", "image_url": {"url": url}} for url in prompt.images]
     return [{"type": "text", "text": text}, *images]
+
+
+def _pause_seconds(attempt: int, rate_limited: bool) -> float:
+    """Rate limits are by the minute, so their pauses must add up to more than one."""
+    growth: int = (3 if rate_limited else 2) ** (attempt - 1)
+    # The system's generator, because callers seed the global one.
+    jitter = random.SystemRandom().uniform(0.75, 1)
+    return min(FIRST_PAUSE_SECONDS * growth, LONGEST_PAUSE_SECONDS) * jitter
 
 
 class ServedLLM(LLM):
@@ -50,13 +80,16 @@ class ServedLLM(LLM):
             self._cache.check_writable()
             self._endpoint = Endpoint(self._url, settings.timeout_seconds)
         self._lock = threading.Lock()
-        self._stop = threading.Event()
-        #: One lock for each distinct request, so that twins wait for one answer.
-        self._asking: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._gate = Gate(settings.batch_size)
         self._counted: set[str] = set()
-        self._sent = 0
-        self._quiet_until = 0.0
+        self._sent = self._failures_in_a_row = 0
         self._served_as: set[str] = set()
+        self._warned: set[str] = set()
+        self._opens_reasoning = self._gave_untagged_cut_off = False
+        self._model = {"model": settings.name, **decoding.without_limit(settings.request_fields)}
+        self._unsupported: set[str] = set()
+        for field in self._cache.unsupported_fields(self._model):
+            self._leave_out(field)
 
     def signature(self) -> dict[str, Any]:
         return {
@@ -68,130 +101,195 @@ class ServedLLM(LLM):
         }
 
     def complete(self, prompts: Sequence[Prompt]) -> list[Completion]:
-        self._stop.clear()
-        self._asking.clear()
-        # Leaving the block waits for the requests in flight, which are paid for already.
-        with ThreadPoolExecutor(self.settings.batch_size) as pool:
+        def complete_one(index: int, stop: threading.Event) -> Completion:
+            job = _Job(stop)
             try:
-                futures = [pool.submit(self._complete_or_stop, prompt) for prompt in prompts]
-                errors = [future.exception() for future in futures]
-            except BaseException:
-                self._stop.set()
-                raise
-        if failures := [e for e in errors if e is not None and not isinstance(e, _Stopped)]:
-            raise failures[0]
-        return [future.result() for future in futures]
+                completion = self._complete(prompts[index], job)
+            except PromptFailed as failure:
+                completion = self._failed(failure, index)
+            return _with_cost(completion, job)
 
-    def _complete_or_stop(self, prompt: Prompt) -> Completion:
-        try:
-            return self._complete(prompt)
-        except BaseException:
-            self._stop.set()
-            raise
+        completions = in_threads(complete_one, len(prompts), self.settings.batch_size)
+        completions = self._without_untagged_reasoning(completions)
+        for completion in completions:
+            self._failures_in_a_row = self._failures_in_a_row + 1 if completion.failed else 0
+            if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
+                raise EmpathyError(
+                    f"{MOST_FAILURES_IN_A_ROW} prompts in a row failed, which is too many to "
+                    f"skip; the last: {completion.failed}. {self._way_on()}"
+                )
+        return completions
 
-    def _complete(self, prompt: Prompt) -> Completion:
+    def _complete(self, prompt: Prompt, job: _Job) -> Completion:
         limit = self.settings.prompt_tokens or math.inf
         for version, text in enumerate(prompt()):
             if (estimate := math.ceil(len(text) / CHARACTERS_PER_TOKEN)) > limit:
                 continue
             messages = [{"role": "user", "content": _content(prompt, text)}]
-            request = {"model": self.settings.name, "messages": messages, **self._decoding()}
             if self.settings.dry_run:
-                return self._count(request, estimate, shortened=version > 0)
+                self._count(self._request(messages), estimate, job)
+                return Completion(shortened=version > 0)
             try:
-                return self._answer(request, text, shortened=version > 0)
+                return self._completion(self._answer(messages, job), text, shortened=version > 0)
             except TooLong:
                 continue
-        raise EmpathyError(
-            f"--llm {self.settings.name}: even the shortest prompt is too long for the server "
-            "or for --text-truncate; --label-truncate counts against the server's limit too"
+        raise PromptFailed(
+            f"--llm {self.settings.name}: even the shortest prompt is too long for the server or "
+            f"for --text-truncate; {self._answer_limit()[1]} counts against the server's limit too"
         )
 
     def _decoding(self) -> dict[str, Any]:
-        fields = {"temperature": 0, "max_tokens": self.settings.answer_tokens}
-        if "max_completion_tokens" in self.settings.request_fields:
-            del fields["max_tokens"]
-        return {
-            k: v for k, v in {**fields, **self.settings.request_fields}.items() if v is not None
-        }
+        return decoding.decoding_fields(self.settings, self._unsupported)
 
-    def _count(self, request: dict[str, Any], size: int, shortened: bool) -> Completion:
+    def _request(self, messages: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"model": self.settings.name, "messages": messages, **self._decoding()}
+
+    def _answer_limit(self) -> tuple[int | None, str]:
+        return decoding.answer_limit(self._decoding()), decoding.limit_setting(self.settings)
+
+    def _count(self, request: dict[str, Any], prompt_tokens: int, job: _Job) -> None:
         key = fingerprint(request)
         with self._lock:
-            is_new = key not in self._counted and self._cache.get(request) is None
+            is_twin = key in self._counted
             self._counted.add(key)
-        most = request.get("max_completion_tokens") or request.get("max_tokens") or 0
-        if not is_new:
-            return Completion(shortened=shortened)
-        return Completion(shortened=shortened, requests=1, prompt_tokens=size, answer_tokens=most)
+        if not (is_twin or self._cache.get(request) or self._cache.finished_within_limit(request)):
+            job.requests, job.prompt_tokens = 1, prompt_tokens
+            job.answer_tokens = decoding.answer_limit(request) or 0
 
-    def _answer(self, request: dict[str, Any], text: str, shortened: bool) -> Completion:
-        with self._lock:
-            asking = self._asking[text]
-        with asking:
-            attempts = 0
-            if (answer := self._cache.get(request)) is None:
-                answer, attempts = self._ask(request)
-                self._cache.put(request, answer)
+    def _answer(self, messages: list[dict[str, Any]], job: _Job) -> Answer:
+        request = self._request(messages)
+        if answer := self._cache.get(request):
+            return answer
+        start = time.monotonic()
+
+        def while_waiting() -> None:
+            if job.stop.is_set():
+                raise Stopped
+            if time.monotonic() - start > self.settings.timeout_seconds:
+                self._warn_once("waiting for a request that is being sent already")
+
+        try:
+            with self._cache.claim(request, while_waiting):
+                if not (answer := self._cache.get(request)):
+                    answer = self._cache.finished_within_limit(request) or self._ask(request, job)
+                    self._cache.put(request, answer)
+        except _FieldsChanged:
+            return self._answer(messages, job)
+        return answer
+
+    def _completion(self, answer: Answer, prompt: str, shortened: bool) -> Completion:
+        self._note_model(answer.served_as)
+        if was_prompt_cut(prompt, answer.prompt_tokens):
+            shortened = True
+            self._warn_once(
+                "the server counted too few tokens for some prompts, so it cut them, perhaps of "
+                "their instructions; give --text-truncate, or a larger window under a new name"
+            )
+        if answer.refused:  # What a filter let through before it stepped in is no answer.
+            return Completion(shortened=shortened, refused=True)
         if answer.cut_off and not without_reasoning(answer.text):
             raise self.all_reasoning()
-        self._note_model(answer.served_as)
-        return Completion(
-            text=answer.text,
-            shortened=shortened,
-            cut_off=answer.cut_off,
-            refused=answer.refused,
-            requests=attempts,
-            prompt_tokens=answer.prompt_tokens if attempts else 0,
-            answer_tokens=answer.answer_tokens if attempts else 0,
-        )
+        return Completion(text=answer.text, shortened=shortened, cut_off=answer.cut_off)
 
-    def _ask(self, request: dict[str, Any]) -> tuple[Answer, int]:
-        attempt = 0
+    def _without_untagged_reasoning(self, completions: list[Completion]) -> list[Completion]:
+        """Where the template opens `<think>`, a cut-off answer that never closes it is thoughts."""
+        self._opens_reasoning |= any(closes_unopened_reasoning(c.text) for c in completions)
+        if self._opens_reasoning and self._gave_untagged_cut_off:
+            # It is too late to skip: the caller has taken those thoughts for an answer.
+            raise EmpathyError(str(self.all_reasoning()))
+        checked = []
+        for index, completion in enumerate(completions):
+            if completion.cut_off and "</think>" not in completion.text:
+                if self._opens_reasoning:
+                    completion = _with_cost(self._failed(self.all_reasoning(), index), completion)
+                else:
+                    self._gave_untagged_cut_off = True
+            checked.append(completion)
+        return checked
+
+    def _ask(self, request: dict[str, Any], job: _Job) -> Answer:
+        attempt = 1
         while True:
-            attempt += 1
-            self._take_turn()
             try:
-                return self._endpoint.call(request), attempt
+                with self._gate.passage(job.stop) as width:
+                    return self._send(request, job)
             except CallFailed as failure:
+                if failure.unsupported and self._can_do_without(failure.unsupported, request):
+                    raise _FieldsChanged from None
+                if failure.crowded and width > 1:  # Not an attempt: it has yet to be tried alone.
+                    if self._gate.narrow_to(width // 2):
+                        self._warn_once(f"the server is full; sending {width // 2} at a time")
+                    continue
                 if failure.final or attempt == ATTEMPTS:
-                    raise self._stopped(f"{failure} (attempt {attempt})") from None
-                self._back_off(failure, attempt)
+                    kind = self._stopped if failure.hits_all else self._prompt_failed
+                    raise kind(f"{failure} (attempt {attempt})") from None
+                self._back_off(failure, attempt, job)
+                attempt += 1
 
-    def _back_off(self, failure: CallFailed, attempt: int) -> None:
-        if failure.wait is not None:
-            if failure.wait > LONGEST_WAIT_SECONDS:
-                raise self._stopped(f"{failure}; it asks to wait {failure.wait:,.0f} s") from None
-            with self._lock:  # The limit is the account's, so all requests wait.
-                self._quiet_until = max(self._quiet_until, time.monotonic() + failure.wait)
-        # The system's generator, because callers seed the global one.
-        jitter = random.SystemRandom().uniform(0.75, 1)
-        self._stop.wait(FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * jitter)
-
-    def _take_turn(self) -> None:
-        while not self._stop.is_set() and (wait := self._quiet_until - time.monotonic()) > 0:
-            self._stop.wait(wait)
+    def _send(self, request: dict[str, Any], job: _Job) -> Answer:
         with self._lock:
-            if self._stop.is_set():
-                raise _Stopped
             if self._sent == self.settings.max_requests:
                 raise self._stopped(f"reached --llm-max-requests {self._sent}")
             self._sent += 1
+        job.requests += 1
+        answer = self._endpoint.call(request)
+        job.prompt_tokens, job.answer_tokens = answer.prompt_tokens, answer.answer_tokens
+        return answer
+
+    def _back_off(self, failure: CallFailed, attempt: int, job: _Job) -> None:
+        if failure.wait is not None:
+            if failure.wait > LONGEST_WAIT_SECONDS:
+                raise self._stopped(f"{failure}; it asks to wait {failure.wait:,.0f} s") from None
+            self._gate.close_for(failure.wait)  # The limit is the account's, so all requests wait.
+        job.stop.wait(_pause_seconds(attempt, failure.rate_limited))
+
+    def _can_do_without(self, field: str, request: dict[str, Any]) -> bool:
+        """Stop sending a field that the server refuses, in this run and in later ones."""
+        without = decoding.decoding_fields(self.settings, {field})
+        if field not in decoding.WITHOUT_FIELD or field not in request or field in without:
+            return False
+        self._cache.note_unsupported(self._model, field)
+        self._leave_out(field)
+        return True
+
+    def _leave_out(self, field: str) -> None:
+        self._unsupported.add(field)
+        self._warn_once(f"the server refuses {field}, so {decoding.WITHOUT_FIELD.get(field)}")
+
+    def _way_on(self) -> str:
+        return (
+            f"Nothing was scored. Every answer so far is kept in {self._cache.folder}: "
+            "run the command again to go on"
+        )
 
     def _stopped(self, cause: str) -> EmpathyError:
-        return EmpathyError(
-            f"{self._url}: {cause}. Nothing was scored. Every answer so far is kept in "
-            f"{self._cache.folder}: run the command again to go on"
-        )
+        return EmpathyError(f"{self._url}: {cause}. {self._way_on()}")
+
+    def _prompt_failed(self, cause: str) -> EmpathyError:
+        return PromptFailed(f"{self._url}: {cause}", self._way_on())
 
     def _note_model(self, served_as: str) -> None:
         # llama.cpp names the path of its file.
         name = PurePath(served_as).name if PurePath(served_as).is_absolute() else served_as
         with self._lock:
-            if name and name not in self._served_as:
-                self._served_as.add(name)
-                if len(self._served_as) > 1:
-                    _log.warning(
-                        f"--llm {self.settings.name}: the answers, cached ones included, come "
-                        f"from several models: {', '.join(sorted(self._served_as))}"
-                    )
+            self._served_as.update([name] if name else [])
+            names = sorted(self._served_as)
+        if len(names) > 1:
+            self._warn_once(
+                f"the answers, cached ones included, come from several models: {', '.join(names)}"
+            )
+
+    def _warn_once(self, message: str) -> None:
+        with self._lock:
+            if message not in self._warned:
+                self._warned.add(message)
+                _log.warning(f"--llm {self.settings.name}: {message}")
+
+
+def _with_cost(completion: Completion, cost: _Job | Completion) -> Completion:
+    return replace(
+        completion,
+        requests=cost.requests,
+        prompt_tokens=cost.prompt_tokens,
+        answer_tokens=cost.answer_tokens,
+    )
