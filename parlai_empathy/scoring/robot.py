@@ -15,11 +15,10 @@ from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.robot import CONSTANT, by_match, diversity
 from parlai_empathy.metrics.signature import make_signature, signature_line
 from parlai_empathy.metrics.spice import Spice
-from parlai_empathy.models.llm.base import TROUBLE_KEYS
 from parlai_empathy.robot.benchmark import RobotBenchmark, check_same_items
 from parlai_empathy.robot.constant import constant_name
 from parlai_empathy.robot.stages import KIND, STAGES, Setting
-from parlai_empathy.runs import LoggedReply, Run, load_run
+from parlai_empathy.runs import LoggedReply, Run, carried_figures, load_run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.display import Grid, cell_text, to_text
 from parlai_empathy.scoring.robot_files import in_order, read_answers
@@ -76,6 +75,7 @@ def score_robot(
     seed: int = 0,
     data: str | Path | DataLocation | None = None,
     scenarios: str | Path | None = None,
+    no_cuda: bool = False,
 ) -> RobotScores:
     """Score a run, a file, or a list in the order of the items. docs/robot.md has the options."""
     path = Path(answers) if isinstance(answers, str | Path) else None
@@ -117,13 +117,13 @@ def score_robot(
         tool = Spice(Path(spice).expanduser())
         scored, fields["spice"] = _with("spice", tool.score, scored, benchmark), tool.settings
     if bertscore:
-        measure, fields["bertscore"] = _bertscore(bertscore)
+        measure, fields["bertscore"] = _bertscore(bertscore, no_cuda)
         scored = _with("bertscore_f", measure, scored, benchmark)
     name = path.stem if path else "answers"
     found = Answers.of(name, make_signature(fields, model), scored)
     figures = estimates(found, resamples, seed)
-    saved = run.report if run else {}
-    figures |= {key: Estimate(saved[key]) for key in TROUBLE_KEYS if key in saved}
+    if run:
+        figures |= {key: Estimate(value) for key, value in carried_figures(run).items()}
     return RobotScores(figures, found.signature, _notes(found), found, files)
 
 
@@ -190,10 +190,10 @@ def _of_run(run: Run, ids: Sequence[str]) -> list[LoggedReply]:
 
 
 @functools.lru_cache(maxsize=1)
-def _bertscore(name: str) -> tuple[_PairScorer, str]:
+def _bertscore(name: str, no_cuda: bool) -> tuple[_PairScorer, str]:
     from parlai_empathy.models.bertscore import BertScorer  # Brings torch.
 
-    scorer = BertScorer(name, _PUBLISHED_LAYERS.get(Path(name).name))
+    scorer = BertScorer(name, _PUBLISHED_LAYERS.get(Path(name).name), no_cuda=no_cuda)
 
     def measure(pairs: Sequence[tuple[str, str]]) -> list[float]:
         return [f1 for *_, f1 in scorer.score([a for a, _ in pairs], [[r] for _, r in pairs])]
