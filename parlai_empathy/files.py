@@ -29,7 +29,8 @@ def atomic_path(target: Path) -> Iterator[Path]:
         raise EmpathyError(f"{target}: cannot write: it is a folder, a pipe or a device")
     if os.path.islink(target):
         target = Path(os.path.realpath(target))
-    scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
+    # Shortened, or a name that just fits the file system would have a scratch name that does not.
+    scratch = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
