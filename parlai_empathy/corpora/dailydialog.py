@@ -34,7 +34,10 @@ SOURCE = Source(
     find=_find,
     expected="{split}.json (from dailydialog.tar.gz) or the unzipped ijcnlp_dailydialog folder",
     archive=Archive(
-        urls=("http://parl.ai/downloads/dailydialog/dailydialog.tar.gz",),
+        urls=(
+            "https://dl.fbaipublicfiles.com/parlai/dailydialog/dailydialog.tar.gz",
+            "http://parl.ai/downloads/dailydialog/dailydialog.tar.gz",
+        ),
         sha256="c3adb09bd715b9fa5cd1ac41613b7de61eb5afbe477826a6146abefef573e6bb",
     ),
 )

@@ -32,14 +32,20 @@ class Archive:
 
     urls: tuple[str, ...]
     sha256: str
+    #: What browsers and other programs save it as, where the addresses end in a mere number.
+    other_names: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return self.urls[0].rsplit("/", 1)[1]
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.other_names)
+
     def addresses(self) -> tuple[str, ...]:
         mirror = os.environ.get("EMPATHY_MIRROR")
-        return (f"{mirror.rstrip('/')}/{self.name}",) if mirror else self.urls
+        return tuple(f"{mirror.rstrip('/')}/{name}" for name in self.names) if mirror else self.urls
 
 
 class _Failure(Exception):
@@ -61,7 +67,8 @@ def download(archive: Archive, folder: Path) -> None:
 
 
 def fetch_with_retries(archive: Archive, target: Path) -> None:
-    problem = ""
+    """Try each address in turn. If all fail, the error says how each did."""
+    problems = {}
     for url in archive.addresses():
         for attempt in range(ATTEMPTS):
             if attempt:
@@ -69,11 +76,11 @@ def fetch_with_retries(archive: Archive, target: Path) -> None:
             try:
                 return _fetch(url, archive.sha256, target)
             except _Failure as failure:
-                problem = f"cannot download {url} ({failure})"
-                _log.debug(problem)
+                problems[url] = f"{url} ({failure})"
+                _log.debug("cannot download %s", problems[url])
                 if failure.final:
                     break
-    raise EmpathyError(problem)
+    raise EmpathyError(f"cannot download {' or '.join(problems.values())}")
 
 
 def _fetch(url: str, sha256: str, target: Path) -> None:

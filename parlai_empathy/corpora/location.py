@@ -72,8 +72,9 @@ class DataLocation:
 
 
 def _find_packed(source: Source, folder: Path, split: str) -> list[Path]:
-    if not source.archive or not (packed := folder / source.archive.name).is_file():
+    if not source.archive or not (archives := first_file(folder, *source.archive.names)):
         return []
+    packed = archives[0]
     unpacked = cache_folder("unpacked", file_sha256(packed)[:16])
     record = unpacked.with_suffix(".json")
     if not _is_intact(unpacked, record):

@@ -36,8 +36,13 @@ SOURCE = Source(
     expected="the unpacked 20news-bydate.tar.gz, or train.jsonl and test.jsonl",
     # The copy that scikit-learn downloads.
     archive=Archive(
-        urls=("https://ndownloader.figshare.com/files/5975967",),
+        urls=(
+            "https://ndownloader.figshare.com/files/5975967",
+            # figshare's first address often answers scripts with 403.
+            "https://api.figshare.com/v2/file/download/5975967",
+        ),
         sha256="8f1b2514ca22a5ade8fbb9cfa5727df95fa587f4c87b786e15c759fa66d95610",
+        other_names=("20news-bydate.tar.gz", "20newsbydate.tar.gz"),
     ),
 )
 

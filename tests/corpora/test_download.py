@@ -2,10 +2,12 @@ import hashlib
 import io
 import tarfile
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from parlai_empathy.corpora import dailydialog, newsgroups
 from parlai_empathy.corpora import download as downloads
 from parlai_empathy.corpora.download import Archive, download, unpack
 from parlai_empathy.corpora.location import DataLocation, Source, first_file
@@ -88,3 +90,59 @@ def test_an_archive_has_a_size_limit(tmp_path, monkeypatch):
     (tmp_path / "a.tar.gz").write_bytes(BODY)
     with pytest.raises(EmpathyError, match="unpacks to more"):
         unpack(tmp_path / "a.tar.gz", tmp_path / "corpus")
+
+
+def on_loopback(archive, server, monkeypatch):
+    """The archive with each official address made a path of the test's server."""
+    monkeypatch.delenv("EMPATHY_MIRROR")
+    base = f"http://127.0.0.1:{server.server_port}/"
+    urls = tuple(base + url.partition("://")[2] for url in archive.urls)
+    return replace(archive, urls=urls, sha256=ARCHIVE.sha256)
+
+
+@pytest.mark.parametrize(
+    ("source", "paths"),
+    [
+        (
+            dailydialog.SOURCE,
+            [
+                "/dl.fbaipublicfiles.com/parlai/dailydialog/dailydialog.tar.gz",
+                "/parl.ai/downloads/dailydialog/dailydialog.tar.gz",
+            ],
+        ),
+        (
+            newsgroups.SOURCE,
+            [
+                "/ndownloader.figshare.com/files/5975967",
+                "/api.figshare.com/v2/file/download/5975967",
+            ],
+        ),
+    ],
+    ids=["dailydialog", "newsgroups"],
+)
+def test_a_refused_address_gives_way_to_the_next(mirror, monkeypatch, tmp_path, source, paths):
+    mirror.plan = [403, "whole"]
+    download(on_loopback(source.archive, mirror, monkeypatch), tmp_path / "corpus")
+    assert mirror.asked == paths
+    assert (tmp_path / "corpus/inner/train.csv").read_text() == "hello"
+
+
+def test_the_error_names_every_address(mirror, monkeypatch, tmp_path):
+    mirror.plan = [403, 404]
+    with pytest.raises(EmpathyError, match=r"ndownloader.*\(HTTP 403\) or .*api.*\(HTTP 404\)"):
+        download(on_loopback(newsgroups.SOURCE.archive, mirror, monkeypatch), tmp_path / "corpus")
+
+
+def test_a_mirror_may_use_an_archives_usual_name(mirror, tmp_path):
+    mirror.plan = [404, "whole"]
+    download(replace(newsgroups.SOURCE.archive, sha256=ARCHIVE.sha256), tmp_path / "corpus")
+    assert mirror.asked == ["/base/5975967", "/base/20news-bydate.tar.gz"]
+
+
+@pytest.mark.parametrize("name", ["20news-bydate.tar.gz", "20newsbydate.tar.gz", "5975967"])
+def test_the_users_own_newsgroups_archive_is_found(tmp_path, name):
+    (tmp_path / "newsgroups").mkdir()
+    (tmp_path / "newsgroups" / name).write_bytes(packed("20news-bydate-test/sci.med/1"))
+    location = DataLocation(tmp_path, tmp_path / "downloads", may_download=False)
+    [post] = newsgroups.read(location.files(newsgroups.SOURCE, "test"), "test")
+    assert post.id == "sci.med/1"
