@@ -28,8 +28,10 @@ _NOT_TEXT = {
 _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*(\{|$)")
 _BEFORE_AN_ITEM = re.compile(r"\s*[\[,]\s*")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-#: No language that cp1252 spells has four such characters in a row, punctuation apart.
-_ANOTHER_SCRIPT = re.compile("[^\0-\x7f\xa0\u2018\u2019“”„«»…\u2013—•·¡¿]{4}")
+_NOT_UTF8 = (
+    "%s, line %d: not UTF-8; read as cp1252, which gives %r, as are any later such lines. "
+    "If that is wrong, save the file as UTF-8."
+)
 _VISIBLE = re.compile(r"\S")
 _log = logging.getLogger(__name__)
 
@@ -57,44 +59,19 @@ def _open_text(path: Path) -> IO[str]:
         return io.TextIOWrapper(stream, "utf-16")
     if head[:2].count(0) == 1:
         return io.TextIOWrapper(stream, "utf-16-le" if head[0] else "utf-16-be")
-    return io.TextIOWrapper(stream, "utf-8", errors="surrogateescape")
+    return io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape")
 
 
-class _OneEncoding:
-    """Reads lines that are not UTF-8 as cp1252, unless the file shows that it is something else."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._has_utf8 = False
-        self._first_bad_line = 0
-
-    def decode(self, number: int, line: str) -> str:
-        self._has_utf8 |= not _UNDECODED_BYTE.sub("", line).isascii()
-        is_bad = bool(_UNDECODED_BYTE.search(line))
-        if is_bad:
-            line = line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
-        bad_line = self._first_bad_line or (number if is_bad else 0)
-        if self._has_utf8 and bad_line:
-            raise EmpathyError(
-                f"{self._path}, line {bad_line}: holds a byte that is not UTF-8, though other "
-                "text in the file is; mend that line, or save the file as UTF-8"
-            )
-        if is_bad and ("\ufffd" in line or _ANOTHER_SCRIPT.search(line)):
-            raise EmpathyError(f"{self._path}, line {number}: unknown encoding; save it as UTF-8")
-        if is_bad and not self._first_bad_line:
-            self._first_bad_line = number
-            word = next(word for word in line.split(" ") if not word.isascii())
-            _log.warning(
-                "%s, line %d: not UTF-8; read as cp1252, which gives %r. If that is wrong, "
-                "save the file as UTF-8.",
-                *(self._path, number, word[:40]),
-            )
-        return line
+def _as_cp1252(line: str, place: str) -> str:
+    """Decode a line again. One that also holds UTF-8 is refused, as that would be garbled."""
+    if not _UNDECODED_BYTE.sub("", line).isascii():
+        raise EmpathyError(f"{place}: only partly UTF-8; mend that line, or save the file as UTF-8")
+    return line.encode("utf-8", "surrogateescape").decode("cp1252")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Yield (line number, line without its ending) from UTF-8, UTF-16 or cp1252."""
-    number, encoding = 0, _OneEncoding(path)
+    number, warned = 0, False
     try:
         with _open_text(path) as stream:
             allowance = Allowance(path) if path.suffix.lower() in COMPRESSED_SUFFIXES else None
@@ -108,8 +85,11 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                     allowance.spend(len(line))
                 if "\0" in line:
                     raise EmpathyError(f"{path}, line {number}: holds binary data, not text")
-                if not line.isascii():
-                    line = encoding.decode(number, line)
+                if not line.isascii() and (byte := _UNDECODED_BYTE.search(line)):
+                    line = _as_cp1252(line, f"{path}, line {number}")
+                    if not warned:
+                        _log.warning(_NOT_UTF8, path, number, line[byte.start() :][:20].strip())
+                        warned = True
                 # Files that were joined have a byte-order mark on later lines too.
                 yield number, line.removeprefix("\ufeff").removesuffix("\n")
     except FileNotFoundError as error:

@@ -63,19 +63,19 @@ def test_bad_json_names_its_line(tmp_path, line, cause):
         list(read_json_lines(tmp_path / "a.jsonl"))
 
 
-@pytest.mark.parametrize(
-    ("content", "line"),
-    [
-        ("ok\nIt\u2019s fine".encode() + b"\xff\n", 2),
-        ("caf\u00e9\nok\n".encode() + b"It\x92s\n", 3),
-        (b"It\x92s\nok\n" + "caf\u00e9\n".encode(), 1),
-        (b"\xef\xbb\xbfok\nIt\x92s\n", 2),
-    ],
-)
-def test_a_bad_byte_in_utf8_is_refused_by_line(tmp_path, content, line):
-    (tmp_path / "a.txt").write_bytes(content)
-    with pytest.raises(EmpathyError, match=f"line {line}: .*not UTF-8"):
+@pytest.mark.parametrize("text", ["It\u2019s fine", "我很抱歉", "Очень жаль"])
+@pytest.mark.parametrize("byte", [b"\xff", b"\x81", b"\xe2\x80"])
+def test_a_bad_byte_in_a_utf8_line_is_refused_by_line(tmp_path, text, byte):
+    (tmp_path / "a.txt").write_bytes(b"ok\n" + text.encode() + byte)
+    with pytest.raises(EmpathyError, match="line 2: only partly UTF-8"):
         lines_of(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_a_cp1252_line_leaves_the_utf8_lines_around_it_alone(tmp_path, caplog, start):
+    (tmp_path / "a.txt").write_bytes(start + b"It\x92s\n" + "caf\u00e9\n".encode())
+    assert lines_of(tmp_path / "a.txt") == ["It\u2019s", "caf\u00e9"]
+    assert "line 1: not UTF-8" in caplog.text
 
 
 @pytest.mark.parametrize("text", ["“Wow…” — £5", "hyvää päivää", "Não, a ação é má", "¡¿Él?!"])
@@ -85,20 +85,10 @@ def test_cp1252_is_read_with_a_warning(tmp_path, caplog, text):
     assert "line 1: not UTF-8; read as cp1252, which gives" in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("我很抱歉", "gbk"),
-        ("我很抱歉聽到這個", "big5"),
-        ("それは大変でしたね", "shift_jis"),
-        ("Очень жаль", "cp1251"),
-        ("안녕하세요", "euc_kr"),
-    ],
-)
-def test_other_legacy_encodings_are_refused(tmp_path, text, encoding):
-    (tmp_path / "a.txt").write_bytes(f"ok\n{text}\n".encode(encoding))
-    with pytest.raises(EmpathyError, match="line 2: .*save .* as UTF-8"):
-        lines_of(tmp_path / "a.txt")
+def test_the_warning_shows_what_another_legacy_encoding_became(tmp_path, caplog):
+    (tmp_path / "a.txt").write_bytes("ok\nжаль\n".encode("cp1251"))
+    lines_of(tmp_path / "a.txt")
+    assert "line 2: not UTF-8; read as cp1252, which gives 'æàëü'" in caplog.text
 
 
 @pytest.mark.parametrize(
