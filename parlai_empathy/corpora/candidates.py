@@ -1,9 +1,13 @@
-"""Draw the 100 candidates of P@1,100 where a file does not list them."""
+"""The 100 candidates of P@1,100: draw them, or check those that a file lists."""
 
 import random
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from parlai_empathy.corpora.conversation import Example
+from parlai_empathy.errors import EmpathyError
 
 CANDIDATE_COUNT = 100
 #: Bounds memory on Reddit. No split of ED or DailyDialog comes near it.
@@ -36,3 +40,28 @@ class CandidateDraw:
         drawn = list(others)
         drawn.insert(int(uniform() * (wanted + 1)), example.reply)
         return tuple(drawn)
+
+
+class ListedTurn(NamedTuple):
+    line: int
+    reply: str
+    candidates: tuple[str, ...]
+
+
+def check_lists(path: Path, turns: Sequence[ListedTurn], last_line: int, advice: str = "") -> None:
+    """Refuse lists that are damage to a delimited file. A whole list may lack its gold reply."""
+    sizes = Counter(len(turn.candidates) for turn in turns if turn.reply in turn.candidates)
+    usual_size = sizes.most_common(1)[0][0] if sizes else CANDIDATE_COUNT
+    for line, reply, candidates in turns:
+        is_last = line == last_line
+        if reply in candidates:
+            is_damaged = is_last and len(candidates) < usual_size == CANDIDATE_COUNT
+        else:
+            ends_inside_reply = is_last and reply.startswith(candidates[-1])
+            is_damaged = ends_inside_reply or len(candidates) < max(2, usual_size - 1)
+        if is_damaged:
+            raise EmpathyError(
+                f"{path}, line {line}: {'|'.join(candidates)[:30]!r} is not a list of candidates "
+                f"({usual_size}, with the reply among them); "
+                f"is the file cut off{advice}?"
+            )

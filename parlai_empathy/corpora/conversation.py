@@ -2,10 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 SPLITS = ("train", "valid", "test")
+
+_ED_ID = re.compile(r"(?:hit|sample):\d+_conv:(\d+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +67,17 @@ def listener_examples(conversations: Iterable[Conversation]) -> Iterator[Example
             yield conversation.example(turn)
 
 
+def id_order(conversation: Conversation) -> tuple[str, str]:
+    """A sort key that puts c2 before c10, and ED's conversations in their official order."""
+    ed_id = _ED_ID.fullmatch(conversation.id)
+    name = ed_id[1] if ed_id else conversation.id
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), conversation.id
+
+
 def corpus_hash(conversations: Iterable[Conversation]) -> str:
     """Hash the ids and words, so that re-saving a file leaves its hash alone."""
+    if isinstance(conversations, Sequence) and all(_ED_ID.fullmatch(c.id) for c in conversations):
+        conversations = sorted(conversations, key=id_order)  # However a copy of ED was sorted.
     digest = hashlib.sha256()
     for conversation in conversations:
         words = [one_line(utterance) for utterance in conversation.utterances]

@@ -1,11 +1,12 @@
 """EmpatheticDialogues (Rashkin et al. 2019), and any other table in its format."""
 
-from collections.abc import Sequence
-from itertools import groupby
+import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from parlai_empathy.corpora.candidates import ListedTurn, check_lists
 from parlai_empathy.corpora.cells import as_whole_number, identifier, keyword
-from parlai_empathy.corpora.conversation import Conversation
+from parlai_empathy.corpora.conversation import Conversation, id_order
 from parlai_empathy.corpora.download import Archive
 from parlai_empathy.corpora.location import Source, first_file
 from parlai_empathy.corpora.merged_rows import mended
@@ -21,6 +22,8 @@ EMOTIONS = (
 )
 
 _COLUMNS = ("conv_id", "utterance_idx", "utterance")
+
+_log = logging.getLogger(__name__)
 
 
 def _find(folder: Path, split: str) -> list[Path]:
@@ -57,56 +60,74 @@ SOURCE = Source(
 
 
 def read(path: Path) -> list[Conversation]:
-    """Outer whitespace is kept, as ParlAI's own teacher keeps it."""
-    conversations: dict[str, Conversation] = {}
+    """Rows may come in any order. Outer whitespace is kept, as ParlAI's own teacher keeps it."""
     rows = mended(path, read_table(path, _COLUMNS, ed_style=True))
-    for conv_id, group in groupby(rows, key=lambda row: _conv_id(path, row)):
-        turns = list(group)
-        if not conv_id or conv_id in conversations:
-            cause = f"the rows of {conv_id} are not together" if conv_id else "conv_id is empty"
-            raise EmpathyError(f"{path}, line {turns[0].line}: {cause}")
-        conversations[conv_id] = _conversation(path, conv_id, turns)
-    if not conversations:
+    if not rows:
         raise EmpathyError(f"{path}: holds no rows")
-    return list(conversations.values())
+    listed = [turn for row in rows if (turn := _listed_turn(path, row)).candidates]
+    check_lists(path, listed, rows[-1].line, ", or a comma not _comma_")
+    by_id: dict[str, list[Row]] = {}
+    for row in rows:
+        if not (conv_id := identifier(row.cells["conv_id"], f"{path}, line {row.line}")):
+            raise EmpathyError(f"{path}, line {row.line}: conv_id is empty")
+        by_id.setdefault(conv_id, []).append(row)
+    turns = {conv_id: list(_in_turn_order(path, conv_id, by_id[conv_id])) for conv_id in by_id}
+    conversations = [_conversation(conv_id, group) for conv_id, group in turns.items()]
+    # A list of replies without ids follows the file, so the file's order stands if it has one.
+    if [row for group in turns.values() for row in group] != rows:
+        _log.warning(
+            f"{path}: its rows are out of order, so conversations are read in the order of their "
+            "ids. Replies that have no ids must follow that order."
+        )
+        conversations.sort(key=id_order)
+    return conversations
 
 
-def _conv_id(path: Path, row: Row) -> str:
-    return identifier(row.cells["conv_id"], f"{path}, line {row.line}")
-
-
-def _conversation(path: Path, conv_id: str, rows: Sequence[Row]) -> Conversation:
-    utterances, candidates = [], {}
-    for turn, row in enumerate(rows, start=1):
-        if (found := row.cells["utterance_idx"].strip()) != str(turn) and (
-            as_whole_number(found) != turn
-        ):
+def _in_turn_order(path: Path, conv_id: str, rows: Sequence[Row]) -> Iterator[Row]:
+    numbered = sorted(((_turn_number(path, row), row) for row in rows), key=lambda pair: pair[0])
+    for turn, (number, row) in enumerate(numbered, start=1):
+        if number != turn:
+            cause = f"has no turn {turn}" if number > turn else f"has turn {number} twice"
             raise EmpathyError(
-                f"{path}, line {row.line}: utterance_idx is {found!r}, "
-                f"but this is turn {turn} of {conv_id}"
+                f"{path}, line {row.line}: utterance_idx is '{number}', but {conv_id} {cause}"
             )
-        # One plain comma makes room for itself by pushing the empty `tags` into the ninth field.
-        if row.unnamed == "" and (selfeval := row.cells.get("selfeval")) and "|" not in selfeval:
-            raise EmpathyError(
-                f"{path}, line {row.line}: 9 fields, and text in selfeval; write a comma as _comma_"
-            )
-        utterances.append(_unescape(row.cells["utterance"]))
-        if listed := (row.unnamed or row.cells.get("candidates", "")).strip():
-            candidates[turn] = tuple(
-                _unescape(candidate).replace("_pipe_", "|").strip()
-                for candidate in listed.split("|")
-            )
-            if utterances[-1].strip() not in candidates[turn]:
-                raise EmpathyError(
-                    f"{path}, line {row.line}: the field after the last column is not a list of "
-                    "candidates with the reply in it; is the file cut off, or a comma not _comma_?"
-                )
+        yield row
+
+
+def _turn_number(path: Path, row: Row) -> int:
+    cell = row.cells["utterance_idx"].strip()
+    if not (number := as_whole_number(cell)):
+        raise EmpathyError(
+            f"{path}, line {row.line}: utterance_idx is {cell!r}, but turns count 1, 2, 3"
+        )
+    return number
+
+
+def _listed_turn(path: Path, row: Row) -> ListedTurn:
+    # One plain comma makes room for itself by pushing the empty `tags` into the ninth field.
+    if row.unnamed == "" and (selfeval := row.cells.get("selfeval")) and "|" not in selfeval:
+        raise EmpathyError(
+            f"{path}, line {row.line}: 9 fields, and text in selfeval; write a comma as _comma_"
+        )
+    return ListedTurn(row.line, _unescape(row.cells["utterance"]).strip(), _candidates(row))
+
+
+def _candidates(row: Row) -> tuple[str, ...]:
+    if isinstance(texts := row.values.get("candidates"), list):
+        return tuple(_unescape(str(text)).strip() for text in texts)
+    field = (row.unnamed or row.cells.get("candidates", "")).strip()
+    texts = _unescape(field).split("|") if field else []
+    return tuple(text.replace("_pipe_", "|").strip() for text in texts)
+
+
+def _conversation(conv_id: str, rows: Sequence[Row]) -> Conversation:
+    lists = {turn: _candidates(row) for turn, row in enumerate(rows, start=1)}
     return Conversation(
         id=conv_id,
-        utterances=tuple(utterances),
+        utterances=tuple(_unescape(row.cells["utterance"]) for row in rows),
         emotion=keyword(rows[0].cells.get("context", ""), EMOTIONS),
         situation=_unescape(rows[0].cells.get("prompt", "")),
-        candidates=candidates,
+        candidates={turn: texts for turn, texts in lists.items() if texts},
     )
 
 

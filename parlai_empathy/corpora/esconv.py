@@ -1,12 +1,15 @@
 """ESConv (Liu et al. 2021): the official ESConv.json, or its split into three JSON-lines files."""
 
+import logging
 import random
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora import annotated
-from parlai_empathy.corpora.conversation import Conversation, one_line
+from parlai_empathy.corpora.cells import folded
+from parlai_empathy.corpora.conversation import SPLITS, Conversation, one_line
 from parlai_empathy.corpora.location import first_file
 from parlai_empathy.corpora.remote import FileSource, github_files
 from parlai_empathy.corpora.textfiles import plain_suffix, read_json, read_json_lines
@@ -17,12 +20,30 @@ STRATEGIES = (
     *("Affirmation and Reassurance", "Providing Suggestions", "Information", "Others"),
 )
 
-_KNOWN = annotated.spellings(STRATEGIES, questions="Question", other="Others")
-_IS_SUPPORTER = {"sys": True, "supporter": True, "usr": False, "seeker": False}
+#: Names that only FailedESConv.json has, each with the strategy that we take it for.
+_RENAMED = {
+    "restatement": "Restatement or Paraphrasing",
+    "approval and reassurance": "Affirmation and Reassurance",
+    "direct guidance": "Providing Suggestions",
+}
+_KNOWN = annotated.spellings(STRATEGIES, questions="Question", other="Others") | _RENAMED
+_IS_SUPPORTER = {
+    **dict.fromkeys(("sys", "supporter", "listener"), True),
+    **dict.fromkeys(("usr", "seeker", "speaker"), False),
+}
+_log = logging.getLogger(__name__)
+
+
+def _find(folder: Path, split: str) -> list[Path]:
+    # The failed conversations must not stand in for a split that is missing beside the others.
+    has_splits = first_file(folder, *(f"{name}.txt" for name in SPLITS))
+    failed = [] if has_splits else first_file(folder, "**/FailedESConv.json")
+    return (first_file(folder, f"{split}.txt", "**/ESConv.json") or failed)[:1]
+
 
 SOURCE = FileSource(
     folder="esconv",
-    find=lambda folder, split: first_file(folder, f"{split}.txt", "**/ESConv.json")[:1],
+    find=_find,
     expected="ESConv.json (from thu-coai/Emotional-Support-Conversation) or {split}.txt",
     # The official file has no checksum. These are its official 70/15/15 split.
     remote=github_files(
@@ -52,10 +73,14 @@ def read(path: Path, split: str) -> list[SupportConversation]:
         records = [(f"{path}, line {number}", record) for number, record in read_json_lines(path)]
     if not records:
         raise EmpathyError(f"{path}: holds no conversation for {split}")
-    return [
-        _conversation(f"esconv:{split}:{number}", record, place)
+    names = Counter[str]()
+    conversations = [
+        _conversation(f"esconv:{split}:{number}", record, place, names)
         for number, (place, record) in enumerate(records, start=1)
     ]
+    if renamed := [f"{n!r} as {_RENAMED[n]!r} ({names[n]:,})" for n in _RENAMED if names[n]]:
+        _log.warning(f"{path}: read strategies that ESConv does not have: {', '.join(renamed)}")
+    return conversations
 
 
 def _official_split(path: Path, split: str) -> list[tuple[str, Any]]:
@@ -69,15 +94,19 @@ def _official_split(path: Path, split: str) -> list[tuple[str, Any]]:
     return records[parts[split]]
 
 
-def _conversation(conv_id: str, record: Any, place: str) -> SupportConversation:
+def _conversation(
+    conv_id: str, record: Any, place: str, names: Counter[str]
+) -> SupportConversation:
+    """Read one record, and count in `names` how it spells its strategies."""
     utterances, strategies = [], []
     try:
         for turn in record["dialog"]:
             utterances.append(one_line(turn["text"] if "text" in turn else turn["content"]))
             strategy = None
             if _IS_SUPPORTER[turn["speaker"].strip().lower()]:
-                found = turn.get("annotation", turn)["strategy"].strip(" []")
-                strategy = annotated.checked_label(found, _KNOWN, place)
+                name = turn.get("annotation", turn)["strategy"].strip(" []")
+                strategy = annotated.checked_label(name, _KNOWN, place)
+                names[folded(name)] += 1
             strategies.append(strategy)
     except (KeyError, TypeError, AttributeError) as error:
         raise EmpathyError(

@@ -7,7 +7,6 @@ up to the next one: further fields, candidates and whole rows. The raw text is s
 import logging
 import re
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 
 from parlai_empathy.corpora.cells import as_whole_number
@@ -54,7 +53,10 @@ def _split(row: Row) -> Iterator[Row]:
 
 def _incomplete(rows: list[Row]) -> Iterator[str]:
     """What the reader pushed past the last column is gone."""
-    for conv_id, group in groupby(rows, key=lambda row: row.cells["conv_id"]):
-        for turn, row in enumerate(group, start=1):
-            if "utterance" not in row.cells or as_whole_number(row.cells["utterance_idx"]) != turn:
-                yield conv_id
+    turns: dict[str, list[int]] = {}
+    for row in rows:
+        turn = as_whole_number(row.cells["utterance_idx"]) if "utterance" in row.cells else None
+        turns.setdefault(row.cells["conv_id"], []).append(turn or 0)
+    for conv_id, numbers in turns.items():
+        if sorted(numbers) != list(range(1, len(numbers) + 1)):
+            yield conv_id

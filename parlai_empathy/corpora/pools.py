@@ -1,14 +1,16 @@
 """The utterances that a retriever replies with. They always come from training data."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import regex
+
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
@@ -16,7 +18,8 @@ from parlai_empathy.files import fingerprint
 MAX_REPLY_TOKENS = 100
 DEFAULT_LIMIT = 1_000_000
 
-_TOKEN = re.compile(r"\w+|[^\w\s]")
+#: Vowel signs belong to their word, or a short Hindi reply would count as too long.
+_TOKEN = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*|\S")
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,23 @@ class Pool:
         raise IndexError(index)
 
 
-def build_pool(spec: str, location: DataLocation, limit: int = DEFAULT_LIMIT) -> Pool:
+def build_pool(
+    spec: str,
+    location: DataLocation,
+    limit: int = DEFAULT_LIMIT,
+    columns: Mapping[str, PairColumns] | None = None,
+) -> Pool:
     """Mix corpora and files, as in `ed,dailydialog,mine.txt`.
 
     An utterance that two sources share counts for the first. `limit` is per source.
+    `columns` has, by a file's entry in `spec`, the columns that the user named in it.
     """
     texts: dict[str, None] = {}
     sizes: list[tuple[str, int]] = []
     file_count = 0
     for entry in dict.fromkeys(part.strip() for part in spec.split(",")):
         before, usable = len(texts), False
-        for text in map(one_line, _utterances(entry, location)):
+        for text in map(one_line, _utterances(entry, location, (columns or {}).get(entry))):
             if len(texts) - before >= limit:
                 break
             if text and len(_TOKEN.findall(text)) <= MAX_REPLY_TOKENS:
@@ -65,7 +74,7 @@ def build_pool(spec: str, location: DataLocation, limit: int = DEFAULT_LIMIT) ->
     return Pool(tuple(texts), tuple(sizes))
 
 
-def _utterances(entry: str, location: DataLocation) -> Iterator[str]:
+def _utterances(entry: str, location: DataLocation, columns: PairColumns | None) -> Iterator[str]:
     path = Path(entry).expanduser()
     if entry in catalog.CORPORA:
         conversations = catalog.load(entry, "train", location)
@@ -74,7 +83,7 @@ def _utterances(entry: str, location: DataLocation) -> Iterator[str]:
             f"--pool: {entry!r} is neither a file nor one of {', '.join(catalog.CORPORA)}"
         )
     elif user_files.holds_conversations(path):
-        conversations = user_files.read(path)
+        conversations = user_files.read(path, columns)
     else:
         return (line for _, line in read_lines(path))
     return (text for conversation in conversations for text in _replies(conversation))

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -80,13 +80,19 @@ def read_table(
 def _keyed_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
     records = _parquet_records(path) if path.suffix.lower() == ".parquet" else read_json_lines(path)
     for number, record in records:
-        values = {column_name(key): value for key, value in record.items()}
-        if len(values) < len(record):
-            _refuse_twins(path, number, [column_name(key) for key in record])
-        cells = {name: "" if value is None else str(value) for name, value in values.items()}
-        if missing := [name for name in required if name not in cells]:
+        row = keyed_row(path, number, record)
+        if missing := [name for name in required if name not in row.cells]:
             raise EmpathyError(f"{path}, line {number}: no {', '.join(missing)}")
-        yield Row(number, cells, values=values)
+        yield row
+
+
+def keyed_row(path: Path, number: int, record: Mapping[str, Any]) -> Row:
+    """Make a row of one object of JSON or Parquet."""
+    values = {column_name(key): value for key, value in record.items()}
+    if len(values) < len(record):
+        _refuse_twins(path, number, [column_name(key) for key in record])
+    cells = {name: "" if value is None else str(value) for name, value in values.items()}
+    return Row(number, cells, values=values)
 
 
 def _parquet_records(path: Path) -> Iterator[tuple[int, dict[str, object]]]:
@@ -110,13 +116,22 @@ def _refuse_twins(path: Path, number: int, names: Sequence[str]) -> None:
         raise EmpathyError(f"{path}, line {number}: two columns are named {twice[0]}")
 
 
+def possible_headers(lines: Sequence[str]) -> Iterator[list[str]]:
+    """Give the column names that each line would have as a header, under each separator."""
+    return (_as_header(line, separator) for line in lines for separator in _SEPARATORS)
+
+
+def _as_header(line: str, separator: str) -> list[str]:
+    headings = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
+    return [column_name(heading) for heading in headings]
+
+
 def _find_header(
     path: Path, lines: Lines, required: Sequence[str], separators: str
 ) -> tuple[int, str, list[str]]:
     for index, (number, line) in enumerate(lines[:_MAX_TITLE_LINES]):
         for separator in separators:
-            headings = next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))
-            header = [column_name(heading) for heading in headings]
+            header = _as_header(line, separator)
             if set(required) <= set(header):
                 _refuse_twins(path, number, header)
                 return index, separator, header

@@ -1,17 +1,20 @@
-"""The user's own conversations: ED-style tables, chat JSONL, and ParlAI's two formats."""
+"""The user's own conversations: ED-style tables, chats, pairs, and ParlAI's two formats."""
 
+import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora import empathetic_dialogues
-from parlai_empathy.corpora.cells import folded, identifier, keyword
-from parlai_empathy.corpora.conversation import Conversation, one_line
+from parlai_empathy.corpora.cells import identifier
+from parlai_empathy.corpora.chats import ROLE_KEYS, TEXT_KEYS, Turn, chat_turns, joined_conversation
+from parlai_empathy.corpora.conversation import Conversation
+from parlai_empathy.corpora.literals import literal
 from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.tables import column_name
+from parlai_empathy.corpora.pairs import REPLY_COLUMNS, PairColumns, read_pairs
+from parlai_empathy.corpora.tables import column_name, keyed_row, possible_headers, read_table
 from parlai_empathy.corpora.textfiles import (
     first_lines,
     plain_suffix,
@@ -21,16 +24,17 @@ from parlai_empathy.corpora.textfiles import (
 )
 from parlai_empathy.errors import EmpathyError
 
-_IS_LISTENER = {
-    **dict.fromkeys(("assistant", "listener", "gpt", "model"), True),
-    **dict.fromkeys(("user", "speaker", "human"), False),
-}
-_UNSPOKEN_ROLES = ("system", "developer", "tool")
 _HEAD_LINES = 20
 _PARLAI_TEXT = re.compile(r"(?:^|\t)text:")
+_MESSAGE_LISTS = ("dialog", "messages", "conversations", "conversation")
+_ED_COLUMNS = {"conv_id", "utterance_idx", "utterance"}
+_EXPECTED = (
+    'expected "messages", a list of objects with "role" and "content", or ParlAI\'s "dialog"'
+)
+_log = logging.getLogger(__name__)
 
-#: (said by the listener, text, candidates)
-_Turn = tuple[bool, str, tuple[str, ...]]
+#: The line on which it starts, and its fields.
+_Record = tuple[int, Mapping[str, Any]]
 
 
 def first_text_line(path: Path) -> str:
@@ -57,21 +61,116 @@ def split_file(path: Path, split: str) -> Path:
     return found[0]
 
 
-def read(path: Path) -> list[Conversation]:
-    """Tell the format from the content."""
-    line = "" if path.suffix.lower() == ".parquet" else first_text_line(path)
-    if starts_json_objects(line):
-        _, first = next(read_json_lines(path), (0, {}))
-        if "utterance_idx" not in map(column_name, first):
-            return _with_distinct_ids(path, _json_conversations(path))
+def read(path: Path, columns: PairColumns | None = None) -> list[Conversation]:
+    """Read any of the formats, told from the content. Naming `columns` makes it pairs."""
+    conversations = _read(path, columns or PairColumns())
+    unanswered = [c for c in conversations if _ends_unanswered(c)]
+    if unanswered:
+        _log.warning(
+            f"{path}: {len(unanswered):,} of {len(conversations):,} conversations end with the "
+            f"user's message, first {unanswered[0].id}. With no gold reply, such a message is "
+            "not answered or scored."
+        )
+    return conversations
+
+
+def _ends_unanswered(conversation: Conversation) -> bool:
+    last_turn = len(conversation.utterances)
+    return last_turn > 0 and last_turn not in conversation.listener_turns
+
+
+def _read(path: Path, columns: PairColumns) -> list[Conversation]:
+    if path.suffix.lower() == ".parquet":
+        return _of_records(path, [(row.line, row.values) for row in read_table(path, ())], columns)
+    line = first_text_line(path)
     if _PARLAI_TEXT.search(line):
         return _with_distinct_ids(path, _parlai_text_conversations(path))
-    return empathetic_dialogues.read(path)
+    if starts_json_objects(line) or plain_suffix(path) in (".json", ".jsonl", ".ndjson"):
+        return _of_records(path, _unwrapped(list(read_json_lines(path))), columns)
+    return _of_table(path, columns)
 
 
-def _with_distinct_ids(path: Path, found: Iterable[tuple[int, Conversation]]) -> list[Conversation]:
+def _of_table(path: Path, columns: PairColumns) -> list[Conversation]:
+    headers = list(possible_headers(first_lines(path, _HEAD_LINES)))
+    is_named = columns != PairColumns()
+    for header in headers:
+        if not is_named and _ED_COLUMNS.issubset(header):
+            return empathetic_dialogues.read(path)
+        chats = [] if is_named else [name for name in _MESSAGE_LISTS if name in header]
+        required = columns.header_columns(header)
+        if required or (chats and len(header) > 1):
+            rows = read_table(path, required or chats)
+            return _of_records(path, [(row.line, row.values) for row in rows], columns)
+    raise _unknown_columns(path, max(headers, key=len, default=[]), columns)
+
+
+def _unknown_columns(path: Path, names: Iterable[str], columns: PairColumns) -> EmpathyError:
+    present = ", ".join(name[:30] for name in names)[:200] or "an empty file"
+    if columns != PairColumns():
+        context, reply = columns.context or "a context", columns.reply or "a reply"
+        expected = f"columns for {context} (--context-column) and {reply} (--reply-column)"
+    else:
+        expected = (
+            '"messages", or the columns conv_id, utterance_idx and utterance, or a context and a '
+            "reply, which --context-column and --reply-column can name"
+        )
+    return EmpathyError(f"{path}, line 1: expected {expected}; found {present}")
+
+
+def _unwrapped(records: list[_Record]) -> list[_Record]:
+    """Take the records out of a lone object such as {"data": [...]} or {"d1": {...}}."""
+    if len(records) != 1:
+        return records
+    [(number, fields)] = records
+    if any(isinstance(fields.get(name), str) for name in REPLY_COLUMNS):
+        return records
+    if fields and all(isinstance(value, dict) for value in fields.values()):
+        return [(number, {"id": key, **value}) for key, value in fields.items()]
+    tables = [
+        items
+        for items in fields.values()
+        if isinstance(items, list) and items and all(isinstance(item, dict) for item in items)
+    ]
+    # ParlAI's dialog is a list of lists, which may have a list of objects beside it.
+    is_parlai = any(isinstance(item, list) for item in _messages(fields) or ())
+    if len(tables) == 1 and not is_parlai and not _is_message(tables[0][0]):
+        return [(number, item) for item in tables[0]]
+    return records
+
+
+def _is_message(fields: Mapping[str, Any]) -> bool:
+    return any(map(fields.get, ROLE_KEYS)) and any(key in fields for key in TEXT_KEYS)
+
+
+def _of_records(path: Path, records: Sequence[_Record], columns: PairColumns) -> list[Conversation]:
+    if not records:
+        raise EmpathyError(f"{path}: holds no rows")
+    first = records[0][1]
+    names = list(map(column_name, first))
+    if columns == PairColumns():
+        if _ED_COLUMNS.issubset(names):
+            return empathetic_dialogues.read(path)
+        if _messages(first) is not None:
+            return _with_distinct_ids(path, _chat_conversations(path, records))
+        if _is_message(first) and len(first) == 2:  # With no ids, the messages are one chat.
+            chat = (records[0][0], {"messages": [message for _, message in records]})
+            return _with_distinct_ids(path, _chat_conversations(path, [chat]))
+    if not columns.header_columns(names):
+        raise _unknown_columns(path, names, columns)
+    return read_pairs(path, [keyed_row(path, *record) for record in records], columns)
+
+
+def _messages(fields: Mapping[str, Any]) -> list[Any] | None:
+    cells = (fields.get(name) for name in _MESSAGE_LISTS)
+    lists = (literal(cell) if isinstance(cell, str) else cell for cell in cells)
+    return next((messages for messages in lists if isinstance(messages, list)), None)
+
+
+def _with_distinct_ids(
+    path: Path, numbered: Iterable[tuple[int, Conversation]]
+) -> list[Conversation]:
     conversations: dict[str, Conversation] = {}
-    for number, conversation in found:
+    for number, conversation in numbered:
         place = f"{path}, line {number}"
         conv_id = identifier(conversation.id, place) or f"conv:{len(conversations) + 1}"
         if conv_id in conversations:
@@ -80,61 +179,23 @@ def _with_distinct_ids(path: Path, found: Iterable[tuple[int, Conversation]]) ->
     return list(conversations.values())
 
 
-def _conversation(turns: Iterable[_Turn], fields: dict[str, Any]) -> Conversation:
-    """Messages in a row from one side become one utterance."""
-    utterances, listener_turns, candidates = [], [], {}
-    spoken = (turn for turn in turns if turn[1].strip())
-    for number, (is_listener, run) in enumerate(groupby(spoken, lambda turn: turn[0]), start=1):
-        messages = list(run)
-        utterances.append(one_line(" ".join(text for _, text, _ in messages)))
-        if is_listener and number > 1:
-            listener_turns.append(number)
-            if listed := tuple(map(one_line, messages[-1][2])):
-                if utterances[-1] not in listed:
-                    raise ValueError("the reply is not among its label_candidates")
-                candidates[number] = listed
-    conv_id = fields.get("conv_id", fields.get("id"))
-    return Conversation(
-        id="" if conv_id is None else str(conv_id),
-        utterances=tuple(utterances),
-        emotion=keyword(str(fields.get("emotion") or ""), empathetic_dialogues.EMOTIONS),
-        situation=str(fields.get("situation") or ""),
-        candidates=candidates,
-        marked_turns=tuple(listener_turns),
-    )
-
-
-def _json_conversations(path: Path) -> Iterator[tuple[int, Conversation]]:
-    for number, record in read_json_lines(path):
+def _chat_conversations(
+    path: Path, records: Iterable[_Record]
+) -> Iterator[tuple[int, Conversation]]:
+    for number, record in records:
         try:
-            if "dialog" in record:
-                turns = _parlai_dialog_turns(record["dialog"])
-            else:
-                turns = _chat_turns(record.get("messages") or record["conversations"])
-            yield number, _conversation(turns, record)
+            if (messages := _messages(record)) is None:
+                raise EmpathyError(f"{path}, line {number}: {_EXPECTED}")
+            is_parlai = "dialog" in record and not any(isinstance(m, dict) for m in messages)
+            turns = _parlai_dialog_turns(messages) if is_parlai else chat_turns(messages)
+            yield number, joined_conversation(turns, record)
         except ValueError as error:
             raise EmpathyError(f"{path}, line {number}: {error}") from error
         except (KeyError, TypeError, AttributeError) as error:
-            raise EmpathyError(
-                f'{path}, line {number}: expected "messages", a list of objects with "role" and '
-                '"content", or ParlAI\'s "dialog"'
-            ) from error
+            raise EmpathyError(f"{path}, line {number}: {_EXPECTED}") from error
 
 
-def _chat_turns(messages: list[dict[str, Any]]) -> Iterator[_Turn]:
-    for message in messages:
-        role = folded(message.get("role") or message["from"])
-        if role in _UNSPOKEN_ROLES:
-            continue
-        if role not in _IS_LISTENER:
-            raise ValueError(f"unknown role {role!r}; use user and assistant")
-        content = message["content"] if "content" in message else message["value"]
-        if isinstance(content, list):
-            content = " ".join(part["text"] for part in content if part.get("type") == "text")
-        yield _IS_LISTENER[role], content or "", ()
-
-
-def _parlai_dialog_turns(dialog: list[list[dict[str, Any]]]) -> Iterator[_Turn]:
+def _parlai_dialog_turns(dialog: list[list[dict[str, Any]]]) -> Iterator[Turn]:
     for first, *rest in dialog:
         yield False, first.get("text", ""), ()
         # In an evaluation's log, the next turn answers the gold reply, not the model's.
@@ -146,7 +207,7 @@ def _parlai_dialog_turns(dialog: list[list[dict[str, Any]]]) -> Iterator[_Turn]:
 
 
 def _parlai_text_conversations(path: Path) -> Iterator[tuple[int, Conversation]]:
-    turns: list[_Turn] = []
+    turns: list[Turn] = []
     lines = [(number, line) for number, line in read_lines(path) if line.strip()]
     for number, line in lines:
         fields = {key: value for key, _, value in (f.partition(":") for f in line.split("\t"))}
@@ -163,10 +224,7 @@ def _parlai_text_conversations(path: Path) -> Iterator[tuple[int, Conversation]]
             or number == lines[-1][0]
         ):
             fields.pop("id", None)  # It names the teacher here, not the conversation.
-            try:
-                yield number, _conversation(turns, fields)
-            except ValueError as error:
-                raise EmpathyError(f"{path}, line {number}: {error}") from error
+            yield number, joined_conversation(turns, fields)
             turns = []
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from parlai_empathy.corpora.location import DataLocation
+    from parlai_empathy.corpora.pairs import PairColumns
 
 #: For `add_argument`: a command's yes-or-no flag may stand alone, or take true or false.
 SWITCH: dict[str, Any] = {"type": "bool", "nargs": "?", "const": True}
@@ -26,6 +27,15 @@ def data_location(opt: Mapping[str, Any]) -> "DataLocation":
     return DataLocation.of(opt.get("empathy_data"), opt.get("datapath"))
 
 
+def pair_columns(opt: Mapping[str, Any]) -> "PairColumns":
+    """The columns that --context-column and --reply-column name in `empathy_file`'s file."""
+    from parlai_empathy.corpora.pairs import PairColumns
+
+    # `task:key=1` gives a number, and pandas names the columns of a bare table 0 and 1.
+    names = (opt.get("context_column"), opt.get("reply_column"))
+    return PairColumns(*(None if name is None else str(name) for name in names))
+
+
 def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
@@ -37,3 +47,15 @@ def split_task(task: str) -> tuple[str, dict[str, str]]:
     name, *parts = task.strip().split(":")
     pairs = (part.split("=", 1) for part in parts if "=" in part)
     return name.lower(), {key.replace("-", "_"): value.replace(";", ":") for key, value in pairs}
+
+
+def is_given(opt: Mapping[str, Any], task: str, key: str) -> bool:
+    """Whether the user set an option of this task, as a flag or as `task:key=value`.
+
+    ParlAI takes the settings out of `opt["task"]`, but `override` keeps what was typed.
+    """
+    typed = opt.get("override") or {}
+    tasks = ",".join(typed.get(flag) or "" for flag in ("task", "evaltask")).split(",")
+    return key in typed or any(
+        name == task and key in keys for name, keys in map(split_task, tasks)
+    )

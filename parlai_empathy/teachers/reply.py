@@ -1,5 +1,6 @@
 """The teacher of every reply task: conversations in, listener turns and their scores out."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,8 +13,10 @@ from parlai.utils.misc import warn_once
 from parlai_empathy.corpora.candidates import CandidateDraw
 from parlai_empathy.corpora.conversation import Conversation, corpus_hash
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.replies import STANDARD_SETTINGS
+from parlai_empathy.metrics.languages import could_be_english
+from parlai_empathy.metrics.replies import checked_language, standard_settings
 from parlai_empathy.teachers.base import EmpathyTeacher
+from parlai_empathy.teachers.candidate_lists import CandidateLists, add_candidate_flags
 from parlai_empathy.teachers.prepend_mutator import PREPENDED, strip_labels
 from parlai_empathy.teachers.reply_metrics import (
     GOLD_ON_OFFER,
@@ -29,16 +32,20 @@ _GOLD_WARNING = (
     "BLEU, ROUGE and Dist are not comparable: the agent took its replies from candidates that "
     "include the gold one. {}"
 )
+_LANGUAGE_WARNING = (
+    "ParlAI's accuracy, f1, precision, recall and bleu-4 are made for English: they cut text at "
+    "spaces and drop a, an and the. For this text, use avg_bleu, corpus_bleu_N and rouge_l_f."
+)
+_REPLIES_TO_TELL_THE_LANGUAGE = 1000
 
 
 @dataclass(frozen=True)
 class _Split:
     conversations: Iterable[Conversation]
-    seed: int
+    lists: CandidateLists
     draw: CandidateDraw
     scorer: ReplyScorer
     turns: int
-    turns_with_listed_candidates: int
 
 
 class ReplyTeacher(EmpathyTeacher):
@@ -51,11 +58,11 @@ class ReplyTeacher(EmpathyTeacher):
 
     @classmethod
     def add_flags(cls, group: Any) -> None:
+        add_candidate_flags(group)
         group.add_argument(
-            "--candidate-seed",
-            type=int,
-            default=0,
-            help="Seed for drawing a turn's 100 candidates, where the file does not list them.",
+            "--language",
+            metavar="CODE",
+            help="The text's language, such as zh or de. It picks sacrebleu's tokeniser.",
         )
 
     def conversations(self) -> Iterable[Conversation]:
@@ -66,19 +73,19 @@ class ReplyTeacher(EmpathyTeacher):
         return False
 
     def load(self) -> _Split:
-        seed = self.opt.get("candidate_seed", 0)
-        if type(seed) is not int:
-            raise EmpathyError(f"-t {self.task}: candidate_seed={seed} is not a whole number")
+        lists = CandidateLists(self.task, self.opt)
+        language = checked_language(self.opt.get("language"))
         conversations = self.conversations()
-        turns = listed = 0
+        turns = 0
         for conversation, turn in self._targets(conversations):
             turns += 1
-            listed += turn in conversation.candidates
+            lists.count(conversation.example(turn))
         if not turns:
             raise EmpathyError(f"-t {self.task}: no turn to answer in {self.describe_split()}")
-        replies = (c.utterances[turn - 1].strip() for c, turn in self._targets(conversations))
-        draw = CandidateDraw(replies, seed)
-        return _Split(conversations, seed, draw, ReplyScorer(draw.replies), turns, listed)
+        draw = CandidateDraw(self._gold_replies(conversations), lists.seed)
+        if not self.training:
+            lists.warn(self.describe_split())
+        return _Split(conversations, lists, draw, ReplyScorer(draw.replies, language), turns)
 
     def describe_split(self) -> str:
         return self.split
@@ -89,6 +96,15 @@ class ReplyTeacher(EmpathyTeacher):
             speaker_turns = conversation.speaker_turns if both_sides else ()
             for turn in conversation.listener_turns + speaker_turns:
                 yield conversation, turn
+
+    def _gold_replies(self, conversations: Iterable[Conversation]) -> Iterator[str]:
+        return (c.utterances[turn - 1].strip() for c, turn in self._targets(conversations))
+
+    def _is_english(self) -> bool:
+        if language := self.data.scorer.language:
+            return bool(language == "en")
+        replies = self._gold_replies(self.data.conversations)
+        return could_be_english(itertools.islice(replies, _REPLIES_TO_TELL_THE_LANGUAGE))
 
     def read_episodes(self) -> Iterator[Sequence[_Entry]]:
         both_sides = self.both_sides()
@@ -109,9 +125,9 @@ class ReplyTeacher(EmpathyTeacher):
             labels=[example.reply],
             emotion=example.emotion,
             situation=example.situation,
-            label_candidates=list(example.candidates or self.data.draw(example)),
+            label_candidates=list(self.data.lists.of(example) or self.data.draw(example)),
             conv_id=example.conv_id,
-            turn=turn,
+            turn=example.turn,
         )
 
     def custom_evaluation(
@@ -178,16 +194,18 @@ class ReplyTeacher(EmpathyTeacher):
         pool_has_gold = len(data.draw.replies.intersection(pooled)) > len(data.draw.replies) / 2
         if pool_has_gold:
             logging.warning(_GOLD_WARNING.format("Give --pool training utterances only."))
-        listed = data.turns_with_listed_candidates
+        if "f1" in report and not self._is_english():
+            warn_once(_LANGUAGE_WARNING)
+        language = data.scorer.language
         return {
             "task": self.task,
             **self.data_signature(),
             "examples": int(report.get("exs", 0)),
             "split_examples": data.turns,
-            "candidates": "file" if listed == data.turns else "mixed" if listed else "drawn",
-            "candidate_seed": None if listed == data.turns else data.seed,
+            **data.lists.signature(),
             "protocol": "standard",
-            "metrics": STANDARD_SETTINGS,
+            **({"language": language} if language else {}),
+            "metrics": standard_settings(language),
             "gold_on_offer": pool_has_gold or _took_gold_candidates(report),
         }
 

@@ -7,7 +7,12 @@ from typing import Any
 from parlai.core.metrics import AverageMetric, Metric, SumMetric
 
 from parlai_empathy.corpora.candidates import CANDIDATE_COUNT
-from parlai_empathy.metrics.ranking import RANKING_KEYS, gold_rank, precision_at_cutoffs
+from parlai_empathy.metrics.ranking import (
+    RANKING_KEYS,
+    gold_rank,
+    precision_at_cutoffs,
+    with_repeats,
+)
 from parlai_empathy.metrics.replies import REPLY_KEYS, ReplyStats, reply_stats, summarise
 
 #: The share of replies that were picked from among the split's own gold replies.
@@ -17,12 +22,12 @@ UNRANKED = "unranked_exs"
 
 
 class _Reply:
-    def __init__(self, text: str, references: Sequence[str]) -> None:
-        self._text, self._references = text, references
+    def __init__(self, text: str, references: Sequence[str], language: str | None) -> None:
+        self._text, self._references, self._language = text, references, language
 
     @functools.cached_property
     def stats(self) -> ReplyStats:
-        return reply_stats(self._text, self._references)
+        return reply_stats(self._text, self._references, self._language)
 
 
 class _Replies:
@@ -59,8 +64,9 @@ class CorpusMetric(Metric):
 class ReplyScorer:
     """Shared by a teacher and its clones."""
 
-    def __init__(self, split_replies: Set[str]) -> None:
+    def __init__(self, split_replies: Set[str], language: str | None = None) -> None:
         self._split_replies = split_replies
+        self.language = language
         self.unranked_because = ""
         self.clear()
 
@@ -76,16 +82,17 @@ class ReplyScorer:
         listed = response.get("text_candidates")
         ranked = [] if listed is None else list(listed)
         # A missing reply counts as an empty one, unless the agent never replies at all.
-        self._replies.append(_Reply(reply or "", references))
+        self._replies.append(_Reply(reply or "", references, self.language))
         metrics: dict[str, Metric] = {}
         if reply is not None:
             self._has_answers = True
             offered = reply in candidates or (reply in ranked and reply in self._split_replies)
             metrics[GOLD_ON_OFFER] = AverageMetric(offered)
+        ranked, scores = with_repeats(ranked, _scores(response, len(ranked)), candidates)
         if problem := _ranking_problem(candidates, references[0], ranked):
             self.unranked_because = problem
             return {**metrics, UNRANKED: SumMetric(1)}
-        rank = gold_rank(ranked, references[0], _scores(response, len(ranked)))
+        rank = gold_rank(ranked, references[0], scores)
         return metrics | {k: AverageMetric(hit) for k, hit in precision_at_cutoffs(rank).items()}
 
     def corpus_metrics(self) -> dict[str, Metric]:

@@ -9,7 +9,7 @@ from parlai.utils.misc import warn_once
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import data_location
+from parlai_empathy.teachers.options import data_location, pair_columns
 from parlai_empathy.teachers.reply import ReplyTeacher
 
 
@@ -66,8 +66,17 @@ class FileTeacher(ReplyTeacher):
         super().add_flags(group)
         group.add_argument(
             "--file",
-            help="Your conversations: ED-style CSV, chat-message JSONL, or ParlAI's text or "
-            "conversations format. A file is used whole; a folder holds train.*, valid.*, test.*.",
+            help="Your conversations: an ED-style table, context-and-reply pairs, chat messages, "
+            "or ParlAI's text or conversations format. A file is used whole; a folder holds "
+            "train.*, valid.*, test.*.",
+        )
+        group.add_argument(
+            "--context-column",
+            metavar="NAME",
+            help="In a file of pairs, the contexts' column. history+user joins two.",
+        )
+        group.add_argument(
+            "--reply-column", metavar="NAME", help="In a file of pairs, the gold replies' column."
         )
         group.add_argument(
             "--train-both-sides",
@@ -93,4 +102,5 @@ class FileTeacher(ReplyTeacher):
                 f"{self._path()} is also the valid and test set, so their figures flatter. "
                 "Give --file a folder with train.*, valid.* and test.*, or give --evaltask."
             )
-        return user_files.read(user_files.split_file(self._path(), self.split))
+        path = user_files.split_file(self._path(), self.split)
+        return user_files.read(path, pair_columns(self.opt))

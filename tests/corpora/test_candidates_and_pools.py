@@ -57,3 +57,9 @@ def test_unknown_and_empty_pools_are_refused(tmp_path):
     (tmp_path / "blank.txt").write_text("\n \n")
     with pytest.raises(EmpathyError, match="blank.txt: the pool is empty"):
         build_pool(str(tmp_path / "blank.txt"), DataLocation.of())
+
+
+def test_vowel_signs_do_not_make_a_reply_too_long_for_the_pool(tmp_path):
+    reply = " ".join(["मुझे बहुत दुख है"] * 20)
+    (tmp_path / "a.txt").write_text(reply, encoding="utf-8")
+    assert build_pool(str(tmp_path / "a.txt"), DataLocation.of()).texts == (reply,)

@@ -1,4 +1,5 @@
 import csv
+import random
 import tarfile
 
 import pandas as pd
@@ -85,18 +86,54 @@ def test_any_text_survives_the_format(tmp_path_factory, utterances):
         (HEADER, "no rows"),
         (HEADER + ROWS[:-12], "line 5: 6 fields, but the header has 8; is the file cut off"),
         (HEADER + "c,1,sad,p,1,Hi,,\nc,3,sad,p,1,Hi,,\n", "line 3: utterance_idx is '3'"),
-        (HEADER + ROWS + "c1,1,sad,p,1,Hi,,\n", "line 6: the rows of c1 are not together"),
+        (HEADER + ROWS + "c1,1,sad,p,1,Hi,,\n", "line 6: .* c1 has turn 1 twice"),
         (
             HEADER + "c,1,sad,p,1,Hi,,\nc,2,sad,p,2,Oh,,,a|b\n",
             "line 3: .* not a list of candidates",
         ),
         (HEADER + "c,1,sad,p,1,Hi,,\nc,2,sad,p,2,Oh, no,,\n", "line 3: 9 fields"),
     ],
-    ids=["empty", "header", "bare", "cut", "gap", "apart", "no-gold", "comma"],
+    ids=["empty", "header", "bare", "cut", "gap", "twice", "no-gold", "comma"],
 )
 def test_bad_files_are_refused_by_line(tmp_path, text, message):
     with pytest.raises(EmpathyError, match=f"test.csv.*{message}"):
         read_text(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "column", ["utterance", "utterance_idx", "speaker_idx", "conv_id", "context"]
+)
+@pytest.mark.parametrize("ascending", [True, False])
+def test_rows_may_be_sorted_by_any_column(tmp_path, sample_folder, column, ascending):
+    expected = read(sample_folder / "train.csv")
+    frame = pd.read_csv(sample_folder / "train.csv", quoting=csv.QUOTE_NONE)
+    frame.sort_values(column, ascending=ascending, kind="stable").to_csv(tmp_path / "a.csv")
+    conversations = read(tmp_path / "a.csv")
+    assert {c.id: c for c in conversations} == {c.id: c for c in expected}
+    assert corpus_hash(conversations) == corpus_hash(expected)
+
+
+def test_shuffled_rows_are_read_in_the_order_of_their_ids(tmp_path, caplog):
+    rows = [f"c{c},{turn},sad,p,1,{c} {turn},,\n" for c in range(12) for turn in range(1, 12)]
+    expected = read_text(tmp_path, HEADER + "".join(rows))
+    assert not caplog.text
+    random.Random(0).shuffle(rows)
+    assert read_text(tmp_path, HEADER + "".join(rows)) == expected
+    assert "in the order of their ids" in caplog.text
+
+
+def test_whole_conversations_keep_the_files_order(tmp_path):
+    rows = "hit:9_conv:9,1,sad,p,1,Hi,,\nhit:1_conv:1,1,sad,p,1,Hi,,\n"
+    assert [c.id for c in read_text(tmp_path, HEADER + rows)] == ["hit:9_conv:9", "hit:1_conv:1"]
+
+
+def test_real_rows_may_be_shuffled(real_data, tmp_path):
+    original = real_data("empatheticdialogues") / "test.csv"
+    header, *rows = original.read_text("utf-8").split("\n")
+    random.Random(0).shuffle(rows)
+    conversations = read_text(tmp_path, "\n".join([header, *rows]))
+    assert conversations == read(original)
+    assert corpus_hash(conversations) == "42771ad80c5c6098"
 
 
 def test_a_file_cut_between_rows_draws_a_warning(tmp_path, caplog):

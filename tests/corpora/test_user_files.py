@@ -1,5 +1,7 @@
 import json
+import re
 
+import pandas as pd
 import pytest
 from parlai.utils.misc import msg_to_str
 
@@ -78,3 +80,57 @@ def test_a_folder_has_a_file_for_each_split(tmp_path):
     assert split_file(tmp_path, "valid") == tmp_path / "dev.jsonl"
     with pytest.raises(EmpathyError, match=r"one file named test\.\*"):
         split_file(tmp_path, "test")
+
+
+MESSAGES = [{"role": "user", "content": "I passed!"}, {"role": "assistant", "content": "Good."}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"id": "d1", "messages": MESSAGES},
+        {"conversation": MESSAGES, "tools": [{"name": "search"}]},
+        {"conversations": [{"messages": MESSAGES}]},
+        {"d1": {"messages": MESSAGES}},
+        MESSAGES,
+    ],
+    ids=["object", "tools", "wrapped", "by-id", "bare"],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_json_value_may_be_the_whole_file(tmp_path, content, indent):
+    text = json.dumps(content, indent=indent)
+    assert pairs(tmp_path, "a.json", text) == [(("I passed!",), "Good.")]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_chats_that_pandas_saved(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    getattr(pd.DataFrame([{"id": "d1", "messages": MESSAGES}]), f"to_{suffix}")(path)
+    assert [(c.id, c.utterances) for c in read(path)] == [("d1", ("I passed!", "Good."))]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.jsonl",
+            chat(("user", "a"), ("gpt", "b")) + chat(("user", "c"), ("gpt", "d"), ("user", "e")),
+        ),
+        ("a.csv", "conv_id,utterance_idx,utterance\n1,1,a\n1,2,b\n2,1,c\n2,2,d\n2,3,e\n"),
+        ("a.txt", "text:a\tlabels:b\tepisode_done:True\ntext:c\tlabels:d\ntext:e\n"),
+    ],
+)
+def test_a_last_message_from_the_user_is_counted_and_said(tmp_path, caplog, name, text):
+    assert pairs(tmp_path, name, text) == [(("a",), "b"), (("c",), "d")]
+    assert re.search("1 of 2 conversations end with the user's message, first .*2", caplog.text)
+
+
+def test_whole_chats_draw_no_warning(tmp_path, caplog):
+    assert pairs(tmp_path, "a.jsonl", chat(("user", "a"), ("assistant", "b")))
+    assert not caplog.text
+
+
+def test_a_list_without_its_gold_reply_does_not_refuse_the_file(tmp_path):
+    (tmp_path / "a.txt").write_text("text:a\tlabels:b\tlabel_candidates:c|d\n")
+    [example] = listener_examples(read(tmp_path / "a.txt"))
+    assert (example.reply, example.candidates) == ("b", ("c", "d"))

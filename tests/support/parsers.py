@@ -108,6 +108,19 @@ PARSERS = {
     "ed.csv": (_conversations, _ED),
     "merged.csv": (_conversations, _MERGED),
     "chat.jsonl": (_conversations, [{"id": 1, "messages": [{"role": "user", "content": "Hi"}]}]),
+    "pairs.json": (
+        _conversations,
+        [
+            {
+                "conv_id": 1,
+                "turn": 2,
+                "context": ["Hi", {"role": "user", "text": "Ah"}],
+                "reply": "Oh",
+            }
+        ],
+    ),
+    "pairs.tsv": (_conversations, "id\thistory\ttarget\n1\t['Hi' 'Ah']\tOh\n"),
+    "wrapped.json": (_conversations, {"data": [{"dialog": [_SAID, _SAID | {"speaker": "sys"}]}]}),
     "dialog.jsonl": (_conversations, _LOGS),
     "parlai.txt": (_conversations, "text:Hi\tlabels:Oh\tlabel_candidates:Oh|No\tepisode_done:1\n"),
     "pool.txt": (lambda path: build_pool(str(path), _NOWHERE).hash, "Oh no.\nWell done!\n"),

@@ -1,0 +1,57 @@
+"""Chat messages with roles, as APIs, ShareGPT and ESConv write them, made into conversations."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import Any
+
+from parlai_empathy.corpora.cells import folded, keyword
+from parlai_empathy.corpora.conversation import Conversation, one_line
+from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
+
+ROLE_KEYS = ("role", "from", "speaker")
+TEXT_KEYS = ("content", "value", "text")
+
+_IS_LISTENER = {
+    **dict.fromkeys(("assistant", "listener", "gpt", "model", "bot", "supporter", "sys"), True),
+    **dict.fromkeys(("user", "speaker", "human", "seeker", "usr"), False),
+}
+_UNSPOKEN_ROLES = ("system", "developer", "tool")
+
+#: (said by the listener, text, candidates)
+Turn = tuple[bool, str, tuple[str, ...]]
+
+
+def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
+    """Give the spoken messages. A ValueError names an unknown role, a KeyError a missing key."""
+    for message in messages:
+        role = folded(next((message[key] for key in ROLE_KEYS if message.get(key)), ""))
+        if role in _UNSPOKEN_ROLES:
+            continue
+        if role not in _IS_LISTENER:
+            raise ValueError(f"unknown role {role!r}; use user and assistant")
+        content = message[next((key for key in TEXT_KEYS if key in message), "content")]
+        if isinstance(content, list):
+            content = " ".join(part["text"] for part in content if part.get("type") == "text")
+        yield _IS_LISTENER[role], content or "", ()
+
+
+def joined_conversation(turns: Iterable[Turn], fields: Mapping[str, Any]) -> Conversation:
+    """Make one utterance of each run of messages from one side. `fields` has the id and so on."""
+    utterances, listener_turns, candidates = [], [], {}
+    spoken = (turn for turn in turns if turn[1].strip())
+    for number, (is_listener, run) in enumerate(groupby(spoken, lambda turn: turn[0]), start=1):
+        messages = list(run)
+        utterances.append(one_line(" ".join(text for _, text, _ in messages)))
+        if is_listener and number > 1:
+            listener_turns.append(number)
+            if listed := tuple(map(one_line, messages[-1][2])):
+                candidates[number] = listed
+    conv_id = fields.get("conv_id", fields.get("id"))
+    return Conversation(
+        id="" if conv_id is None else str(conv_id),
+        utterances=tuple(utterances),
+        emotion=keyword(str(fields.get("emotion") or fields.get("emotion_type") or ""), EMOTIONS),
+        situation=str(fields.get("situation") or ""),
+        candidates=candidates,
+        marked_turns=tuple(listener_turns),
+    )

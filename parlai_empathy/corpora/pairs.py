@@ -1,0 +1,214 @@
+"""Tables with a context and its gold reply in each row, under names that the user may give."""
+
+import logging
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.corpora.cells import as_whole_number, folded, identifier, keyword
+from parlai_empathy.corpora.chats import chat_turns
+from parlai_empathy.corpora.conversation import Conversation, Example, one_line
+from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
+from parlai_empathy.corpora.literals import literal
+from parlai_empathy.corpora.tables import Row, column_name
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
+
+CONTEXT_COLUMNS = (
+    *("context", "history", "dialogue_history", "input", "prompt", "instruction", "question"),
+    *("query", "source", "user", "human", "speaker", "seeker", "seeker_post", "utterance"),
+    "empathetic_dialogues",
+)
+REPLY_COLUMNS = (
+    *("reply", "response", "target", "reference", "gold", "labels", "output", "completion"),
+    *("answer", "assistant", "bot", "listener", "supporter", "response_post"),
+)
+
+_CONVERSATION_ID_COLUMNS = ("conv_id", "conversation_id", "dialogue_id", "dialog_id")
+_TURN_COLUMNS = ("turn", "turn_id", "turn_idx", "utterance_idx")
+#: How Kaggle's copy of ED dresses each context.
+_KAGGLE_CONTEXT = re.compile(r"\ACustomer :(.*)\nAgent :\s*\Z", re.DOTALL)
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PairColumns:
+    """The columns that the user named. `history+user` makes one context of two columns."""
+
+    context: str | None = None
+    reply: str | None = None
+
+    @property
+    def contexts(self) -> list[str]:
+        return [column_name(name) for name in self.context.split("+")] if self.context else []
+
+    @property
+    def replies(self) -> list[str]:
+        return [column_name(self.reply)] if self.reply else []
+
+    def header_columns(self, names: Collection[str]) -> list[str]:
+        """Give those of `names` that may be the context or reply, unless either is lacking."""
+        contexts = [name for name in self.contexts or CONTEXT_COLUMNS if name in names]
+        replies = [name for name in self.replies or REPLY_COLUMNS if name in names]
+        return contexts + replies if contexts and replies else []
+
+
+@dataclass(frozen=True, slots=True)
+class Pair(Conversation):
+    """One row, and an episode of its own: an agent is shown that row's context and no other.
+
+    Pairs of one conversation share an id, so that intervals resample them together.
+    """
+
+    #: Its place among them.
+    turn: int = 1
+
+    @property
+    def speaker_turns(self) -> tuple[int, ...]:
+        return ()
+
+    def example(self, turn: int) -> Example:
+        return replace(Conversation.example(self, turn), turn=self.turn)
+
+
+def read_pairs(path: Path, rows: Sequence[Row], named: PairColumns) -> list[Conversation]:
+    """Give one example for each row, in the file's order, and say which columns were read."""
+    contexts = _columns(path, rows, "context", named.contexts, CONTEXT_COLUMNS, named.replies)
+    [reply] = _columns(path, rows, "reply", named.replies, REPLY_COLUMNS, contexts)
+    if reply in contexts:
+        raise EmpathyError(f"{path}: {reply} cannot be both the context and the reply")
+    if not (named.context and named.reply):
+        _log.warning(
+            f"{path}: read the context from {'+'.join(contexts)} and the gold reply from {reply}."
+        )
+    id_column = _conversation_column(rows)
+    pairs = [(row, _pair(path, row, contexts, reply, id_column)) for row in rows]
+    whole = [(row, pair) for row, pair in pairs if pair]
+    if len(whole) < len(rows):
+        first_line = next(row.line for row, pair in pairs if not pair)
+        _log.warning(
+            f"{path}: {len(rows) - len(whole):,} of {len(rows):,} rows lack a context or a reply "
+            f"and are left out, first on line {first_line}."
+        )
+    return _numbered(path, whole)
+
+
+def _columns(
+    path: Path,
+    rows: Sequence[Row],
+    part: str,
+    named: list[str],
+    usual: Sequence[str],
+    taken: Sequence[str],
+) -> list[str]:
+    """Choose the columns of the context or the reply: those named, or the one that it can be."""
+    present = dict.fromkeys(name for row in rows for name in row.cells)
+    listed = ", ".join(name[:30] for name in present)[:300]
+    if missing := [name for name in named if name not in present]:
+        raise EmpathyError(f"{path}: --{part}-column: no column {missing[0]} among {listed}")
+    if named:
+        return named
+    possible = [n for n in usual if n in present and n not in taken and _holds_speech(rows, n)]
+    if not possible:
+        raise EmpathyError(
+            f"{path}: none of the columns {listed} is known to hold the {part}; "
+            f"name it with --{part}-column"
+        )
+    chosen, *rivals = possible
+    for rival in rivals:
+        if any(row.cells.get(rival) != row.cells.get(chosen) for row in rows):
+            both = f", or both as {chosen}+{rival} in the order spoken" if part == "context" else ""
+            raise EmpathyError(
+                f"{path}: both {chosen} and {rival} could be the {part}; "
+                f"name one with --{part}-column{both}"
+            )
+    return [chosen]
+
+
+def _holds_speech(rows: Sequence[Row], column: str) -> bool:
+    """False for a column of blanks, numbers or emotions, as ED's `context` is."""
+    cells = (folded(row.cells.get(column, "")).strip("[]") for row in rows)
+    return any(cell and as_whole_number(cell) is None and cell not in EMOTIONS for cell in cells)
+
+
+def _conversation_column(rows: Sequence[Row]) -> str:
+    ids = [row.cells["id"] for row in rows if row.cells.get("id")]
+    fallback = "id" if len(set(ids)) < len(ids) else ""
+    return next((name for name in _CONVERSATION_ID_COLUMNS if name in rows[0].cells), fallback)
+
+
+def _pair(path: Path, row: Row, contexts: Sequence[str], reply: str, id_column: str) -> Pair | None:
+    place = f"{path}, line {row.line}"
+    context = [text for column in contexts for text in _utterances(place, row, column)]
+    replies = _utterances(place, row, reply)
+    if len(replies) > 1:
+        raise EmpathyError(
+            f"{place}: {reply} lists {len(replies)} replies, and a task has one gold reply; "
+            "empathy_score --references takes several"
+        )
+    if not (context and replies):
+        return None
+    return Pair(
+        # Without an id, rows that open alike are one conversation, as far as anyone can tell.
+        id=identifier(row.cells.get(id_column), place) or fingerprint(context[0]),
+        utterances=(*context, *replies),
+        emotion=keyword(row.cells.get("emotion", ""), EMOTIONS),
+        situation=one_line(row.cells.get("situation", "")),
+        marked_turns=(len(context) + 1,),
+    )
+
+
+def _utterances(place: str, row: Row, column: str) -> list[str]:
+    cell = row.values.get(column)
+    try:
+        texts = list(_texts(literal(cell) if isinstance(cell, str) else cell))
+        lines = (one_line(_KAGGLE_CONTEXT.sub(r"\1", text)) for text in texts)
+        return [line.replace("_comma_", ",") for line in lines if line]
+    except ValueError as error:
+        raise EmpathyError(f"{place}: {error}") from error
+    except (KeyError, TypeError, AttributeError) as error:
+        raise EmpathyError(
+            f"{place}: {column} is not a text, or a list of texts or of chat messages"
+        ) from error
+
+
+def _texts(cell: Any) -> Iterator[str]:
+    if isinstance(cell, list | tuple):
+        for item in cell:
+            yield from _texts(item)
+    elif isinstance(cell, Mapping):
+        yield from (text for _, text, _ in chat_turns([cell]))
+    elif cell is not None and cell == cell:  # pandas writes NaN for an empty cell.
+        yield str(cell)
+
+
+def _numbered(path: Path, pairs: Sequence[tuple[Row, Pair]]) -> list[Conversation]:
+    """Give each pair its turn: the file's, or else its place by the rows' ids or their order."""
+    ids = [identifier(row.cells.get("id"), f"{path}, line {row.line}") for row, _ in pairs]
+    turns: dict[str, set[int]] = {}
+    numbered: list[Conversation] = [pair for _, pair in pairs]
+    # By length first, so that 10 follows 9.
+    for index in sorted(range(len(pairs)), key=lambda index: (len(ids[index]), ids[index])):
+        row, pair = pairs[index]
+        taken = turns.setdefault(pair.id, set())
+        if (turn := _stated_turn(path, row)) is None:
+            turn = len(taken) + 1
+        if turn in taken:
+            raise EmpathyError(f"{path}, line {row.line}: {pair.id} has turn {turn} twice")
+        taken.add(turn)
+        numbered[index] = replace(pair, turn=turn)
+    return numbered
+
+
+def _stated_turn(path: Path, row: Row) -> int | None:
+    """A turn's number means something only beside the id of its conversation."""
+    column = next((name for name in _TURN_COLUMNS if name in row.cells), None)
+    if column is None or not any(map(row.cells.get, _CONVERSATION_ID_COLUMNS)):
+        return None
+    if (turn := as_whole_number(row.cells[column])) is None:
+        raise EmpathyError(
+            f"{path}, line {row.line}: {column} is {row.cells[column][:40]!r}, not a whole number"
+        )
+    return turn
