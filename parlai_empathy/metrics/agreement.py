@@ -4,7 +4,7 @@ A statistic that the data leave undefined, as when all scores are equal, is None
 """
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
-from parlai_empathy.errors import EmpathyError, import_extra
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ratings import Rating
 
 #: What one rating is about: (item, system).
@@ -45,14 +45,32 @@ def consensus(ratings: Iterable[Rating], aspect: str) -> dict[Unit, float]:
 def krippendorff_alpha(
     units: Iterable[Sequence[float]], level: Literal["nominal", "ordinal", "interval"] = "ordinal"
 ) -> float | None:
-    """`units` holds the scores of each unit. Who gave them does not matter to alpha."""
+    """Krippendorff's alpha. `units` holds the scores of each unit; who gave them does not matter.
+
+    It is computed from sums of squares. The usual table of coincidences, as in the krippendorff
+    package, takes memory for units times values squared: gigabytes for sliders and means.
+    """
     shared = [scores for scores in units if len(scores) > 1]
-    values = sorted({score for scores in shared for score in scores})
-    if len(values) < 2:
+    pooled = np.array([score for scores in shared for score in scores], dtype=float)
+    if len(np.unique(pooled)) < 2:
         return None
-    counts = [[scores.count(value) for value in values] for scores in shared]
-    alpha = import_extra("krippendorff", "study").alpha
-    return float(alpha(value_counts=counts, value_domain=values, level_of_measurement=level))
+    if level == "ordinal":
+        pooled = stats.rankdata(pooled)  # Ordinal distance is the distance between mid-ranks.
+    disagreement = _unequal_pairs if level == "nominal" else _squared_differences
+    ends = np.cumsum([len(scores) for scores in shared])
+    observed = sum(disagreement(unit) / (len(unit) - 1) for unit in np.split(pooled, ends[:-1]))
+    expected = disagreement(pooled) / (len(pooled) - 1)
+    return 1 - observed / expected
+
+
+def _unequal_pairs(scores: np.ndarray) -> float:
+    """How many ordered pairs of the scores differ."""
+    return len(scores) ** 2 - sum(count**2 for count in Counter(scores.tolist()).values())
+
+
+def _squared_differences(scores: np.ndarray) -> float:
+    """The sum of the squared differences over all ordered pairs of the scores."""
+    return float(2 * len(scores) ** 2 * scores.var())
 
 
 def weighted_kappa(

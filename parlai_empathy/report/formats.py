@@ -5,8 +5,10 @@ import io
 import re
 from collections.abc import Callable, Sequence
 
+from parlai_empathy.errors import printable
 from parlai_empathy.metrics.intervals import Estimate
 from parlai_empathy.scoring.display import Cell, Grid, cell_parts, cell_text
+from parlai_empathy.study.spreadsheets import OTHER_SEPARATORS, escape_cell
 
 _MARKDOWN = {ord(mark): f"\\{mark}" for mark in "\\`*_[]|$~#"} | {
     ord("&"): "&amp;",
@@ -25,12 +27,11 @@ _LATEX = {ord(mark): f"\\{mark}" for mark in "&%$#_{}"} | {
     ord("*"): "{*}",
 }
 _LONGEST_LINE = 60
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _CONTROL = re.compile(r"[\s\x00-\x1f\x7f]+")
 
 
 def _one_line(text: str) -> str:
-    return _CONTROL.sub(" ", text).strip()
+    return printable(_CONTROL.sub(" ", text).strip())
 
 
 def _markdown_cell(cell: Cell) -> str:
@@ -81,9 +82,14 @@ def numeric_columns(grid: Grid) -> list[bool]:
     return [any(not isinstance(row[n], str | None) for row in grid.rows) for n in columns]
 
 
-def _csv_cell(cell: Cell) -> Cell:
-    # The apostrophe keeps a spreadsheet from running the text as a formula.
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def _csv_line(row: Sequence[Cell]) -> str:
+    cells = [escape_cell(cell) if isinstance(cell, str) else cell for cell in row]
+    # LibreOffice splits on commas, semicolons and tabs alike, unless they are in quote marks.
+    has_separator = any(mark in str(cell) for cell in cells for mark in OTHER_SEPARATORS)
+    quoting = csv.QUOTE_NONNUMERIC if has_separator else csv.QUOTE_MINIMAL
+    line = io.StringIO()
+    csv.writer(line, quoting=quoting).writerow(cells)
+    return line.getvalue()
 
 
 def to_csv(grid: Grid) -> str:
@@ -105,9 +111,7 @@ def to_csv(grid: Grid) -> str:
         *(spread(row, _ends) for row in grid.rows),
         *([[grid.note]] if grid.note else []),
     ]
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_csv_cell, row) for row in rows)
-    return text.getvalue()
+    return "".join(map(_csv_line, rows))
 
 
 def _ends(cell: Cell) -> list[Cell]:

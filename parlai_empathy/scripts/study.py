@@ -72,6 +72,18 @@ _FLAGS: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
     "out": ("export", "The folder to write to.", {"metavar": "DIR"}),
     "input": ("import", "The results file or folder.", {"metavar": "PATH"}),
+    "scale": (
+        "analyze",
+        "The lowest and highest score in a table, such as 1 7 (default: the rubric's; or else "
+        "1 5, and 0 100 where most scores are above 10).",
+        {"type": int, "nargs": 2, "metavar": ("LOW", "HIGH")},
+    ),
+    "columns": (
+        "analyze",
+        "A table's column for item, system, rater, aspect, score, winner or excluded, or for an "
+        "aspect of any name: item=Conv rater=PID warmth=Q1.",
+        {"nargs": "+", "action": "extend", "metavar": "NAME=COLUMN"},
+    ),
     "keep_flagged": ("analyze", "Count flagged raters too.", SWITCH),
     "difference": (
         "analyze",

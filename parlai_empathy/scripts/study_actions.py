@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.outputs import check_outputs
 from parlai_empathy.scripts.study_agents import load_agent
+from parlai_empathy.scripts.study_analysis import analyze
 from parlai_empathy.teachers.options import data_location
 
 if TYPE_CHECKING:
@@ -42,6 +44,21 @@ def _open(opt: _Opt) -> "Study":
     return Study(Path(opt["study"]))
 
 
+def _open_to_write(opt: _Opt) -> "Study":
+    """Refuse a study that cannot be written before an agent is loaded, or money is spent."""
+    from parlai_empathy.study import store
+
+    folder = Path(opt["study"])
+    if store.is_study(folder):
+        check_outputs(store.study_files(folder), [opt["input"]])
+    return _open(opt)
+
+
+def _say(*lines: str) -> None:
+    """Print lines that may hold the name of a file, a system or a rater."""
+    print("\n".join(map(printable, lines)))
+
+
 def _port(opt: _Opt) -> int:
     from parlai_empathy.study.serving import DEFAULT_PORT
 
@@ -54,6 +71,7 @@ def create(opt: _Opt) -> None:
 
     folder, kind = Path(opt["study"]), opt["kind"] or "likert"
     store.check_is_new(folder)
+    check_outputs(store.study_files(folder), [opt["rubric"], opt["situations"], opt["scenarios"]])
     settings = _settings(opt, kind)
     default = planning.default_rubric(kind, settings)
     rubric = load_rubric(opt["rubric"] and Path(opt["rubric"]), default)
@@ -66,11 +84,11 @@ def create(opt: _Opt) -> None:
     store.create_study(folder, design)
     each = settings.items * settings.raters_per_item
     if kind == "collection":
-        print(f"{folder}: a collection of {each:,} conversations, by as many people")
+        _say(f"{folder}: a collection of {each:,} conversations, by as many people")
     else:
         raters = len(design.batches) * settings.raters_per_item
         what = "comparisons a pair" if design.is_comparison else "ratings a system"
-        print(f"{folder}: {', '.join(design.systems)}; {each:,} {what}, from about {raters} raters")
+        _say(f"{folder}: {', '.join(design.systems)}; {each:,} {what}, from about {raters} raters")
     if kind == "likert" and each < 100:
         print("warning: the protocol asks for at least 100 ratings a system")
 
@@ -106,6 +124,7 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") 
     from parlai_empathy.study.planning import plan_replies
     from parlai_empathy.study.robot import plan_scenes, robot_rubric, robot_stage
     from parlai_empathy.study.rubric import load_rubric
+    from parlai_empathy.study.store import study_files
 
     def name_and_file(text: str) -> tuple[str, str]:
         name, _, file = text.partition("=")
@@ -114,6 +133,8 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") 
     listed = _needed(opt, "runs")
     files = _named((name_and_file(text) for text in listed if text != GOLD), "--runs")
     runs = {name: load_run(Path(file)) for name, file in files.items()}
+    run_files = [path for run in runs.values() for path in (run.path, run.logs)]
+    check_outputs(study_files(Path(opt["study"])), run_files)
     with_gold = kind == "likert" or GOLD in listed
     if stage := robot_stage(runs):
         default = robot_rubric(stage, kind == "pairwise")
@@ -146,7 +167,7 @@ def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":
 def serve(opt: _Opt) -> None:
     from parlai_empathy.study import serving
 
-    with _open(opt) as study:
+    with _open_to_write(opt) as study:
         responders = {}
         for name, system in study.design.systems.items():
             if system.flags:
@@ -166,12 +187,12 @@ def status(opt: _Opt) -> None:
 
     with _open(opt) as study:
         for name, done, wanted in results.progress(study):
-            print(f"{name}: {done:,} of {wanted:,}")
+            _say(f"{name}: {done:,} of {wanted:,}")
         raters = study.rows("SELECT name, flag FROM raters ORDER BY id")
         flagged = [rater for rater in raters if rater["flag"]]
         print(f"{len(raters):,} raters, {len(flagged):,} flagged")
         for name, reason in flagged:
-            print(f"  {name}: {reason}")
+            _say(f"  {name}: {reason}")
         if opt["live"] or mturk.published_hits(study, live=False):
             print(mturk.Requester(study, bool(opt["live"])).status())
         if not opt["live"] and mturk.published_hits(study, live=True):
@@ -191,14 +212,14 @@ def publish(opt: _Opt) -> None:
     reward = parse_dollars(_needed(opt, "reward"), "--reward")
     cap = None if opt["max_cost"] is None else parse_dollars(opt["max_cost"], "--max-cost")
     countries = opt["countries"].split(",") if opt["countries"] else ()
-    with _open(opt) as study:
+    with _open_to_write(opt) as study:
         print(Requester(study, bool(opt["live"])).publish(reward, cap, countries))
 
 
 def follow_up(opt: _Opt) -> None:
     from parlai_empathy.study.mturk import Requester
 
-    with _open(opt) as study:
+    with _open_to_write(opt) as study:
         print(getattr(Requester(study, bool(opt["live"])), opt["action"])())
 
 
@@ -216,7 +237,7 @@ def export(opt: _Opt) -> None:
     }
     folder = Path(_needed(opt, "out"))
     with _open(opt) as study, study.transaction(writes=False):
-        print("\n".join(writers[opt["format"] or "csv"](study, folder)))
+        _say(*writers[opt["format"] or "csv"](study, folder))
 
 
 def import_results(opt: _Opt) -> None:
@@ -240,33 +261,8 @@ def import_results(opt: _Opt) -> None:
             "a results file does not say where it is from: add --live, or for the sandbox "
             "--live false"
         )
-    with _open(opt) as study:
+    with _open_to_write(opt) as study:
         print(store_submissions(study, readers[name](study, Path(_needed(opt, "input")))))
-
-
-def analyze(opt: _Opt) -> None:
-    from parlai_empathy.scoring.display import Grid, to_text
-    from parlai_empathy.study import analysis, results, store
-    from parlai_empathy.study.outside_ratings import read_ratings
-    from parlai_empathy.study.rubric import load_rubric
-
-    path = Path(opt["study"])
-    if opt["rubric"] and path.is_dir():
-        raise EmpathyError(f"--rubric: is for a table of ratings; {path} has its own")
-    if store.is_study(path):
-        with _open(opt) as study:
-            found = results.rating_set(study, bool(opt["keep_flagged"]))
-    elif opt["keep_flagged"]:
-        raise EmpathyError("--keep-flagged: is for a study; in a table, clear the column excluded")
-    else:
-        found = read_ratings(path, load_rubric(Path(opt["rubric"])) if opt["rubric"] else None)
-    difference = analysis.DEFAULT_DIFFERENCE if opt["difference"] is None else opt["difference"]
-    tables = analysis.analyze(found, difference)
-    print("\n\n".join(to_text(Grid(t.title, t.columns, t.rows, t.note)) for t in tables))
-    if not (found.ratings or found.preferences):
-        raise EmpathyError(f"{path}: has no ratings that count")
-    if opt["report_filename"]:
-        analysis.save_analysis(Path(opt["report_filename"]), found, tables)
 
 
 ACTIONS: dict[str, Callable[[_Opt], None]] = {

@@ -31,7 +31,7 @@ def analyze(found: RatingSet, difference: float = DEFAULT_DIFFERENCE) -> list[Ta
     """The tables that these ratings allow. The first says what was and was not counted."""
     if not 0.001 <= difference <= 100:
         raise EmpathyError(f"--difference {difference}: give a number from 0.001 to 100")
-    found = replace(found, preferences=[p.in_name_order() for p in found.preferences])
+    found = _in_fixed_order(found)
     tables = [
         _overview(found),
         _exclusions(found),
@@ -64,6 +64,23 @@ def save_analysis(path: Path, found: RatingSet, tables: Sequence[Table]) -> None
     save_run(path, report, make_signature(fields, {"agent": "raters"}), {}, tables=tables)
 
 
+def _in_fixed_order(answers: RatingSet) -> RatingSet:
+    """Sort the answers, so that not even a figure's last digit depends on the order of rows."""
+    pairs = [preference.in_name_order() for preference in answers.preferences]
+    aspects = dict.fromkeys([*answers.aspects, *(pair.aspect for pair in pairs)])
+    position = {aspect: number for number, aspect in enumerate(aspects)}
+    return replace(
+        answers,
+        ratings=sorted(
+            answers.ratings, key=lambda r: (position[r.aspect], r.system, r.item, r.rater, r.score)
+        ),
+        preferences=sorted(
+            pairs,
+            key=lambda p: (position[p.aspect], p.system_a, p.system_b, p.item, p.rater, p.outcome),
+        ),
+    )
+
+
 def _grouped(values: Iterable[_Value], key: Callable[[_Value], _Key]) -> dict[_Key, list[_Value]]:
     groups = defaultdict(list)
     for value in values:
@@ -89,7 +106,7 @@ def _shares(preferences: Sequence[Preference]) -> list[float]:
 
 def _overview(found: RatingSet) -> Table:
     answers: list[Rating | Preference] = [*found.ratings, *found.preferences]
-    raters, notes = {answer.rater for answer in answers}, list(found.notes)
+    raters, notes = {answer.rater for answer in answers}, [found.reading, *found.notes]
     if "" in raters:
         notes.append("Ratings without a rater's id are each taken to be another person's.")
     elif len(raters) == 1:
@@ -104,7 +121,7 @@ def _overview(found: RatingSet) -> Table:
         sum(exclusion.answers for exclusion in found.exclusions),
     ]
     columns = ("source", "answers", "items", "raters", "answers excluded")
-    return Table("Ratings analysed", columns, [row], " ".join(notes))
+    return Table("Ratings analysed", columns, [row], " ".join(filter(None, notes)))
 
 
 def _exclusions(found: RatingSet) -> Table:

@@ -1,12 +1,12 @@
 """The tables of `analyze` on how far raters agree."""
 
-import itertools
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from parlai_empathy.metrics import agreement
 from parlai_empathy.metrics.agreement import Unit
+from parlai_empathy.metrics.rater_pairs import RaterPairs, rater_pairs
 from parlai_empathy.metrics.ratings import Rating
 from parlai_empathy.runs import Table
 from parlai_empathy.study.rating_set import RatingSet
@@ -36,10 +36,15 @@ def tables(found: RatingSet) -> list[Table]:
     ]
     aspects = dict.fromkeys(rating.aspect for rating in ratings)
     units = {aspect: agreement.scores_by_unit(ratings, aspect) for aspect in aspects}
-    kappas = {aspect: list(_rater_pairs(ratings, aspect)) for aspect in aspects}
-    listed = [row for rows in kappas.values() if len(rows) <= _MAX_LISTED_PAIRS for row in rows]
+    pairs: dict[str, RaterPairs] = {}
+    listed: list[_Cells] = []
+    for aspect in aspects:
+        scores = _by_rater(ratings, aspect)
+        pairs[aspect] = rater_pairs(scores, MIN_SHARED_ITEMS, _MAX_LISTED_PAIRS)
+        for first, second in pairs[aspect].names:
+            listed.append([aspect, first, second, *_compared(scores[first], scores[second])])
     return [
-        _overall(units, kappas),
+        _overall(units, pairs),
         Table(
             "Agreement of two raters", ("aspect", "A", "B", *_KAPPA_COLUMNS), listed, _KAPPA_NOTE
         ),
@@ -68,23 +73,11 @@ def _by_rater(ratings: Sequence[Rating], aspect: str) -> dict[str, dict[Unit, fl
     return scores
 
 
-def _rater_pairs(ratings: Sequence[Rating], aspect: str) -> Iterator[_Cells]:
-    scores, raters_of = _by_rater(ratings, aspect), defaultdict(list)
-    for rater in sorted(scores):
-        for unit in scores[rater]:
-            raters_of[unit].append(rater)
-    shared = Counter(p for raters in raters_of.values() for p in itertools.combinations(raters, 2))
-    for (first, second), count in sorted(shared.items()):
-        if count >= MIN_SHARED_ITEMS:
-            yield [aspect, first, second, *_compared(scores[first], scores[second])]
-
-
 def _overall(
-    units: Mapping[str, Mapping[Unit, list[float]]], kappas: Mapping[str, Sequence[_Cells]]
+    units: Mapping[str, Mapping[Unit, list[float]]], pairs: Mapping[str, RaterPairs]
 ) -> Table:
     rows: list[_Cells] = []
     for aspect, scores in units.items():
-        defined = [float(row[4]) for row in kappas[aspect] if row[4] is not None]
         rows.append(
             [
                 aspect,
@@ -92,8 +85,8 @@ def _overall(
                 agreement.krippendorff_alpha(scores.values(), "ordinal"),
                 agreement.krippendorff_alpha(scores.values(), "interval"),
                 agreement.krippendorff_alpha(scores.values(), "nominal"),
-                len(defined),
-                statistics.fmean(defined) if defined else None,
+                pairs[aspect].with_kappa,
+                pairs[aspect].mean_kappa,
             ]
         )
     return Table(

@@ -10,15 +10,20 @@ from sqlite3 import Row
 from parlai_empathy.corpora.conversation import SPLITS
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
-from parlai_empathy.study.store import Study
+from parlai_empathy.study.spreadsheets import FORMULA_SIGNS, OTHER_SEPARATORS
+from parlai_empathy.study.store import Study, check_study_outputs
 
 _HEADER = "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
+#: Where a cell could start with a formula or a quote. The wink ;-) can start neither.
+_UNSAFE_START = re.compile(rf'(?:^|(?<=[{OTHER_SEPARATORS}])(?!-\)))(?=["{FORMULA_SIGNS}])')
 
 
 def export_conversations(study: Study, folder: Path) -> list[str]:
     """Gives the lines to tell the user: what was written, and what was left out."""
     if study.design.kind != "collection":
         raise EmpathyError(f"{study.folder}: only a collection study has conversations")
+    paths = {split: folder / f"{split}.csv" for split in SPLITS}
+    check_study_outputs(study.folder, list(paths.values()))
     dialogues = study.rows(
         """SELECT dialogues.*, emotion, text, s.flag || l.flag AS flags FROM dialogues
         JOIN situations ON situations.rater = speaker
@@ -32,7 +37,7 @@ def export_conversations(study: Study, folder: Path) -> list[str]:
     if not kept:
         raise EmpathyError(f"{study.folder}: no conversation to export. {said[0]}")
     for split, chosen in _split(study, kept).items():
-        path = folder / f"{split}.csv"
+        path = paths[split]
         write_text(path, _HEADER + "".join(line for d in chosen for line in _lines(study, d)))
         said.append(f"{path}: {len(chosen):,} conversations")
     return said
@@ -67,5 +72,4 @@ def _lines(study: Study, dialogue: Row) -> Iterator[str]:
 
 def _field(text: str) -> str:
     """ED has no quoting. A leading space keeps a spreadsheet from seeing a formula or a quote."""
-    text = text.replace(",", "_comma_")
-    return f" {text}" if text.startswith(("=", "+", "-", "@", '"')) else text
+    return _UNSAFE_START.sub(" ", text.replace(",", "_comma_"))

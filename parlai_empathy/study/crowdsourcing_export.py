@@ -22,7 +22,7 @@ from parlai_empathy.safety import RESEARCH_NOTICE
 from parlai_empathy.study import checks
 from parlai_empathy.study.design import Design
 from parlai_empathy.study.rubric import Question
-from parlai_empathy.study.store import Study
+from parlai_empathy.study.store import Study, check_study_outputs
 
 #: ACUTE-Eval's names for the two replies of a task, in the order of its systems.
 LISTENERS = ("listener_a", "listener_b")
@@ -40,12 +40,20 @@ def check_suits(study: Study, task: str) -> None:
         raise EmpathyError(f"{study.folder}: {task} needs --chats 1 and a scale of 1 to 5")
 
 
+def _check_files(study: Study, folder: Path, names: list[str], per_aspect: list[str]) -> None:
+    """Check all of an export's files before the first is written."""
+    aspects = study.design.rubric.aspects
+    repeated = [name.format(aspect) for name in per_aspect for aspect in aspects]
+    check_study_outputs(study.folder, [folder / name for name in (*names, *repeated)])
+
+
 def agent_alias(design: Design, position: int) -> str:
     return f"empathy_{design.id}_{position}"
 
 
 def export_acute_eval(study: Study, folder: Path) -> list[str]:
     check_suits(study, "acute_eval")
+    _check_files(study, folder, [], ["pairings_{}.jsonl", "conf/{}.yaml"])
     design, settings, written = study.design, study.design.settings, []
     draw = design.random("acute_eval")
     slots = [checks.draw_answer(design, draw) for _ in range(settings.checks)]
@@ -102,6 +110,8 @@ def _pairing(design: Design, slot: int | str, aspect: str) -> dict[str, Any]:
 
 def export_turn_annotations(study: Study, folder: Path) -> list[str]:
     check_suits(study, "turn_annotations_static")
+    per_aspect = ["data_{}.jsonl", "{}.json", "conf/{}.yaml"]
+    _check_files(study, folder, ["description.html", "onboarding.json"], per_aspect)
     design, settings, written = study.design, study.design.settings, []
     # The task shuffles its data and cuts it into equal units. Written in the inverse of that
     # shuffle, the units come out as our batches: one check each, and no context twice.
@@ -158,6 +168,8 @@ def export_model_chat(study: Study, folder: Path, port: int) -> list[str]:
     design, settings = study.design, study.design.settings
     if any(character.isspace() or character == "~" for character in str(folder.resolve())):
         raise EmpathyError(f"{folder}: model_chat cannot take a path with a space or ~ in it")
+    names = ["empathy_proxy.py", "proxy.json", "model_opts.yaml", "description.html"]
+    _check_files(study, folder, [*names, "conf/chat.yaml"], [])
     proxy = resources.files("parlai_empathy").joinpath("agents/proxy.py").read_text("utf-8")
     write_text(folder / "empathy_proxy.py", proxy)
     # In a file, since model_chat saves an agent's options with every chat.

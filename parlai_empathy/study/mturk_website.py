@@ -1,5 +1,6 @@
 """Files for Mechanical Turk's requester website, and the results file that it gives back."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,20 +10,24 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
 from parlai_empathy.study import hits
 from parlai_empathy.study.imports import Submission
-from parlai_empathy.study.spreadsheets import csv_text
-from parlai_empathy.study.store import Study
+from parlai_empathy.study.spreadsheets import FORMULA_SIGNS, OTHER_SEPARATORS, csv_text
+from parlai_empathy.study.store import Study, check_study_outputs
 
 _FIELDS = ("batch", "contexts", "items")
 _COLUMNS = ("assignmentid", "workerid", "assignmentstatus", "worktimeinseconds", "input.batch")
 _STATUSES = ("Submitted", "Approved", "Rejected")
+_AFTER_SEPARATOR = re.compile(rf"""(?<=[{OTHER_SEPARATORS}])['"\s{FORMULA_SIGNS}]+""")
+_SIGN_REFERENCES = {ord(sign): f"&#{ord(sign)};" for sign in "=+-@"}
 
 
 def export_batch(study: Study, folder: Path) -> list[str]:
     hits.check_suits_mturk(study)
+    check_study_outputs(study.folder, [folder / "template.html", folder / "batch.csv"])
     design, rows = study.design, []
     for batch in range(len(design.batches)):
         hits.question_xml(design, batch, "https://www.mturk.com/")  # The same limit on size holds.
-        rows.append([hits.batch_fields(design, batch)[name] for name in _FIELDS])
+        fields = hits.batch_fields(design, batch)
+        rows.append([_without_formulas(fields[name]) for name in _FIELDS])
     template = hits.hit_page(design, {name: f"${{{name}}}" for name in _FIELDS}, submit_to=None)
     write_text(folder / "template.html", template + "\n")
     write_text(folder / "batch.csv", csv_text(_FIELDS, rows))
@@ -31,6 +36,11 @@ def export_batch(study: Study, folder: Path) -> list[str]:
         f"{folder / 'batch.csv'}: {len(rows):,} HITs; ask for "
         f"{design.settings.raters_per_item} assignments each",
     ]
+
+
+def _without_formulas(page: str) -> str:
+    """The same HTML, needing none of the apostrophes of `csv_text`, which workers would see."""
+    return _AFTER_SEPARATOR.sub(lambda match: match[0].translate(_SIGN_REFERENCES), page)
 
 
 def read_results(study: Study, path: Path, is_sandbox: bool) -> Iterator[Submission]:

@@ -38,6 +38,12 @@ def read_public_set(folder: Path) -> RatingSet:
     )
 
 
+def public_set_files(folder: Path) -> list[Path]:
+    """The files in a folder that one of the readers may open."""
+    patterns = (*_READERS, "*_ratings.csv", "sample_*.csv", "empatheticdialogues/*/human_ref.txt")
+    return [path for pattern in patterns for path in folder.glob(pattern)]
+
+
 def _expert_crowd_llm(path: Path) -> RatingSet:
     folder = path.parent
 

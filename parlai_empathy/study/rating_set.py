@@ -42,6 +42,8 @@ class RatingSet:
     notes: Sequence[str] = ()
     #: The figures of each system's run.
     system_metrics: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    #: The columns and the scale with which a table was read.
+    reading: str = ""
 
     @property
     def aspects(self) -> list[str]:

@@ -12,8 +12,9 @@ from parlai_empathy.study.chat import transcripts
 from parlai_empathy.study.design import GOLD, Item
 from parlai_empathy.study.raters import SANDBOX_FLAG
 from parlai_empathy.study.rating_set import Exclusion, RatedText, RatingSet
+from parlai_empathy.study.spellings import spelt_two_ways
 from parlai_empathy.study.spreadsheets import write_csv
-from parlai_empathy.study.store import Study
+from parlai_empathy.study.store import Study, check_study_outputs
 
 _OUTCOMES = {"a": 1, "tie": 0, "b": -1}
 _Table = tuple[Sequence[str], list[Sequence[object]]]
@@ -66,6 +67,9 @@ def rating_set(study: Study, keep_flagged: bool = False) -> RatingSet:
         if flag:
             warning = " These are not ratings to publish." if flag == SANDBOX_FLAG else ""
             notes.append(f"Flagged raters were kept in: {len(names)} ({flag}).{warning}")
+    for spellings in spelt_two_ways(name for names in kept.values() for name in names):
+        listed = " and ".join(map(repr, spellings))
+        notes.append(f"Warning: {listed} are counted as different raters, but may be one person.")
     return RatingSet(
         name=study.folder.resolve().name,
         ratings=ratings,
@@ -217,12 +221,14 @@ TABLES: dict[str, Callable[[Study], _Table]] = {
 
 
 def export_tables(study: Study, folder: Path) -> list[str]:
+    names = [name for name in TABLES if name != "chats" or study.design.kind == "chat"]
+    paths = {name: folder / f"{name}.csv" for name in names}
+    check_study_outputs(study.folder, list(paths.values()))
     written = []
-    for name, table in TABLES.items():
-        if name != "chats" or study.design.kind == "chat":
-            columns, rows = table(study)
-            write_csv(folder / f"{name}.csv", columns, rows)
-            written.append(f"{folder / f'{name}.csv'}: {len(rows):,} rows")
+    for name, path in paths.items():
+        columns, rows = TABLES[name](study)
+        write_csv(path, columns, rows)
+        written.append(f"{path}: {len(rows):,} rows")
     return written
 
 

@@ -10,6 +10,7 @@ from parlai_empathy.corpora.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 
 RUBRIC_FORMAT = 1
+#: A rater's page has a button for each point, and a judge weighs each as an answer.
 MAX_SCALE_POINTS = 11
 
 #: A question's name heads a column of ratings files, beside these.
@@ -106,19 +107,28 @@ COLLECTION = Rubric(
 )
 
 
-def load_rubric(path: Path | None, default: Rubric = LIKERT) -> Rubric:
-    """Read a JSON rubric. What it leaves out comes from `default`, as all does without a path."""
-    return default if path is None else parse_rubric(read_json(path), str(path), default)
+def load_rubric(
+    path: Path | None, default: Rubric = LIKERT, max_points: int | None = MAX_SCALE_POINTS
+) -> Rubric:
+    """Read a JSON rubric. What it leaves out comes from `default`, as all does without a path.
+
+    `max_points` limits its scale. Ratings that were given elsewhere need no limit.
+    """
+    if path is None:
+        return default
+    return parse_rubric(read_json(path), str(path), default, max_points)
 
 
-def parse_rubric(content: Any, source: str, default: Rubric = LIKERT) -> Rubric:
+def parse_rubric(
+    content: Any, source: str, default: Rubric = LIKERT, max_points: int | None = MAX_SCALE_POINTS
+) -> Rubric:
     fields = _fields(content, ("format", "instructions", "questions", "scale", "consent"), source)
     if (version := fields.pop("format", RUBRIC_FORMAT)) != RUBRIC_FORMAT:
         raise EmpathyError(f"{source}: rubric format {version} is unknown; upgrade parlai_empathy")
     for key in fields.keys() & {"instructions", "consent"}:
         _check_text(fields[key], f'{source}: "{key}"')
     if "scale" in fields:
-        fields["scale"] = _scale(fields["scale"], source)
+        fields["scale"] = _scale(fields["scale"], source, max_points)
     if "questions" in fields:
         fields["questions"] = _questions(fields["questions"], source)
     return replace(default, **fields)
@@ -137,12 +147,17 @@ def _check_text(value: Any, place: str) -> None:
         raise EmpathyError(f"{place} must be text, and not empty")
 
 
-def _scale(ends: Any, source: str) -> tuple[int, int]:
+def _scale(ends: Any, source: str, max_points: int | None) -> tuple[int, int]:
     is_pair = isinstance(ends, list) and len(ends) == 2 and all(type(end) is int for end in ends)
-    if not is_pair or not 0 < ends[1] - ends[0] < MAX_SCALE_POINTS:
+    if not is_pair or ends[0] >= ends[1]:
         raise EmpathyError(
-            f'{source}: "scale" must be the lowest and highest of 2 to {MAX_SCALE_POINTS} whole '
-            "numbers, such as [1, 5]"
+            f'{source}: "scale" must be the lowest and highest score, as whole numbers such as '
+            "[1, 5]"
+        )
+    if max_points and ends[1] - ends[0] >= max_points:
+        raise EmpathyError(
+            f'{source}: "scale" must be the lowest and highest of 2 to {max_points} whole numbers '
+            "for raters or a judge to choose from; only empathy_study analyze takes a longer one"
         )
     return ends[0], ends[1]
 

@@ -4,13 +4,14 @@ import json
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
+from parlai_empathy.outputs import check_outputs
 from parlai_empathy.study.design import Design
 
 STUDY_FORMAT = 1
@@ -105,6 +106,16 @@ class Refused(Exception):
 
 def is_study(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file()
+
+
+def study_files(folder: Path) -> list[Path]:
+    """The database, and the files that SQLite keeps beside it while it is open."""
+    return [folder / f"{FILE_NAME}{ending}" for ending in ("", "-wal", "-shm", "-journal")]
+
+
+def check_study_outputs(folder: Path, outputs: Sequence[Path]) -> None:
+    """Refuse to write what is made from the study in `folder` over it, or where nothing can be."""
+    check_outputs(outputs, study_files(folder))
 
 
 def check_is_new(folder: Path) -> None:

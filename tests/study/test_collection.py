@@ -63,6 +63,14 @@ def test_the_export_keeps_text_and_reports_what_it_leaves_out(make_site, markup,
     assert (len(found.ratings), sum(e.answers for e in found.exclusions)) == (12, 12)
 
 
+def test_no_separator_finds_a_formula_in_the_export(make_site, tmp_path):
+    site = make_site("collection")
+    hold_both_chats(site, ["a;=2+2", "b|@x"], ("=1", 'c;"=2', "d;+3", "Well done ;-)", "f"))
+    export_conversations(site.study, tmp_path)
+    written = (tmp_path / "train.csv").read_text()
+    assert "a; =2+2" in written and ";-)" in written and not re.search(r'[,;|][=+@"]', written)
+
+
 def test_turns_are_kept_and_a_chat_cannot_end_early(make_site):
     site = make_site("collection")
     speaker, listener = arrive(site, "One"), arrive(site, "Two")
