@@ -1,7 +1,7 @@
 """`empathy/llm`: any local or served language model, on every task and in chat."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from parlai.utils.misc import warn_once
 from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
 from parlai_empathy.agents.llm_options import (
     add_llm_flags,
+    add_skip_flag,
     llm_settings,
     llm_templates,
     whole_number,
@@ -26,10 +27,12 @@ from parlai_empathy.models.llm.shots import label_shots, reply_shots
 from parlai_empathy.models.llm.templates import Shot
 from parlai_empathy.robot.prompts import parse_answer, robot_shots, stage_prompt
 from parlai_empathy.robot.stages import TASK as ROBOT_TASK
-from parlai_empathy.teachers.options import SWITCH, data_location, split_task
+from parlai_empathy.teachers.options import data_location, split_task
 
 _WARNINGS = {
     "llm_shortened": "Some prompts were too long, and were shortened; llm_shortened has the share.",
+    "llm_cut_off": "Some answers ran out of tokens, and are scored as they stand; llm_cut_off has "
+    "the share. If the model reasons before it answers, raise the limit.",
     "llm_refused": "Refused prompts count as empty answers; llm_refused has their share.",
 }
 
@@ -40,14 +43,7 @@ class LLMAgent(EmpathyAgent):
     @classmethod
     def add_flags(cls, group: Any) -> None:
         add_llm_flags(group)
-        group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
-        group.add_argument(
-            "--llm-skip-failures",
-            **SWITCH,
-            default=False,
-            help="Go on without an example that always fails. It is in no figure, and the "
-            "signature names it.",
-        )
+        add_skip_flag(group)
         group.add_argument(
             "--shots", type=whole_number, default=0, help="Worked examples, from the train split."
         )
@@ -65,8 +61,7 @@ class LLMAgent(EmpathyAgent):
         if self.opt["llm_dry_run"] and self.opt.get("interactive_mode"):
             raise EmpathyError("--llm-dry-run answers nothing, so it cannot chat")
         self._templates = llm_templates(self.opt)
-        skip_failures = self.opt["llm_skip_failures"]
-        self._llm = open_llm(replace(llm_settings(self.opt), skip_failures=skip_failures))
+        self._llm = open_llm(llm_settings(self.opt))
         self._shots: dict[str, list[Shot]] = {}
 
     def signature(self) -> dict[str, Any]:

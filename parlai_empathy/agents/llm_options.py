@@ -59,6 +59,7 @@ def add_llm_flags(group: Any) -> None:
         "changes some answers. Defaults to float32 on a CPU, and the weights' own on a GPU, "
         "and falls back to that where the model cannot run in the one asked for.",
     )
+    group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
     group.add_argument(
         "--llm-dry-run",
         **SWITCH,
@@ -78,6 +79,16 @@ def add_llm_flags(group: Any) -> None:
         metavar="JSON",
         help='More fields for each request, such as {"seed": 1}. null removes one. A local '
         'model takes only {"chat_template_kwargs": {...}}.',
+    )
+
+
+def add_skip_flag(group: Any) -> None:
+    """Only for a command that keeps a `Completion.failed` out of its figures, and says so."""
+    group.add_argument(
+        "--llm-skip-failures",
+        **SWITCH,
+        default=False,
+        help="Go on without an example that always fails. It is named, and is in no figure.",
     )
 
 
@@ -110,6 +121,7 @@ def llm_settings(opt: Mapping[str, Any]) -> "LLMSettings":
         request_fields=fields,
         precision=opt.get("llm_precision"),
         no_cuda=bool(opt.get("no_cuda")),
+        skip_failures=bool(opt.get("llm_skip_failures")),
     )
 
 

@@ -9,6 +9,7 @@ from parlai.scripts.eval_model import EvalModel
 from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.corpora.conversation import listener_examples
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.llm.parser import PARSER_VERSION
 from parlai_empathy.runs import load_run
 from parlai_empathy.safety import crisis_reply
 
@@ -155,3 +156,84 @@ def test_a_chat_remembers_both_sides(llm_server):
 def test_bad_flags_are_refused(evaluate, flags, message):
     with pytest.raises(EmpathyError, match=message):
         evaluate("empathy_sample", **flags)
+
+
+def failing_on(text, answer):
+    return lambda prompt: {"status": 500} if text in prompt else answer
+
+
+def test_an_example_that_always_fails_is_named(evaluate, llm_server):
+    bad = labelled.situations("test", corpus="sample")[5]
+    llm_server.script = failing_on(bad.text, "sad")
+    with pytest.raises(EmpathyError, match="HTTP 500.*--llm-skip-failures") as raised:
+        evaluate("empathy_situations", batchsize=4)
+    assert str(raised.value).startswith(f"example {bad.conv_id}#{bad.turn}: ")
+
+
+@pytest.mark.parametrize("batchsize", [1, 4])
+def test_a_skipped_label_is_in_no_figure_but_in_the_signature(evaluate, llm_server, batchsize):
+    examples = labelled.situations("test", corpus="sample")
+    bad, total = examples[5], len(examples)
+    labels = {example.text: example.label for example in examples if example != bad}
+    llm_server.script = lambda prompt: labels.get(prompt.split("\n")[-3], {"status": 400})
+    run = evaluate("empathy_situations", llm_skip_failures=True, batchsize=batchsize)
+    figures = [run.report[key] for key in ("accuracy", "out_of_set", "exs", "skipped_exs")]
+    assert figures == [1, 0, total - 1, 1]
+    assert (run.report["llm_requests"], len(run.replies())) == (total, total - 1)
+    assert run.signature["skipped"] == [f"{bad.conv_id}#{bad.turn}"]
+    assert run.signature["coverage"] == f"{total - 1}/{total}"
+    llm_server.script = lambda prompt: bad.label
+    whole = evaluate("empathy_situations", llm_skip_failures=True)
+    assert (whole.report["llm_requests"], whole.report["exs"]) == (1, total)
+    assert not whole.signature.keys() & {"skipped", "coverage"}
+
+
+def test_a_skipped_reply_is_in_no_figure_and_changes_no_later_prompt(evaluate, llm_server):
+    examples = list(listener_examples(catalog.load("sample", "test")))[:6]
+    gold = {f"{example.context[-1]}\nListener:": example.reply for example in examples[1:]}
+    llm_server.script = lambda prompt: gold.get(prompt.split("Speaker: ")[-1], {"status": 400})
+    run = evaluate("empathy_sample", llm_skip_failures=True, num_examples=6)
+    assert (run.report["exs"], run.report["rouge_l_f"]) == (5, 100)
+    assert f"Listener: {examples[0].reply}" in llm_server.prompts[1]
+
+
+def test_no_reply_is_bought_for_a_skipped_strategy(evaluate, llm_server, tmp_path):
+    turns = [("usr", "Hi."), ("sys", "Why?"), ("usr", "Unsendable."), ("sys", "Oh.")]
+    dialog = [{"speaker": who, "text": text, "strategy": "Question"} for who, text in turns]
+    (tmp_path / "esconv").mkdir()
+    (tmp_path / "esconv/test.txt").write_text(json.dumps({"dialog": dialog}))
+    llm_server.script = lambda prompt: {"status": 400} if "Unsendable" in prompt else "Question"
+    run = evaluate("empathy_esconv", llm_skip_failures=True)
+    assert (run.report["strategy_accuracy"], run.signature["coverage"]) == (1, "1/2")
+    assert len(llm_server.requests) == 3
+
+
+def test_a_run_with_every_example_skipped_has_no_figures(evaluate, tiny_llms, tmp_path):
+    flags = {"llm": tiny_llms["chat"], "text_truncate": 5, "num_examples": 2}
+    for likelihood in (False, True):
+        with pytest.raises(EmpathyError, match="example .*#1: .*even the shortest prompt"):
+            evaluate("empathy_situations", llm_likelihood=likelihood, **flags)
+    with pytest.raises(EmpathyError, match="every example failed"):
+        evaluate("empathy_situations", llm_skip_failures=True, **flags)
+    assert not (tmp_path / "run.json").exists()
+
+
+def test_a_task_that_would_score_a_skipped_example_skips_none(evaluate, llm_server):
+    llm_server.script = lambda prompt: {"status": 400}
+    with pytest.raises(EmpathyError, match="HTTP 400"):
+        evaluate("integration_tests", llm_skip_failures=True, num_examples=1)
+
+
+def test_filtered_text_is_counted_as_refused_and_scored_as_empty(evaluate, llm_server):
+    label = labelled.situations("test", corpus="sample")[0].label
+    filtered = {"message": {"content": label}, "finish_reason": "content_filter"}
+    llm_server.script = lambda prompt: {"choice": filtered}
+    run = evaluate("empathy_situations", num_examples=1)
+    assert [run.report[key] for key in ("llm_refused", "accuracy", "exs")] == [1, 0, 1]
+    assert run.signature["model"]["parser"] == PARSER_VERSION
+
+
+def test_flags_for_a_local_model_do_not_stop_a_served_one(evaluate):
+    flags = {"llm_precision": "bfloat16", "no_cuda": True, "num_examples": 1}
+    run = evaluate("empathy_situations", **flags)
+    assert run.report["exs"] == 1 and "precision" not in run.signature["model"]

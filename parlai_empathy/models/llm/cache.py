@@ -104,6 +104,20 @@ class AnswerCache:
     def note_unsupported(self, model: dict[str, Any], field: str) -> None:
         self._note(f"unsupported/{self._key(model)}", field)
 
+    def opens_reasoning(self, model: dict[str, Any]) -> bool:
+        """Whether an answer has shown that the server's template opens `<think>` for this model."""
+        return self._key(model) in self._notes("opens_reasoning")
+
+    def note_opens_reasoning(self, model: dict[str, Any]) -> None:
+        self._note("opens_reasoning", self._key(model))
+
+    def has_failed(self, request: dict[str, Any]) -> bool:
+        """Whether a run has skipped this request. That is no reason not to try it again."""
+        return (self.folder / "failed" / self._key(request)).exists()
+
+    def note_failure(self, request: dict[str, Any]) -> None:
+        self._note("failed", self._key(request))
+
     @functools.cached_property
     def _stored_keys(self) -> set[str]:
         return {path.stem for path in self.folder.glob("??/*.json")}

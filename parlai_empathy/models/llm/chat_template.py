@@ -20,6 +20,17 @@ _TAG = re.compile(r"<\|channel\|>\w+<\|message\|>|<[^<>]+>|\[[^\[\]]+\]")
 #: gpt-oss answers in its final channel, after reasoning in another.
 _CHANNEL, _FINAL_CHANNEL = "<|channel|>", "<|channel|>final<|message|>"
 _PROBE = "a message that no template holds"
+_DATE_DIRECTIVE = re.compile(r"%-?[aAbBcdDeFHIjmMpSTuwxXyYzZ]")
+
+
+def _with_clock(source: str, date: datetime) -> str:
+    """The template, behind a macro that hides transformers' `strftime_now` and tells `date`.
+
+    A function cannot be passed instead: transformers turns a template's arguments into plain data.
+    """
+    directives = sorted(set(_DATE_DIRECTIVE.findall(source)))
+    filters = "".join(f" | replace({name!r}, {date.strftime(name)!r})" for name in directives)
+    return "{% macro strftime_now(format) %}{{ format" + filters + " }}{% endmacro %}\n" + source
 
 
 class ChatTemplate:
@@ -27,9 +38,11 @@ class ChatTemplate:
 
     def __init__(self, tokenizer: Any, name: str, arguments: Any) -> None:
         self._tokenizer, self._name, self._arguments = tokenizer, name, arguments
-        self._source = str(getattr(tokenizer, "chat_template", None) or "")
-        self._tells_date = False
+        template = getattr(tokenizer, "chat_template", None) or ""
+        self.exists = bool(template)
+        self._source: str = template.get("default", "") if isinstance(template, dict) else template
         self._check_arguments()
+        self._tells_date = self.wrap(_PROBE) != self.wrap(_PROBE, datetime(2001, 2, 3, 4, 5))
         self._answer_start = self.wrap(_PROBE).rpartition(_PROBE)[2]
         last_tag = ["", *_TAG.findall(self._answer_start)][-1]
         #: The tag with which every prompt opens a block of reasoning, if it does.
@@ -37,10 +50,6 @@ class ChatTemplate:
         added = getattr(tokenizer, "added_tokens_decoder", {}).values()
         special = {*tokenizer.all_special_tokens, *(t.content for t in added if t.special)}
         self._special_tokens = sorted(special, key=len, reverse=True)
-
-    @property
-    def exists(self) -> bool:
-        return bool(self._source)
 
     def signature(self) -> dict[str, Any]:
         fields: dict[str, Any] = {"chat_template": self.exists}
@@ -50,10 +59,11 @@ class ChatTemplate:
             fields["template_date"] = FIXED_DATE.date().isoformat()
         return fields
 
-    def wrap(self, prompt: str) -> str:
+    def wrap(self, prompt: str, date: datetime = FIXED_DATE) -> str:
         if not self.exists:
             return prompt
-        return self._render(prompt, strftime_now=self._fixed_date, **self._arguments)
+        dated = _with_clock(self._source, date) if "strftime_now" in self._source else None
+        return self._render(prompt, **{**self._arguments, "chat_template": dated})
 
     def skip_to_answer(self) -> str:
         """What must follow a wrapped prompt for the answer, and not reasoning, to come next."""
@@ -74,10 +84,6 @@ class ChatTemplate:
         for token in self._special_tokens:
             answer = answer.replace(token, "")
         return answer.strip(), written
-
-    def _fixed_date(self, form: str) -> str:
-        self._tells_date = True
-        return FIXED_DATE.strftime(form)
 
     def _render(self, prompt: str, /, **options: Any) -> str:
         chat = [{"role": "user", "content": prompt}]

@@ -38,15 +38,15 @@ _log = logging.getLogger(__name__)
 
 def _without_longer(totals: Sequence[float], answers: Sequence[list[int]]) -> list[float]:
     """Where 10 is the two tokens 1 and 0, the likelihood of 1 would hold that of 10 too."""
-    own = []
+    exact_totals = []
     for total, answer in zip(totals, answers, strict=True):
         longer = sum(
             math.exp(other_total - total)
             for other_total, other in zip(totals, answers, strict=True)
             if other[:-1] == answer
         )
-        own.append(total + math.log(max(1 - longer, 1e-9)))
-    return own
+        exact_totals.append(total + math.log(max(1 - longer, 1e-9)))
+    return exact_totals
 
 
 class LocalLLM(LLM):
@@ -154,6 +154,11 @@ class LocalLLM(LLM):
         if not self.settings.dry_run:
             with loading.device_faults(self.settings.name, self._device):
                 totals = self._likelihoods(ids, answers)
+        if any(map(math.isnan, totals)):  # Sorting would still make a ranking of them.
+            raise EmpathyError(
+                f"--llm {self.settings.name}: its likelihoods are not numbers in "
+                f"{loading.precision_of(self._model)}; give --llm-precision float32"
+            )
         if not per_token and not self.settings.dry_run and all(map(str.isdecimal, choices)):
             totals = _without_longer(totals, answers)
         sizes = [len(answer) if per_token else 1 for answer in answers]

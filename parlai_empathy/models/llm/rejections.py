@@ -30,8 +30,11 @@ _UNSUPPORTED = re.compile(
 )
 #: Statuses under 500 that pass with time.
 _PASSING = (408, 409, 429)
-#: The key, the credit, the address or the whole service is at fault, and not one prompt.
-_HIT_ALL = (401, 402, 403, 404, 405, 407, 429, 503)
+#: The key, the credit, the address or the rate is at fault, and not one prompt. 403 and 503 are
+#: not among them: a firewall can block one text, and one prompt can crash a server behind a proxy.
+_HIT_ALL = (401, 402, 404, 405, 407, 429)
+#: OpenAI's 429 for one request that is over a whole minute's tokens. No pause helps.
+_OVER_ANY_RATE = "request too large"
 _SHOWN_CHARACTERS = 300
 
 
@@ -95,17 +98,19 @@ class Rejection:
     def failure(self, key: str) -> TooLong | CallFailed:
         """What to raise. `key` is kept out of its message."""
         is_crowded = self.status >= 500 and _CROWDED in self.body.lower()
-        hits_all = self.status in _HIT_ALL
         says_too_long = _TOO_LONG.search(self.body) and not is_crowded and self.status != 429
         if self.status == 413 or says_too_long:
             return TooLong()
+        cause = f"HTTP {self.status}: {self._shown(key)}"
+        if self.status == 429 and _OVER_ANY_RATE in self.body.lower():
+            return CallFailed(cause, final=True)
         has_no_credit = "insufficient_quota" in self.body
         unsupported = self._unsupported_field()
         return CallFailed(
-            f"HTTP {self.status}: {self._shown(key)}",
+            cause,
             final=has_no_credit or (self.status < 500 and self.status not in _PASSING),
             wait=self._wait(),
-            hits_all=hits_all or has_no_credit or unsupported is not None,
+            hits_all=self.status in _HIT_ALL or has_no_credit or unsupported is not None,
             rate_limited=self.status == 429,
             crowded=is_crowded,
             unsupported=unsupported,

@@ -34,7 +34,7 @@ LONGEST_PAUSE_SECONDS = 60
 LONGEST_WAIT_SECONDS = 600
 #: A server's tokenizer is unknown, so limits and dry runs go by this.
 CHARACTERS_PER_TOKEN = 4
-#: So many failures in a row are the server's or the settings' fault, and not the prompts'.
+#: So many new failures in a row are more likely the server's or the settings' than the prompts'.
 MOST_FAILURES_IN_A_ROW = 20
 
 _log = logging.getLogger(__name__)
@@ -54,11 +54,11 @@ class _FieldsChanged(Exception):
     """The server refused a field, so the request must be made anew without it."""
 
 
-def _content(prompt: Prompt, text: str) -> str | list[dict[str, Any]]:
+def _messages(prompt: Prompt, text: str) -> list[dict[str, Any]]:
     if not isinstance(prompt, Illustrated):
-        return text
+        return [{"role": "user", "content": text}]
     images = [{"type": "image_url", "image_url": {"url": url}} for url in prompt.images]
-    return [{"type": "text", "text": text}, *images]
+    return [{"role": "user", "content": [{"type": "text", "text": text}, *images]}]
 
 
 def _pause_seconds(attempt: int, rate_limited: bool) -> float:
@@ -85,8 +85,9 @@ class ServedLLM(LLM):
         self._sent = self._failures_in_a_row = 0
         self._served_as: set[str] = set()
         self._warned: set[str] = set()
-        self._opens_reasoning = self._gave_untagged_cut_off = False
         self._model = {"model": settings.name, **decoding.without_limit(settings.request_fields)}
+        self._opens_reasoning = self._cache.opens_reasoning(self._model)
+        self._gave_untagged_cut_off = False
         self._unsupported: set[str] = set()
         for field in self._cache.unsupported_fields(self._model):
             self._leave_out(field)
@@ -111,21 +112,32 @@ class ServedLLM(LLM):
 
         completions = in_threads(complete_one, len(prompts), self.settings.batch_size)
         completions = self._without_untagged_reasoning(completions)
-        for completion in completions:
-            self._failures_in_a_row = self._failures_in_a_row + 1 if completion.failed else 0
+        if not self.settings.dry_run:
+            self._limit_failures(prompts, completions)
+        return completions
+
+    def _limit_failures(self, prompts: Sequence[Prompt], completions: Sequence[Completion]) -> None:
+        """Stop after many failures in a row. Each counts once, so a rerun always gets further."""
+        for prompt, completion in zip(prompts, completions, strict=True):
+            if not completion.failed:
+                self._failures_in_a_row = 0
+                continue
+            request = self._request(_messages(prompt, next(prompt())))
+            if not self._cache.has_failed(request):
+                self._cache.note_failure(request)
+                self._failures_in_a_row += 1
             if self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW:
                 raise EmpathyError(
-                    f"{MOST_FAILURES_IN_A_ROW} prompts in a row failed, which is too many to "
-                    f"skip; the last: {completion.failed}. {self._way_on()}"
+                    f"{MOST_FAILURES_IN_A_ROW} prompts in a row failed, so the fault may not be "
+                    f"theirs; the last: {completion.failed}. {self._way_on()}"
                 )
-        return completions
 
     def _complete(self, prompt: Prompt, job: _Job) -> Completion:
         limit = self.settings.prompt_tokens or math.inf
         for version, text in enumerate(prompt()):
             if (estimate := math.ceil(len(text) / CHARACTERS_PER_TOKEN)) > limit:
                 continue
-            messages = [{"role": "user", "content": _content(prompt, text)}]
+            messages = _messages(prompt, text)
             if self.settings.dry_run:
                 self._count(self._request(messages), estimate, job)
                 return Completion(shortened=version > 0)
@@ -193,10 +205,12 @@ class ServedLLM(LLM):
 
     def _without_untagged_reasoning(self, completions: list[Completion]) -> list[Completion]:
         """Where the template opens `<think>`, a cut-off answer that never closes it is thoughts."""
-        self._opens_reasoning |= any(closes_unopened_reasoning(c.text) for c in completions)
+        if any(closes_unopened_reasoning(completion.text) for completion in completions):
+            self._opens_reasoning = True
+            self._cache.note_opens_reasoning(self._model)
         if self._opens_reasoning and self._gave_untagged_cut_off:
-            # It is too late to skip: the caller has taken those thoughts for an answer.
-            raise EmpathyError(str(self.all_reasoning()))
+            # The caller has taken those thoughts for an answer. A rerun knows from the start.
+            raise EmpathyError(f"{self.all_reasoning()}. {self._way_on()}")
         checked = []
         for index, completion in enumerate(completions):
             if completion.cut_off and "</think>" not in completion.text:
