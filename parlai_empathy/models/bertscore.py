@@ -1,26 +1,20 @@
 """BERTScore (Zhang et al. 2020): greedy matching of token embeddings, without idf or rescaling."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from tqdm import tqdm
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.bertscore_layers import tuned_layer
 from parlai_empathy.models.hardware import choose_device
 from parlai_empathy.models.pretrained import load_pretrained
 
-#: The layers that BERTScore's authors tuned. Any other model is read at its last.
-_LAYERS = {
-    "roberta-large": 17,
-    "roberta-base": 10,
-    "bert-base-uncased": 9,
-    "bert-base-multilingual-cased": 9,
-    "distilbert-base-uncased": 5,
-    "xlm-roberta-base": 9,
-}
 _BATCH = 32
 #: Examples whose embeddings are held at once.
 _CHUNK = 512
@@ -28,15 +22,17 @@ _CHUNK = 512
 #: Unit vectors (tokens, width), and which tokens are words rather than markers.
 _Embedded = tuple[torch.Tensor, torch.Tensor]
 
+_log = logging.getLogger(__name__)
+
 
 class BertScorer:
     def __init__(self, name: str, layer: int | None = None, no_cuda: bool = False) -> None:
         self._tokenizer = load_pretrained(AutoTokenizer, name, "--bertscore")
-        layer = layer or _LAYERS.get(Path(name).name)
-        depth = {"num_hidden_layers": layer} if layer else {}
-        model = load_pretrained(AutoModel, name, "--bertscore", **depth)
-        if model.config.is_encoder_decoder or self._tokenizer.pad_token is None:
+        config = load_pretrained(AutoConfig, name, "--bertscore")
+        if config.is_encoder_decoder or self._tokenizer.pad_token is None:
             raise EmpathyError(f"--bertscore {name}: not an encoder such as BERT or RoBERTa")
+        _end_at_layer(config, name, layer)
+        model = load_pretrained(AutoModel, name, "--bertscore", config=config)
         weights = hashlib.sha256()
         for key, tensor in sorted(model.state_dict().items()):
             if not key.startswith("pooler"):  # Often missing from the file, and then random.
@@ -48,7 +44,8 @@ class BertScorer:
         )
         # As in the authors' code: RoBERTa would spell a first word unlike any other.
         self._prefix = " " if model.config.model_type == "roberta" else ""
-        self._limit = min(self._tokenizer.model_max_length, model.config.max_position_embeddings)
+        positions = model.config.max_position_embeddings  # XLNet has no limit, and says -1.
+        self._limit = min(self._tokenizer.model_max_length, positions if positions > 0 else 512)
         self._device = choose_device(allow_cuda=not no_cuda)
         self._model = model.float().to(self._device).eval()
 
@@ -87,6 +84,27 @@ class BertScorer:
             for index, text in enumerate(batch):
                 embedded[text] = vectors[index, is_token[index]], is_word[index, is_token[index]]
         return embedded
+
+
+def _end_at_layer(config: Any, name: str, layer: int | None) -> None:
+    """Change `config`, so that the layers above are neither loaded nor run."""
+    depth = config.num_hidden_layers
+    layer = layer or tuned_layer(name)
+    if layer is None:
+        _log.warning(
+            "--bertscore %s: BERTScore's authors tuned no layer for a model of this name, so its "
+            "last layer, %d, is used.",
+            *(name, depth),
+        )
+        return
+    if layer > depth:  # transformers would make up the missing layers at random.
+        raise EmpathyError(
+            f"--bertscore {name}: a model of this name is read at layer {layer}, and this one has "
+            f"{depth}; if it is another model, rename its folder"
+        )
+    config.num_hidden_layers = layer
+    if isinstance(getattr(config, "attention_window", None), list):  # Longformer's, by layer.
+        config.attention_window = config.attention_window[:layer]
 
 
 def _match(reply: _Embedded, reference: _Embedded) -> tuple[float, float, float]:
