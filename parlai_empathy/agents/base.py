@@ -9,7 +9,7 @@ from parlai.core.message import Message
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.plugin.stock_options import drop_batching_options
 from parlai_empathy.safety import CRISIS_REPLY, RESEARCH_NOTICE, crisis_reply
 from parlai_empathy.teachers.options import add_data_flag, positive_int
 
@@ -78,15 +78,12 @@ class EmpathyAgent(Agent):
 
     def __init__(self, opt: Any, shared: dict[str, Any] | None = None) -> None:
         self.id = self.name
+        drop_batching_options(opt, self.name)  # In place: the caller makes its world from `opt`.
         super().__init__(opt, shared)
         self.main: Any = shared["main"] if shared else self
         self.reset()
         if shared:
             return
-        if opt.get("dynamic_batching") or opt.get("num_workers", 0) > 0:
-            raise EmpathyError(
-                f"{self.name} sorts its batches itself: drop --dynamic-batching and --num-workers"
-            )
         # Options from the Python API may never have been through a parser.
         for action in self.add_cmdline_args(ParlaiParser(False, False))._actions:
             if action.dest not in self.opt and action.dest != "help":

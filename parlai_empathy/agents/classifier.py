@@ -71,7 +71,8 @@ class ClassifierAgent(TrainableAgent):
             "--pooling",
             choices=POOLINGS,
             default="mean",
-            help="Average all tokens, or the last line's, for --backend encoder.",
+            help="For --backend encoder: mean pools all tokens, as a sentence-transformers folder "
+            "says or else by averaging; last averages the last line's.",
         )
         group.add_argument(
             "--commonest-share",
@@ -109,7 +110,7 @@ class ClassifierAgent(TrainableAgent):
         if not self.is_training_run:
             raise EmpathyError(f"{self.name} needs a model: run parlai train_model, then give -mf")
         if self.opt["backend"] == "encoder":
-            encoder = TextEncoder.pretrained(self.opt["encoder"])
+            encoder = TextEncoder.pretrained(self.opt["encoder"], may_be_classifier=True)
             encoder.pooling = self.opt["pooling"]
             return EncoderClassifier(self._labels_of_task(), limit, encoder)
         for key in ("encoder", "pooling", "commonest_share"):

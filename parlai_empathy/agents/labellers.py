@@ -1,8 +1,9 @@
 """Find, train, load and carry the classifier of a prepend-label model."""
 
+import functools
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from parlai_empathy.models.classifier import Classifier, LinearClassifier, rebui
 from parlai_empathy.models.prepend import Labeller, Prepender
 from parlai_empathy.models.pretrained import load_pretrained, load_tokenizer
 from parlai_empathy.models.ranker import Context
+from parlai_empathy.models.tokenizer_json import portable
 from parlai_empathy.teachers.options import data_location, positive_int, split_task
 
 CLASSIFIER = "empathy/classifier"
@@ -65,7 +67,10 @@ def make_prepender(opt: Mapping[str, Any], carried: Labeller | None = None) -> P
         return None
     if kind not in LABEL_SETS:
         raise EmpathyError(f"--prepend {kind}: choose from {', '.join(LABEL_SETS)}")
-    labeller = _named(name) if name else carried or _linear(kind, _examples(kind, opt))
+    if name:
+        labeller = _named(name, bool(opt.get("no_cuda")))
+    else:
+        labeller = carried or _linear(kind, _examples(kind, opt))
     for other, label_set in LABEL_SETS.items():
         if other != kind and set(labeller.labels) == set(labelled.LABEL_SETS[label_set].labels):
             raise EmpathyError(f"{_FLAG} {name}: predicts {other}s, but --prepend is {kind}")
@@ -121,7 +126,7 @@ def _linear(kind: str, examples: Sequence[labelled.LabelledText]) -> Labeller:
     return unpack("empathy", {"model": path.read_bytes()})
 
 
-def _named(name: str) -> Labeller:
+def _named(name: str, no_cuda: bool) -> Labeller:
     path = Path(name).expanduser()
     if not path.is_file():
         return unpack("huggingface", _hugging_face_files(name))
@@ -141,9 +146,10 @@ def _named(name: str) -> Labeller:
         ".dict-vocab.json",
         ".dict-merges.txt",
     )
-    own = {f"model{suffix}": Path(f"{path}{suffix}") for suffix in suffixes}
+    paths = {f"model{suffix}": Path(f"{path}{suffix}") for suffix in suffixes}
     try:
-        return unpack("parlai", {key: p.read_bytes() for key, p in own.items() if p.is_file()})
+        files = {key: file.read_bytes() for key, file in paths.items() if file.is_file()}
+        return unpack("parlai", files, no_cuda)
     except Exception as error:  # Whatever another agent raises when it cannot load.
         raise EmpathyError(f"{_FLAG} {name}: cannot label: {first_line(error)}") from error
 
@@ -151,18 +157,28 @@ def _named(name: str) -> Labeller:
 def _hugging_face_files(name: str) -> dict[str, bytes]:
     from transformers import AutoConfig, AutoModelForSequenceClassification
 
-    made_for = getattr(load_pretrained(AutoConfig, name, _FLAG), "architectures", None) or ["model"]
+    config = load_pretrained(AutoConfig, name, _FLAG)
+    made_for = getattr(config, "architectures", None) or ["model"]
     if not made_for[0].endswith("ForSequenceClassification"):
         raise EmpathyError(f"{_FLAG} {name}: a {made_for[0]}, not a text classifier")
+    if config.num_labels < 2:
+        raise EmpathyError(f"{_FLAG} {name}: gives one score, as a cross-encoder does, not labels")
     with tempfile.TemporaryDirectory() as folder:
         load_pretrained(AutoModelForSequenceClassification, name, _FLAG).save_pretrained(folder)
         load_tokenizer(name, _FLAG).save_pretrained(folder)
         return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
 
-def unpack(origin: str, files: Mapping[str, bytes]) -> Labeller:
-    """Every labeller loads this way, so one from a moved checkpoint is the very same."""
-    loaders = {"empathy": _load_ours, "parlai": _load_parlai, "huggingface": _load_hugging_face}
+def unpack(origin: str, files: Mapping[str, bytes], no_cuda: bool = False) -> Labeller:
+    """Every labeller loads this way, so one from a moved checkpoint is the very same.
+
+    Only ParlAI's own classifiers would use a GPU.
+    """
+    loaders: dict[str, Callable[[Path], tuple[Sequence[str], Any]]] = {
+        "empathy": _load_ours,
+        "parlai": functools.partial(_load_parlai, no_cuda=no_cuda),
+        "huggingface": _load_hugging_face,
+    }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for name, data in files.items():
             Path(folder, Path(name).name).write_bytes(data)
@@ -174,9 +190,10 @@ def _load_ours(folder: Path) -> tuple[Sequence[str], Any]:
     return classifier.labels, lambda texts: classifier.scores([[text] for text in texts])
 
 
-def _load_parlai(folder: Path) -> tuple[Sequence[str], Any]:
+def _load_parlai(folder: Path, no_cuda: bool) -> tuple[Sequence[str], Any]:
     overrides = {"dict_file": str(folder / "model.dict"), "init_model": None, "datatype": "test"}
-    agent = create_agent_from_model_file(str(folder / "model"), overrides)
+    on_cpu = {"no_cuda": True} if no_cuda else {}
+    agent = create_agent_from_model_file(str(folder / "model"), overrides | on_cpu)
     if not getattr(agent, "class_list", None):
         raise EmpathyError(f"{agent.opt['model']} is not a classifier")
     agent.model.eval()
@@ -197,6 +214,9 @@ def _load_hugging_face(folder: Path) -> tuple[Sequence[str], Any]:
     from transformers import AutoModelForSequenceClassification
 
     model = load_pretrained(AutoModelForSequenceClassification, str(folder), _FLAG).float().eval()
+    saved = folder / "tokenizer.json"
+    if saved.is_file():
+        saved.write_text(portable(saved.read_text(encoding="utf-8")), encoding="utf-8")
     tokenizer = load_tokenizer(str(folder), _FLAG)
     tokenizer.truncation_side = "left"
     limit = min(256, getattr(model.config, "max_position_embeddings", 258) - 2)

@@ -19,6 +19,7 @@ class LexicalAgent(PooledAgent):
             default="tfidf",
             help="How shared words are scored: TF-IDF cosine, or BM25.",
         )
+        group.add_argument("--no-cuda", action="store_true", help="No effect: it uses no GPU.")
 
     def build(self) -> None:
         from parlai_empathy.models.lexical import LexicalRanker  # scikit-learn is slow to import.

@@ -72,7 +72,7 @@ class ListenerAgent(TrainableAgent):
         self._has_default_labeller = not self.opt["labeller"]
         if checkpoint and header.get("labeller"):
             files = {name: t.numpy().tobytes() for name, t in checkpoint.part("labeller").items()}
-            carried = unpack(header["labeller"]["origin"], files)
+            carried = unpack(header["labeller"]["origin"], files, self.opt["no_cuda"])
             self._has_default_labeller &= header["labeller"]["is_default"]
         self.prepender = make_prepender(self.opt, carried)
         second = None
@@ -144,7 +144,7 @@ class ListenerAgent(TrainableAgent):
 
 def _classifiers_encoder(name: str) -> TextEncoder:
     if not (path := Path(name).expanduser()).is_file():
-        return TextEncoder.pretrained(name, "--ensemble")
+        return TextEncoder.pretrained(name, "--ensemble", may_be_classifier=True)
     classifier = load_classifier(path)
     if not isinstance(classifier, EncoderClassifier):
         raise EmpathyError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from parlai.core.message import Message
 from parlai.core.opt import Opt
+from parlai.utils import logging
 from torch import Tensor
 
 from parlai_empathy.agents.base import Request
@@ -80,7 +81,8 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             "--pool-precision",
             choices=POOL_PRECISIONS,
             default="float32",
-            help="int8 encodes the pool faster on a CPU, and changes a few replies but no P@1,100.",
+            help="int8 encodes the pool faster on a CPU, and changes a few replies but no P@1,100. "
+            "Where it cannot be used, float32 is.",
         )
         group.add_argument(
             "--pool-search",
@@ -129,13 +131,19 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         self.pool_texts()  # A wrong pool should fail now, not after a download or an epoch.
         if self.opt["habits"] and not checkpoint and not self.is_training_run:
             raise EmpathyError("--habits adds a layer that needs parlai train_model first")
-        # Those of an earlier stage of training would soon be stale.
+        # Drop the saved context vectors: further training makes them stale.
         saved = checkpoint.tensors if checkpoint and not self.is_training_run else {}
         self._last_contexts = saved.get(_LAST_CONTEXTS)
         parts = (*self.parts(checkpoint), self.opt["habits"])
         if checkpoint:
             return BiEncoder(TextEncoder.from_description(checkpoint.header["encoder"]), *parts)
-        return BiEncoder(TextEncoder.pretrained(self.opt["encoder"]), *parts)
+        encoder = TextEncoder.pretrained(self.opt["encoder"])
+        if encoder.other_similarity and not self.is_training_run:
+            logging.warning(
+                f"--encoder {self.opt['encoder']}: made for {encoder.other_similarity} similarity. "
+                f"{self.name} ranks by the cosine, so its figures are not the encoder's own."
+            )
+        return BiEncoder(encoder, *parts)
 
     def header(self) -> dict[str, Any]:
         return {**super().header(), "pool": (self.pool.texts, self.pool.sizes)}
@@ -200,7 +208,7 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
             **super().signature(),
             **self.model.encoder.origin,
             "habits": self.opt["habits"] or None,
-            "pool_precision": self.opt["pool_precision"],
+            "pool_precision": self._ranker.vectors.pool_precision,
             "pool_search_share": self._searched_share,
         }
         if hubs := self._hubs():
@@ -208,6 +216,9 @@ class RetrieverAgent(PooledAgent, ListenerAgent):
         if self._partner:
             other = {k: v for k, v in self._partner.signature().items() if not k.startswith("pool")}
             signature["blend"] = {"weight": self.opt["blend_weight"], **other}
+            partner_precision = self._partner.ranker().vectors.pool_precision
+            if partner_precision != signature["pool_precision"]:
+                signature["blend"]["pool_precision"] = partner_precision
             signature["parameters"] += other["parameters"]
         return signature
 

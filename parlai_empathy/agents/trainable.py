@@ -10,6 +10,7 @@ import torch
 from parlai.core.message import Message
 from parlai.core.metrics import AverageMetric
 from parlai.core.opt import __AUTOCLEAN_KEYS__ as PARLAI_UNSAVED_OPTIONS
+from parlai.utils import logging
 from torch import Tensor, nn
 
 from parlai_empathy.agents.base import EmpathyAgent, Request
@@ -171,12 +172,11 @@ class TrainableAgent(EmpathyAgent):
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         stopped = self.stages.pop()
-        if self.opt["training_precision"] == "auto":  # The run may have begun on other hardware.
-            self.opt["training_precision"] = stopped.get("precision", "float32")
+        self._keep_precision(stopped.get("precision", "float32"))
         trainer = self.trainer()
         before = checkpoint.header["options"] | stopped
         now = {key: self.opt[key] for key in self.model_options} | self.stages[-1]
-        for key in sorted((now.keys() & before.keys()) - {"steps", "examples"}):
+        for key in sorted((now.keys() & before.keys()) - {"steps", "examples", "precision"}):
             if before[key] != now[key]:
                 raise EmpathyError(
                     f"{self._resume_path()}: a run with {key} {before[key]}; repeat that to "
@@ -185,6 +185,14 @@ class TrainableAgent(EmpathyAgent):
         self.stages[-1] = stopped
         self.loop_state = checkpoint.header["loop"]
         trainer.restore(checkpoint.part("optimiser"), stopped["steps"])
+
+    def _keep_precision(self, begun_in: str) -> None:
+        """A run goes on in the precision that it had, perhaps on other hardware, or in float32."""
+        asked = self.opt["training_precision"]
+        if asked == "bfloat16" and begun_in != "bfloat16":
+            logging.warning("This run has used float32, and goes on in it.")
+        is_half = begun_in == "bfloat16" and asked != "float32"
+        self.opt["training_precision"] = "bfloat16" if is_half else "float32"
 
     def trainer(self) -> Trainer:
         """Made on first use, which begins a new stage."""
@@ -267,6 +275,9 @@ class TrainableAgent(EmpathyAgent):
         trainer.begin_step()
         loss, figures = self.losses(requests, messages)
         trainer.finish_step(loss, ranks.first(self.progress()))
+        stage, used = self.stages[-1], trainer.settings.precision
+        if stage.get("precision", "float32") != used:
+            stage["precision"] = "mixed" if stage["steps"] else used
         return figures
 
     def signature(self) -> dict[str, Any]:

@@ -97,19 +97,24 @@ class BiEncoder(nn.Module):
 
     @torch.no_grad()
     def in_int8(self) -> "BiEncoder":
-        """A faster copy for encoding replies, whose vectors are close to these."""
-        typical, check = (list(map(self.reply_tokens, own)) for own in (_CALIBRATION, _CHECK))
+        """A faster copy for encoding replies, whose vectors are close to these.
+
+        Raises EmpathyError where there can be none.
+        """
+        if self.encoder.turn_marks.device.type != "cpu":
+            raise EmpathyError("--pool-precision int8: its kernels are for CPUs")
+        typical, check = (list(map(self.reply_tokens, texts)) for texts in (_CALIBRATION, _CHECK))
         try:
             twin = quantised(self, lambda model: model(typical))
             cosine = float(torch.cosine_similarity(twin(check), self.eval()(check)).min())
         except (RuntimeError, AttributeError) as error:
             raise EmpathyError(
-                f"--pool-precision int8: not on this device and encoder ({first_line(error)})"
+                f"--pool-precision int8: torch has no kernels for it here ({first_line(error)})"
             ) from error
         if not cosine >= _LEAST_INT8_COSINE:
             raise EmpathyError(
                 f"--pool-precision int8: spoils the vectors of {self.encoder.origin['encoder']} "
-                f"(cosine {cosine:.3f} with the exact ones); use float32"
+                f"(cosine {cosine:.3f} with the exact ones)"
             )
         return twin
 

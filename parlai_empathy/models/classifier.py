@@ -105,9 +105,9 @@ class EncoderClassifier(Classifier):
 
     def _tokens(self, text: Context) -> Tokens:
         # A line too long to fit keeps its start: a post names its subject there.
-        alone = self.encoder.reply_tokens(text[-1] if text else "", self.limit)
+        alone = self.encoder.start_tokens(text[-1] if text else "", self.limit, is_context=True)
         if len(alone.ids) >= self.limit:
-            return alone._replace(marks=(1,) * len(alone.ids))
+            return alone
         return self.encoder.context_tokens(text, self.limit)
 
     def forward(self, texts: Sequence[Context]) -> Tensor:

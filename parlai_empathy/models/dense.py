@@ -144,6 +144,7 @@ class DenseRanker:
         """Each rank encodes its share, and caches the others'. Every rank must call it."""
         shards = _shards_of(self._pool())
         for member in self._members:
+            member.agree_on_precision()
             for start in range(0, len(shards), ranks.size()):
                 turn = shards[start : start + ranks.size()]
                 own = member.of_pool(turn[ranks.rank()]) if ranks.rank() < len(turn) else None

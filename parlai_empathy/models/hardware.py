@@ -2,8 +2,10 @@
 
 import ctypes
 import functools
+import logging
 import os
 import platform
+import re
 from pathlib import Path
 
 import torch
@@ -14,25 +16,50 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 _KEPT_KERNELS = 16
 _CPU_INFO = Path("/proc/cpuinfo")
 
+_log = logging.getLogger(__name__)
+
 
 def choose_device(allow_cuda: bool = True) -> torch.device:
-    if allow_cuda and torch.cuda.is_available():
+    if allow_cuda and has_usable_gpu():
         return torch.device("cuda")
     _keep_freed_memory()
     _keep_few_kernels()
     return torch.device("cpu")
 
 
+def has_usable_gpu() -> bool:
+    """torch calls a GPU available even if it is older than all that torch was compiled for."""
+    if not torch.cuda.is_available():
+        return False
+    if not torch.version.cuda:  # AMD's GPUs are not numbered this way.
+        return True
+    compiled_for = [int(number) for number in re.findall(r"\d+", str(torch.cuda.get_arch_list()))]
+    major, minor = torch.cuda.get_device_capability()
+    if 10 * major + minor < min(compiled_for, default=0):
+        _log.warning("This torch has no kernels for so old a GPU, so the CPU is used.")
+        return False
+    return True
+
+
 def choose_precision(choice: str, device: torch.device) -> str:
-    """`auto` is bfloat16 where the hardware multiplies faster in it."""
-    if choice != "auto":
+    """`auto` is bfloat16 where the hardware multiplies faster in it. Where the hardware cannot
+    use bfloat16 at all, the answer is float32, with a warning."""
+    if choice == "auto":
+        return "bfloat16" if _is_faster_in_bfloat16(device) else "float32"
+    if choice != "bfloat16" or _is_faster_in_bfloat16(device):
         return choice
+    if device.type == "cuda" and not torch.cuda.is_bf16_supported():
+        _log.warning("This GPU has no bfloat16, so float32 is used.")
+        return "float32"
+    _log.warning("bfloat16 is used as asked, but on this hardware float32 is likely to be faster.")
+    return choice
+
+
+def _is_faster_in_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        is_faster = torch.cuda.get_device_capability(device)[0] >= 8
-    else:
-        # Intel's avx512_bf16 has half the rate of its float32, and virtual machines may hide AMX.
-        is_faster = _cpu_has("avx512_bf16") and (_cpu_has("amx_tile") or not _is_intel())
-    return "bfloat16" if is_faster else "float32"
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    # Intel's avx512_bf16 has half the rate of its float32, and virtual machines may hide AMX.
+    return _cpu_has("avx512_bf16") and (_cpu_has("amx_tile") or not _is_intel())
 
 
 def _cpu_has(feature: str) -> bool:

@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import math
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -21,21 +22,31 @@ DEFAULT_SHARE = 0.15
 INDEX_FORMAT = 1
 
 _POINTS_FOR_A_CLUSTER = 48
-_NEEDS_FAISS = "needs FAISS: pip install faiss-cpu"
 
 _log = logging.getLogger(__name__)
 
 
 def choose_search(asked: str, pool_size: int) -> str:
-    """`exact` or `faiss`."""
+    """`exact` or `faiss`. Where FAISS cannot be used, the search is exact, with a warning."""
     if asked == "exact" or (asked == "auto" and pool_size <= MOST_SEARCHED_EXACTLY):
         return "exact"
-    if importlib.util.find_spec("faiss"):
-        return "faiss"
-    if asked == "faiss":
-        raise EmpathyError(f"--pool-search faiss {_NEEDS_FAISS}")
-    _log.warning("Searching %d replies exactly is slow; a faster way %s", pool_size, _NEEDS_FAISS)
-    return "exact"
+    if obstacle := _obstacle_to_faiss():
+        _log.warning("The pool is searched exactly, which is slower than FAISS: %s.", obstacle)
+        return "exact"
+    return "faiss"
+
+
+def _obstacle_to_faiss() -> str | None:
+    if sys.platform == "darwin":
+        # Merely importing it can end the process: https://github.com/pytorch/pytorch/issues/149201
+        return "on macOS, its copy of libomp can crash beside torch's"
+    if not importlib.util.find_spec("faiss"):
+        return "it is not installed (pip install faiss-cpu)"
+    try:
+        importlib.import_module("faiss")
+    except Exception as error:  # A wheel for another numpy fails in several ways.
+        return f"it does not import ({first_line(error)})"
+    return None
 
 
 class PoolIndex:
@@ -47,15 +58,13 @@ class PoolIndex:
 
         checksum = path.with_suffix(".sha256")
         if not _is_sound(path, checksum):
-            index = _build(count, shards)
-            with atomic_path(path) as scratch:
-                try:
-                    faiss.write_index(index, str(scratch))
-                except RuntimeError as error:
-                    raise EmpathyError(f"{path}: cannot write: {first_line(error)}") from error
-                write_text(checksum, file_sha256(scratch))
-        mapped = faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY
-        self._index: Any = faiss.read_index(str(path), mapped)
+            self._index: Any = _build(count, shards)
+            try:
+                _save(self._index, path, checksum)
+            except EmpathyError as error:
+                _log.warning("%s; going on with the index in memory", error)
+                return
+        self._index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
 
     def search(self, queries: Tensor, top: int, share: float = DEFAULT_SHARE) -> list[list[int]]:
         """Best first, from the nearest `share` of the clusters."""
@@ -74,6 +83,17 @@ def _is_sound(path: Path, checksum: Path) -> bool:
         return checksum.read_bytes() == file_sha256(path).encode()
     except OSError:
         return False
+
+
+def _save(index: Any, path: Path, checksum: Path) -> None:
+    import faiss
+
+    with atomic_path(path) as scratch:
+        try:
+            faiss.write_index(index, str(scratch))
+        except RuntimeError as error:
+            raise EmpathyError(f"{path}: cannot write: {first_line(error)}") from error
+        write_text(checksum, file_sha256(scratch))
 
 
 def _build(count: int, shards: Callable[[], Iterable[Tensor]]) -> Any:

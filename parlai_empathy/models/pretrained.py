@@ -7,6 +7,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.models.tokenizer_json import portable, read_tokenizer
 
 
 class ModelUnavailable(EmpathyError):
@@ -41,10 +42,10 @@ def _whole(loaded: Any) -> Any:
     return loaded
 
 
-def load_tokenizer(name: str, flag: str) -> Any:
+def load_tokenizer(name: str, flag: str, **options: Any) -> Any:
     from transformers import AutoTokenizer
 
-    tokenizer = load_pretrained(AutoTokenizer, name, flag)
+    tokenizer = load_pretrained(AutoTokenizer, name, flag, **options)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise ModelUnavailable(f"{flag} {name}: has no tokenizer.json")
     return tokenizer
@@ -58,6 +59,26 @@ def revision_of(name: str) -> str | None:
     return Path(config).parent.name if isinstance(config, str) else None
 
 
+def model_file(name: str, file: str) -> Path | None:
+    """One file of a model, or None if it has no such file. A copy on disk is used without asking
+    the hub. Raises ConnectionError where only the hub could tell, and it does not."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils import EntryNotFoundError, LocalEntryNotFoundError
+
+    if Path(name).exists():
+        return Path(name, file) if Path(name, file).is_file() else None
+    try:
+        cached = try_to_load_from_cache(name, file)
+        if cached is not None:  # Either a path, or the cache's note that there is no such file.
+            return Path(cached) if isinstance(cached, str) else None
+        # From the commit that the cached weights came from, however the model has changed since.
+        return Path(hf_hub_download(name, file, revision=revision_of(name)))
+    except Exception as error:
+        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+            return None
+        raise ConnectionError(first_line(error)) from error
+
+
 def origin_of(name: str) -> dict[str, Any]:
     return {"encoder": name, "revision": revision_of(name)}
 
@@ -66,7 +87,7 @@ def describe(transformer: Any, tokenizer: Tokenizer, origin: dict[str, Any]) -> 
     """What `rebuild` needs, in JSON's types."""
     config = json.loads(transformer.config.to_json_string(use_diff=False))
     config.pop("_name_or_path", None)
-    return {"config": config, "tokenizer": tokenizer.to_str(), "origin": origin}
+    return {"config": config, "tokenizer": portable(tokenizer.to_str()), "origin": origin}
 
 
 def rebuild(loader: Any, description: dict[str, Any]) -> tuple[Any, Tokenizer]:
@@ -79,4 +100,5 @@ def rebuild(loader: Any, description: dict[str, Any]) -> tuple[Any, Tokenizer]:
     for key, value in saved.items():
         if isinstance(value, bool) and vars(config).get(key, value) != value:
             setattr(config, key, value)
-    return loader.from_config(config).float(), Tokenizer.from_str(description["tokenizer"])
+    tokenizer = read_tokenizer(description["tokenizer"], description["origin"]["encoder"])
+    return loader.from_config(config).float(), tokenizer

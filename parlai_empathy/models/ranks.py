@@ -12,6 +12,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.models.hardware import has_usable_gpu
 
 _DEFAULT_TIMEOUT_SECONDS = 600
 
@@ -33,7 +34,7 @@ def join(allow_cuda: bool = True) -> None:
     seconds = os.environ.get("EMPATHY_RANK_TIMEOUT", str(_DEFAULT_TIMEOUT_SECONDS))
     if not seconds.isdecimal() or not int(seconds):
         raise EmpathyError(f"EMPATHY_RANK_TIMEOUT={seconds}: expected seconds, above 0")
-    has_gpu = allow_cuda and torch.cuda.is_available()
+    has_gpu = allow_cuda and has_usable_gpu()
     if has_gpu:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
     with _minding_losses():

@@ -1,15 +1,16 @@
 """The optimiser and its schedule, with state that survives a restart exactly."""
 
 import functools
+import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.models import ranks
 
 OPTIMISERS: dict[str, Any] = {
@@ -19,6 +20,8 @@ OPTIMISERS: dict[str, Any] = {
 PRECISIONS = ("float32", "bfloat16")
 
 Item = TypeVar("Item")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,9 +86,9 @@ class Trainer:
         """
         # From a tensor among its arguments, `checkpoint` knows whose random numbers to replay.
         here = torch.empty(0, device=next(self._model.parameters()).device)
-        is_half = self.settings.precision == "bfloat16"
 
         def forward(own: Sequence[Item], here: Tensor = here) -> Tensor:
+            is_half = self.settings.precision == "bfloat16"
             with torch.autocast(here.device.type, torch.bfloat16, is_half):
                 return function(own).float()
 
@@ -97,7 +100,19 @@ class Trainer:
                 [checkpoint(forward, part, here, use_reentrant=False) for part in chunks]
             )
 
-        return ranks.spread(in_chunks, items)
+        def in_a_precision_that_works(share: Sequence[Item]) -> Tensor:
+            try:
+                return in_chunks(share)
+            except RuntimeError as error:
+                is_full = isinstance(error, torch.OutOfMemoryError)
+                if is_full or self.settings.precision == "float32":
+                    raise
+                _log.warning("bfloat16 fails here (%s), so float32 is used.", first_line(error))
+            self.settings = replace(self.settings, precision="float32")
+            self.begin_step()  # The failed pass drew random numbers.
+            return in_chunks(share)
+
+        return ranks.spread(in_a_precision_that_works, items)
 
     def finish_step(self, loss: Tensor, progress: float) -> None:
         """`progress` is the share of the run that was done before this step."""

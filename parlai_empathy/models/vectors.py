@@ -1,13 +1,16 @@
 """One bi-encoder's vectors for contexts, candidates and a pool, each computed once."""
 
 import functools
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder, fingerprint
+from parlai_empathy.models import ranks
 from parlai_empathy.models.biencoder import BiEncoder
 from parlai_empathy.models.checkpoint import tensors_hash
 from parlai_empathy.models.encoder import Tokens
@@ -17,6 +20,8 @@ from parlai_empathy.models.vector_cache import VectorCache
 
 _VECTOR_FORMAT = 1  # Raise it when the same weights would give other vectors.
 _FEWEST_WORTH_A_FILE = 128
+
+_log = logging.getLogger(__name__)
 
 
 class Vectors:
@@ -33,7 +38,7 @@ class Vectors:
         self._model = model
         self._is_lasting = is_lasting
         self._prepender = prepender
-        self._pool_precision = pool_precision
+        self._asked_precision = pool_precision
 
     def tokenise(self, replies: Sequence[str]) -> list[Tokens]:
         prefixes = prefixes_of(self._prepender, [[reply] for reply in replies])
@@ -58,9 +63,20 @@ class Vectors:
             texts, lambda new: _encode(self._pool_model, self.tokenise(new))
         )
 
+    @property
+    def pool_precision(self) -> str:
+        """The one in use, which is float32 where int8 was asked for in vain."""
+        return "float32" if self._pool_model is self._model else "int8"
+
+    def agree_on_precision(self) -> None:
+        """Ranks that share a pool's vectors must encode alike. Every rank must call it."""
+        if len(set(ranks.gather(self.pool_precision))) > 1:
+            _log.warning("--pool-precision int8: not every rank can use it, so all use float32.")
+            self._pool_model = self._model
+
     @functools.cached_property
     def pool_cache(self) -> VectorCache:
-        is_exact = self._pool_precision == "float32"
+        is_exact = self.pool_precision == "float32"
         return self._cache if is_exact else VectorCache(Path(f"{self._cache.folder}-int8"))
 
     @functools.cached_property
@@ -81,7 +97,13 @@ class Vectors:
 
     @functools.cached_property
     def _pool_model(self) -> BiEncoder:
-        return self._model if self._pool_precision == "float32" else self._model.in_int8()
+        if self._asked_precision == "float32":
+            return self._model
+        try:
+            return self._model.in_int8()
+        except EmpathyError as error:
+            _log.warning("%s, so the pool is encoded in float32.", error)
+            return self._model
 
 
 def _encode(model: BiEncoder, texts: Sequence[Tokens]) -> Tensor:

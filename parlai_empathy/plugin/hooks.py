@@ -12,6 +12,7 @@ from parlai.utils import logging
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.plugin.registry import AGENTS, teacher_path
 from parlai_empathy.plugin.repairs import repair_parlai
+from parlai_empathy.plugin.stock_options import drop_batching_options, renew_candidate_vectors
 
 DEFAULT_AGENT = "empathy/retriever"
 
@@ -25,15 +26,29 @@ def hook_script(name: str, script: ModuleType | None) -> None:
         _wrap(script, "interactive", _interactive)
     elif name == "train_model" and script and hasattr(script, "TrainLoop"):
         _hook_train_loop(script)
+    elif name == "multiprocessing_eval" and script and hasattr(script, "launch_and_eval"):
+        _wrap(script, "launch_and_eval", functools.partial(_launch_evaluation, script))
+    elif name == "multiprocessing_train" and script and hasattr(script, "launch_and_train"):
+        _wrap(script, "launch_and_train", functools.partial(_launch_training, script))
 
 
 def _wrap(script: ModuleType, name: str, wrapper: Callable[..., Any]) -> None:
     stock = getattr(script, name)
-    setattr(script, name, functools.wraps(stock)(lambda opt: wrapper(stock, opt)))
+
+    @functools.wraps(stock)
+    def wrapped(opt: Any, *arguments: Any, **keywords: Any) -> Any:
+        return wrapper(stock, opt, *arguments, **keywords)
+
+    setattr(script, name, wrapped)
 
 
 def _has_our_task(opt: Mapping[str, Any]) -> bool:
-    return any(teacher_path(task) for task in (opt.get("task") or "").split(","))
+    tasks = ",".join(opt.get(key) or "" for key in ("task", "evaltask"))
+    return any(teacher_path(task) for task in tasks.split(","))
+
+
+def _has_our_agent(opt: Mapping[str, Any]) -> bool:
+    return params.get_model_name(opt) in AGENTS
 
 
 def _needs_default_agent(opt: Mapping[str, Any]) -> bool:
@@ -60,20 +75,33 @@ def _choose_agent(opt: Any) -> None:
         raise EmpathyError(f"{model_file}.opt: no such file; put it beside the model, or give -m")
 
 
+def _prepare_agent(opt: Any) -> None:
+    if _has_our_agent(opt):
+        drop_batching_options(opt, params.get_model_name(opt))
+    elif _has_our_task(opt):
+        renew_candidate_vectors(opt)
+
+
 def _interactive(stock: Callable[[Any], Any], opt: Any) -> Any:
     if isinstance(opt, Mapping):
         _choose_agent(opt)
+        if opt.get("outfile") and _has_our_agent(opt):
+            from parlai_empathy.plugin.training_files import check_chat_files
+
+            check_chat_files(opt)
     return stock(opt)
 
 
 def _eval_model(script: ModuleType, stock: Callable[[Any], Any], opt: Any) -> Any:
     if not _has_our_task(opt):
+        _prepare_agent(opt)
         return stock(opt)
     from parlai_empathy.plugin.evaluation import signed_evaluation
     from parlai_empathy.plugin.workers import join_job
 
     _choose_agent(opt)
     join_job(script, opt)
+    _prepare_agent(opt)
     with signed_evaluation(script):
         return stock(opt)
 
@@ -82,12 +110,50 @@ def _hook_train_loop(script: Any) -> None:
     stock = script.TrainLoop
 
     def new(cls: type, opt: Any) -> Any:
-        if cls is stock and params.get_model_name(opt) in AGENTS:
+        if cls is stock and _has_our_agent(opt):
             from parlai_empathy.plugin.train_loop import ResumableLoop
             from parlai_empathy.plugin.workers import join_job
 
             join_job(script, opt)
             cls = type("TrainLoop", (ResumableLoop, stock), {})
+        if _has_our_agent(opt) or _has_our_task(opt):
+            from parlai_empathy.plugin.training_files import check_training_files
+
+            check_training_files(opt, has_dictionary=not _has_our_agent(opt))
+            _prepare_agent(opt)
         return object.__new__(cls)
 
     stock.__new__ = new
+
+
+def _launch_evaluation(script: Any, stock: Callable[..., Any], opt: Any, port: int) -> Any:
+    if _can_use_gpus(opt):
+        return stock(opt, port)
+    _warn_of_one_process("multiprocessing_eval needs GPUs", "eval_model")
+    return script.eval_model.eval_model(opt)
+
+
+def _launch_training(
+    script: Any, stock: Callable[..., Any], opt: Any, port: int | None = None
+) -> Any:
+    if not _can_use_gpus(opt):
+        _warn_of_one_process("multiprocessing_train needs GPUs", "train_model")
+    elif _has_our_agent(opt):
+        # Its own training loop would take the place of ours, which sets the learning rate.
+        _warn_of_one_process("multiprocessing_train is for ParlAI's own agents", "train_model")
+    else:
+        return stock(opt, port)
+    return script.single_train.TrainModel(opt).run()
+
+
+def _can_use_gpus(opt: Mapping[str, Any]) -> bool:
+    import torch
+
+    return not opt.get("no_cuda") and torch.cuda.is_available()
+
+
+def _warn_of_one_process(reason: str, command: str) -> None:
+    logging.warning(
+        f"{reason}, so one process does all the work. With our agents, several can share it: "
+        f"torchrun --nproc-per-node N --no-python parlai {command} ..."
+    )

@@ -44,6 +44,8 @@ class PrependMutator(ManyEpisodeMutator):
             default=False,
             help="Label each candidate and the gold reply too: for rankers, not for generators.",
         )
+        if "--no-cuda" not in parser._option_string_actions:  # Not every agent has the flag.
+            group.add_argument("--no-cuda", action="store_true", help="Stay on the CPU.")
         return parser
 
     def __init__(self, opt: Any) -> None:

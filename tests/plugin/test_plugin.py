@@ -87,7 +87,7 @@ def test_parlais_own_ranker_trains_reloads_and_is_scored(tmp_path):
     assert "p@1,100" in inline.report and inline.signature["gold_on_offer"]
     assert inline.signature["model"]["agent"] == "transformer/ranker"
     EmpathyData.main(export_pool=tmp_path / "pool.txt", pool="sample")
-    for _ in range(2):  # The second time, ParlAI loads the vectors that it cached.
+    for _ in range(2):  # The second time, ParlAI's vectors are on disk.
         fixed = evaluate(
             ignore_bad_candidates=True,
             eval_candidates="fixed",
