@@ -1,7 +1,9 @@
 """Give `eval_model` a signature: printed with the figures, and saved beside them."""
 
+import functools
+import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,9 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.signature import make_signature, signature_line
 from parlai_empathy.models import ranks
+from parlai_empathy.outputs import closed_pipes_ignored
+from parlai_empathy.plugin.evaluation_files import check_evaluation_files, log_paths, report_path
+from parlai_empathy.plugin.multitask import aggregate_tasks
 from parlai_empathy.plugin.world_logs import WholeLogger
 from parlai_empathy.runs import save_run
 
@@ -37,26 +42,39 @@ _TELLING_OPTIONS = (
 def signed_evaluation(script: Any) -> Iterator[None]:
     """Stand in for some of the script's names while one evaluation runs."""
     evaluation = _Evaluation(script)
-    with patch.multiple(
+    stand_ins = patch.multiple(
         script,
+        create_agent=evaluation.create_agent,
         create_task=evaluation.create_task,
         _eval_single_world=evaluation.evaluate_task,
-        _save_eval_stats=evaluation.save,
+        aggregate_named_reports=evaluation.aggregate_and_save,
+        _save_eval_stats=evaluation.finish,
         all_gather_list=ranks.gather,  # ParlAI's own way needs CUDA.
-        WorldLogger=WholeLogger,
-    ):
+        WorldLogger=functools.partial(WholeLogger, on_failure=evaluation.failures.append),
+    )
+    with closed_pipes_ignored(), stand_ins:
         yield
 
 
 class _Evaluation:
     def __init__(self, script: Any) -> None:
+        #: Outputs that could not be written. They end the command once its figures are printed.
+        self.failures: list[EmpathyError] = []
+        self._create_agent = script.create_agent
         self._create_task = script.create_task
         self._evaluate_task = script._eval_single_world
+        self._opt: Any = None
         self._teacher: Any = None
         self._agent: Any = None
         self._bar: Any = None
         self._start = time.monotonic()
         self._tasks: dict[str, dict[str, Any]] = {}
+        self._signature: dict[str, Any] = {}
+
+    def create_agent(self, opt: Any, **options: Any) -> Any:
+        check_evaluation_files(opt)
+        self._opt = opt
+        return self._create_agent(opt, **options)
 
     def create_task(self, opt: Any, agent: Any) -> Any:
         world = self._create_task(opt, agent)
@@ -77,10 +95,6 @@ class _Evaluation:
         world.parley = parley_and_count
 
     def evaluate_task(self, opt: Any, agent: Any, task: str) -> Any:
-        # An output that cannot be written should not cost a whole evaluation first.
-        for output in (_report_path(opt), Path(opt["world_logs"]) if opt["world_logs"] else None):
-            if output:
-                _prepare_output(output)
         report = self._evaluate_task(opt, agent, task)
         if self._bar is not None:
             self._bar.close()
@@ -91,40 +105,39 @@ class _Evaluation:
             self._tasks[task] = {"task": task, "split": opt["datatype"]}
         return report
 
-    def save(self, opt: Any, report: dict[str, Any]) -> None:
+    def aggregate_and_save(self, reports: dict[str, Any], micro_average: bool) -> Any:
+        """The script prints the figures next, and only then would it save them."""
+        report = aggregate_tasks(reports, micro_average)
         if not is_primary_worker():
-            return
+            return report
         tasks = list(self._tasks.values())
         fields = tasks[0] if len(tasks) == 1 else {"tasks": self._tasks}
-        signature = make_signature(fields, agent_signature(self._agent))
-        print(f"signature: {signature_line(signature)}")
-        if path := _report_path(opt):
-            report.update(dict_report(report))  # As ParlAI does: callers then get numbers.
-            is_one_log = len(tasks) == 1 and not is_distributed()
-            logs = None
-            if opt["world_logs"] and is_one_log and opt["save_format"] == "conversations":
-                logs = Path(opt["world_logs"]).with_suffix(".jsonl")
-            save_run(
-                path, report, signature, opt, logs, seconds=round(time.monotonic() - self._start, 1)
-            )
-            logging.info(f"Saved the run to {path}")
+        self._signature = make_signature(fields, agent_signature(self._agent))
+        if path := report_path(self._opt):
+            try:
+                self._save(path, dict_report(report))
+            except EmpathyError as error:
+                self.failures.append(error)
+        return report
 
+    def _save(self, path: Path, figures: dict[str, Any]) -> None:
+        opt = self._opt
+        if self.failures and os.path.exists(path):
+            raise EmpathyError(f"{path} is left as it was, with its earlier logs")
+        is_one_log = "," not in opt["task"] and not is_distributed() and not self.failures
+        has_log = opt["world_logs"] and is_one_log and opt["save_format"] == "conversations"
+        logs = log_paths(opt)[0] if has_log else None
+        seconds = round(time.monotonic() - self._start, 1)
+        save_run(path, figures, self._signature, opt, logs, seconds=seconds)
+        logging.info(f"Saved the run to {path}")
 
-def _report_path(opt: Mapping[str, Any]) -> Path | None:
-    name = opt["report_filename"]
-    # ParlAI reads a leading dot as a suffix for the model file, and so trips over `./run.json`.
-    if name.startswith(".") and not name.startswith(("./", "../")) and opt.get("model_file"):
-        name = opt["model_file"] + name
-    return Path(name) if name else None
-
-
-def _prepare_output(path: Path) -> None:
-    if path.is_dir():
-        raise EmpathyError(f"{path}: cannot write: it is a folder")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise EmpathyError(f"{path}: cannot write: {error.strerror}") from error
+    def finish(self, opt: Any, report: dict[str, Any]) -> None:
+        if is_primary_worker():
+            print(f"signature: {signature_line(self._signature)}")
+            if report_path(opt):
+                report.update(dict_report(report))  # As ParlAI does: callers then get numbers.
+        if self.failures:
+            raise EmpathyError("; ".join(map(str, self.failures))) from self.failures[0]
 
 
 def agent_signature(agent: Any) -> dict[str, Any]:

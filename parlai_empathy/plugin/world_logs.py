@@ -1,6 +1,6 @@
 """World logs that are whole or absent. Cut between two lines, they would pass for a part."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -9,16 +9,32 @@ from unittest.mock import patch
 from parlai.utils.io import PathManager
 from parlai.utils.world_logging import WorldLogger
 
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
 
 
 class WholeLogger(WorldLogger):
+    def __init__(self, opt: Any, on_failure: Callable[[EmpathyError], None] | None = None) -> None:
+        """`on_failure` takes the error of a failed write, so that the evaluation can go on."""
+        super().__init__(opt)
+        self._on_failure = on_failure
+
     def write(self, *arguments: Any, **options: Any) -> None:
-        with patch.object(PathManager, "open", _open_whole):
-            super().write(*arguments, **options)
+        # `_open_whole` makes the folder, and says so in one line if it cannot.
+        try:
+            with patch.multiple(PathManager, open=_open_whole, mkdirs=lambda folder: None):
+                super().write(*arguments, **options)
+        except EmpathyError as error:
+            if self._on_failure is None:
+                raise
+            self._on_failure(error)
 
 
 @contextmanager
 def _open_whole(path: str, mode: str) -> Iterator[IO[Any]]:
-    with atomic_path(Path(path)) as scratch, scratch.open(mode, encoding="utf-8") as stream:
+    # A reply can hold half of an emoji, and UTF-8 cannot.
+    with (
+        atomic_path(Path(path)) as scratch,
+        scratch.open(mode, encoding="utf-8", errors="replace") as stream,
+    ):
         yield stream
