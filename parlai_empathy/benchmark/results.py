@@ -9,7 +9,9 @@ from parlai_empathy.benchmark.runner import finished_steps, run_path
 from parlai_empathy.corpora.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.robot import CONSTANT, DIVERSITY_HEADINGS, MATCHED_KEYS
-from parlai_empathy.runs import Run, Table, load_run, save_run
+from parlai_empathy.report.outdated import has_older_metrics
+from parlai_empathy.runs import SKIPPED_KEY, Run, Table, load_run, save_run
+from parlai_empathy.teachers.reply_metrics import UNRANKED
 
 # Each report key that a table shows, with its decimals.
 _SHOWN = {
@@ -41,22 +43,35 @@ _PUBLIC_OPTIONS = ("model", "datatype", "batchsize", "num_examples")
 def result_tables(rows: Sequence[Row], out: Path) -> list[Table]:
     """One for each group, with the rows that are finished."""
     groups: dict[str, list[dict[str, Any]]] = {}
+    runs: dict[str, list[Run]] = {}
     for row in rows:
         if run := finished_run(row, out):
             is_sample = run.signature.get("task") == "empathy_sample"
             title = f"{row.group} (sample)" if is_sample else row.group
             groups.setdefault(title, []).append(_cells(row, run, out))
+            runs.setdefault(title, []).append(run)
     tables = []
     for title, lines in groups.items():
         ours = [name for key in _SHOWN | _ROBOT_SHOWN for name in (key, f"published {key}")]
-        sizes = ("scored", "parameters", "trained on")
+        sizes = ("language", "scored", "skipped", "parameters", "trained on")
         order = ["row", *ours, "replies from", "constant chosen on", *sizes, *_TIMES]
         columns = [c for c in order if any(line.get(c) is not None for line in lines)]
         note = _NOTE if any(column.startswith("published") for column in columns) else ""
+        note = " ".join(filter(None, [note, _metrics_note(runs[title])]))
         tables.append(
             Table(title, columns, [[line.get(c) for c in columns] for line in lines], note)
         )
     return tables
+
+
+def _metrics_note(runs: Sequence[Run]) -> str:
+    """A finished row is not run again, so it can be from before a metric was corrected."""
+    if not (older := [run.name for run in runs if has_older_metrics(run.signature)]):
+        return ""
+    return (
+        f"Saved with older metrics: {', '.join(older)}. "
+        "Delete a row's .json file to evaluate it again."
+    )
 
 
 def finished_run(row: Row, out: Path) -> Run | None:
@@ -71,6 +86,8 @@ def _cells(row: Row, run: Run, out: Path) -> dict[str, Any]:
     hidden = {"avg_bleu"} if signature.get("gold_on_offer") else set()
     if signature.get("kind") != "labels":
         hidden.add("accuracy")  # ParlAI's exact match of whole replies.
+    if UNRANKED in run.report:
+        hidden.add("p@1,100")  # A stored run of several tasks can hold one task's as that of all.
     shown = _ROBOT_SHOWN if signature.get("kind") == "robot" else _SHOWN
     cells: dict[str, Any] = {
         key: f"{run.report[key]:.{decimals}f}"
@@ -95,6 +112,8 @@ def _cells(row: Row, run: Run, out: Path) -> dict[str, Any]:
         cells["replies from"] = ", ".join(shares)
     return cells | {
         "row": row.name,
+        "language": signature.get("language"),
+        "skipped": f"{skipped:,.0f}" if (skipped := run.report.get(SKIPPED_KEY)) else None,
         "constant chosen on": signature.get("constant_chosen_on"),
         "scored": f"{signature['examples']:,}" if "examples" in signature else None,
         "parameters": f"{model['parameters']:,}" if "parameters" in model else None,
@@ -113,5 +132,6 @@ def keep_run(run: Run, folder: Path) -> None:
         run.signature,
         opt,
         tables=run.tables,
+        intervals=run.intervals,
         seconds=run.seconds,
     )

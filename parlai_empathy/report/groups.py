@@ -1,15 +1,15 @@
 """Load runs, give their figures intervals, and sort them into groups that can be compared."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.textfiles import read_json
-from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
-from parlai_empathy.robot.stages import KIND as ROBOT
+from parlai_empathy.metrics.replies import REPLY_KEYS
+from parlai_empathy.report.outdated import has_older_metrics, outdated_figures_note, rescored_note
 from parlai_empathy.runs import Run, load_run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparability import GOLD_SENSITIVE, conflict, run_names
@@ -23,7 +23,8 @@ _TITLE_FIELDS = ("task", "corpus", "stage", "split")
 class Entry:
     name: str
     run: Run
-    #: The saved figures, with an interval wherever the logs give the same figure again.
+    #: The saved figures, with the logs' intervals or else the saved ones. A run from before a
+    #: correction has the figures that its logs give today, and its signature says so.
     figures: Mapping[str, Estimate]
     answers: Answers | None = None
     note: str = ""
@@ -31,6 +32,29 @@ class Entry:
     @property
     def signature(self) -> Mapping[str, Any]:
         return self.run.signature
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the figures follow metrics that were corrected since."""
+        return has_older_metrics(self.signature)
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(figure.low is not None for figure in self.figures.values())
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know wherever the figures are shown."""
+        notes = [self.note]
+        if self.is_outdated:
+            notes.append(outdated_figures_note(self.name, self.run))
+        if skipped := self.signature.get("skipped"):
+            coverage = self.signature.get("coverage", "unknown")
+            notes.append(
+                f"{self.name}: examples skipped, as its model always failed on them: "
+                f"{len(skipped)} (coverage {coverage})."
+            )
+        return [note for note in notes if note]
 
     def is_comparable(self, key: str) -> bool:
         return not (self.signature.get("gold_on_offer") and key in GOLD_SENSITIVE)
@@ -50,8 +74,8 @@ def load_groups(paths: Sequence[Path]) -> list[Group]:
     paths = list({path.resolve(): path for path in paths}.values())
     groups: list[list[Entry]] = []
     for path, name in zip(paths, run_names(paths), strict=True):
-        for run in _by_task(load_run(path)):
-            entry = _entry(name, run)
+        for entry_name, run in _by_task(name, load_run(path)):
+            entry = _entry(entry_name, run)
             fitting = (g for g in groups if not any(_conflict(entry, other) for other in g))
             if (group := next(fitting, None)) is None:
                 groups.append(group := [])
@@ -60,64 +84,76 @@ def load_groups(paths: Sequence[Path]) -> list[Group]:
 
 
 def _conflict(first: Entry, second: Entry) -> str | None:
-    # A run that had the gold reply on offer keeps its place, with its BLEU marked.
-    alike = {"gold_on_offer": None}
-    return conflict({**first.signature, **alike}, {**second.signature, **alike})
+    def fields(entry: Entry) -> dict[str, Any]:
+        # A run that had the gold reply on offer keeps its place, with its BLEU marked.
+        return {**entry.signature, "gold_on_offer": None}
+
+    if _language(first) != _language(second):
+        return "language"
+    return conflict(fields(first), fields(second))
 
 
-def _by_task(run: Run) -> Iterator[Run]:
+def _language(entry: Entry) -> str:
+    return str(entry.signature.get("language") or "en")
+
+
+def _by_task(name: str, run: Run) -> Iterator[tuple[str, Run]]:
     """An evaluation of several tasks has keys such as `empathy_reddit/p@1,100`."""
     tasks = run.signature.get("tasks")
     if not isinstance(tasks, dict):
-        yield run
+        yield name, run
         return
     shared = {key: value for key, value in run.signature.items() if key != "tasks"}
-    run = replace(run, logs=None, seconds=None)
+    run = replace(run, logs=None, seconds=None, intervals={})
+    uses = Counter(fields.get("task") for fields in tasks.values())
     for given, fields in tasks.items():
         task = fields.get("task")
         # ParlAI's prefix is the task as given where it can be, and else the teacher's id.
         prefixes = (given, f"{task}:{fields.get('corpus')}", task)
         prefix = next((f"{p}/" for p in prefixes if f"{p}/exs" in run.report), f"{given}/")
         report = {k.removeprefix(prefix): v for k, v in run.report.items() if k.startswith(prefix)}
-        yield replace(run, report=report, signature=shared | fields, tables=())
+        # Two settings of one task can share a table, in which a name stands for one row.
+        part_name = name if uses[task] == 1 else f"{name} ({given})"
+        yield part_name, replace(run, report=report, signature=shared | fields, tables=())
     if run.tables:
-        yield replace(run, report={}, signature=shared)
+        yield name, replace(run, report={}, signature=shared)
 
 
 def _entry(name: str, run: Run) -> Entry:
     figures = {
-        key: Estimate(value)
+        key: Estimate(value, *run.intervals.get(key, ()))
         for key, value in run.report.items()
         if isinstance(value, int | float) and math.isfinite(value)
     }
-    if run.logs is None:
-        if run.signature.get("kind") == ROBOT:  # Its logs may not be published; its intervals may.
-            figures = _with_saved_intervals(run, figures)
-        return Entry(name, run, figures)
-    if not run.logs.exists():
-        return Entry(name, run, figures, note=f"{name}: its logs, {run.logs.name}, are missing.")
+    if run.logs is not None and run.logs.exists():
+        return _entry_from_logs(name, run, figures)
+    note = f"{name}: its logs, {run.logs.name}, are missing." if run.logs else ""
+    return Entry(name, run, figures, note=note)
+
+
+def _entry_from_logs(name: str, run: Run, figures: dict[str, Estimate]) -> Entry:
     answers = Answers.of_run(run, name)
     sampling = run.signature.get("resamples", RESAMPLES), run.signature.get("resample_seed", 0)
     again = answers.figures(answers.resampler(*sampling))
-    odd = [key for key in again if key in figures and not agrees(run, key, again[key])]
-    if odd:
+    is_corrected = answers.signature.get("metrics") != run.signature.get("metrics")
+    # Figures from a part of the examples must not pass for the corrected ones of all.
+    is_whole = len(answers.examples) == run.signature.get("examples", len(answers.examples))
+    corrected = REPLY_KEYS if is_corrected and is_whole else ()
+    checked = [key for key in again if key in figures and key not in corrected]
+    if odd := [key for key in checked if not agrees(run, key, again[key])]:
         note = (
             f"{name}: its logs, with {len(answers.examples):,} examples, do not give the saved "
             f"{odd[0]}, and are not used."
         )
-        return Entry(name, run, figures, note=note)
+        # The report may have been edited, so its saved intervals are in doubt too.
+        return Entry(name, run, {key: Estimate(e.value) for key, e in figures.items()}, note=note)
     figures |= {key: figure.estimate() for key, figure in again.items() if key in figures}
     if answers.is_robot and answers.has_replies:
         figures |= {k: e for k, e in estimates(answers, *sampling).items() if k in figures}
-    return Entry(name, run, figures, answers)
-
-
-def _with_saved_intervals(run: Run, figures: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    saved = read_json(run.path).get("intervals", {})
-    try:
-        return {k: Estimate(e.value, *map(float, saved.get(k, ()))) for k, e in figures.items()}
-    except (AttributeError, TypeError, ValueError) as error:
-        raise EmpathyError(f'{run.path}: not a run: its "intervals" are damaged') from error
+    if not is_corrected:
+        return Entry(name, run, figures, answers)
+    note = rescored_note(name, run)
+    return Entry(name, replace(run, signature=answers.signature), figures, answers, note)
 
 
 def _title(group: Sequence[Entry], groups: Sequence[Sequence[Entry]]) -> str:
@@ -126,12 +162,18 @@ def _title(group: Sequence[Entry], groups: Sequence[Sequence[Entry]]) -> str:
     def data(entries: Sequence[Entry]) -> list[str]:
         return [str(value) for key in _TITLE_FIELDS if (value := entries[0].signature.get(key))]
 
-    fields = ["protocol"] if group[0].signature.get("protocol") else []
+    is_outdated = any(entry.is_outdated for entry in group)
+    fields = [field for field in ("protocol", "language") if group[0].signature.get(field)]
     for other in groups:
         if other is not group and data(other) == data(group):
-            fields += filter(None, (_conflict(a, b) for a in group for b in other))
+            differing = filter(None, (_conflict(a, b) for a in group for b in other))
+            # "older metrics" says more than two long lists of settings.
+            is_said = is_outdated != any(entry.is_outdated for entry in other)
+            fields += [field for field in differing if not (field == "metrics" and is_said)]
     details = []
     for field in dict.fromkeys(fields):
         value = next((e.signature[field] for e in group if field in e.signature), None)
         details.append(f"{field} {'none' if value is None else value}")
+    if is_outdated:
+        details.append("older metrics")
     return ", ".join([*(data(group) or [group[0].name]), *details])

@@ -14,12 +14,14 @@ from parlai_empathy import __version__
 from parlai_empathy.corpora.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
+from parlai_empathy.outputs import check_outputs
 from parlai_empathy.report import plots
 from parlai_empathy.report.formats import FORMATS, numeric_columns
 from parlai_empathy.report.groups import Entry, Group, load_groups
 from parlai_empathy.report.robot_tables import RobotTables
 from parlai_empathy.report.tables import HEADINGS, QUALITY_KEYS, GroupTables, shown
 from parlai_empathy.robot.stages import KIND as ROBOT
+from parlai_empathy.runs import load_run
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.display import SAMPLE_NOTE, Grid, cell_parts
 
@@ -49,8 +51,10 @@ def write_report(
     if not run_paths:
         raise EmpathyError("a report needs one or more runs")
     location = data if isinstance(data, DataLocation) else DataLocation.of(data)
+    paths = [Path(path) for path in run_paths]
+    check_outputs([out], [*paths, *(load_run(path).logs for path in paths)], location)
     sections = []
-    for group in load_groups([Path(path) for path in run_paths]):
+    for group in load_groups(paths):
         has_replies = any(entry.answers and entry.answers.has_replies for entry in group.entries)
         signature = group.entries[0].signature
         training = diagnostics.training_keys(signature, location) if has_replies else None

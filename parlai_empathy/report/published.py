@@ -177,6 +177,8 @@ _ROBOT_JUDGED = {
 def published_figures(signature: Mapping[str, Any]) -> Grid | None:
     if signature.get("split") != "test" or signature.get("mutators"):
         return None
+    if signature.get("language") not in (None, "en"):
+        return None
     task = signature.get("task")
     if task == "empathetic_dialogues" and "protocol" in signature:
         return _MIME if signature["protocol"] == "moel" else _ED_PAPER

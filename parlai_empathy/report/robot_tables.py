@@ -13,8 +13,7 @@ from parlai_empathy.metrics.robot import (
     constant_part,
 )
 from parlai_empathy.report.groups import Entry, Group
-from parlai_empathy.report.published import published_figures
-from parlai_empathy.report.tables import GroupTables
+from parlai_empathy.report.tables import GroupTables, coverage_of
 from parlai_empathy.robot.benchmark import input_name
 from parlai_empathy.robot.constant import constant_name
 from parlai_empathy.scoring.comparison import Comparison, compare_answers
@@ -51,7 +50,7 @@ class RobotTables(GroupTables):
             fields, count = entry.signature, entry.signature.get("examples")
             rows.append((entry.name, input_name(fields), count, entry.figures))
             # Runs on other items, or with another training set, each bring a baseline of their own.
-            same = (count, fields.get("subset_seed"), fields.get("constant"), constant_name(fields))
+            same = (count, coverage_of(entry), fields.get("constant"), constant_name(fields))
             figures = {**constant_part(entry.figures), **constants.get(same, ("", {}))[-1]}
             constants[same] = (constant_name(fields), "none", count, figures)
         return [*rows, *constants.values()]
@@ -68,10 +67,9 @@ class RobotTables(GroupTables):
 
     def leaderboards(self) -> Iterator[Grid]:
         first = self.entries[0].signature
-        notes = ["In brackets: 95% intervals, by item.", *(entry.note for entry in self.entries)]
-        coverages = {
-            (e.signature.get("examples"), e.signature.get("subset_seed")) for e in self.entries
-        }
+        notes = ["In brackets: 95% intervals, by item."]
+        notes += [note for entry in self.entries for note in entry.notes]
+        coverages = {(e.signature.get("examples"), *coverage_of(e)) for e in self.entries}
         if self._is_cut or len(coverages) > 1:
             notes.append("The runs cover different items, so this table is no ranking.")
         if origin := first.get("origin"):
@@ -85,8 +83,7 @@ class RobotTables(GroupTables):
             if not match or first.get("references") != "preferred":
                 headings = {key + match: HEADINGS[key] for key in MATCHED_KEYS} | extras
                 yield self._grid(title, headings, " ".join(filter(None, notes)))
-        if published := published_figures(first):
-            yield published
+        yield from self._published()
 
     def diagnostics(self) -> Iterator[Grid]:
         headings = {key: key.removeprefix("fault_").replace("_", " ") for key in FAULT_KEYS}

@@ -1,6 +1,7 @@
 """The tables of one group of runs."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -55,6 +56,9 @@ _SHARES = {
 _GROUPING_NAMES = {"valence": "positive or negative emotion", "turn": "turn", "emotion": "emotion"}
 _COMMONEST = 5
 _NOT_COMPARABLE = "not comparable"
+_OUTDATED_BESIDE_PUBLISHED = (
+    "The runs above have older metrics: score them again before setting them beside these."
+)
 
 Breakdown = dict[str, tuple[int, dict[str, Estimate]]]
 
@@ -62,6 +66,11 @@ Breakdown = dict[str, tuple[int, dict[str, Estimate]]]
 def shown(key: str, estimate: Estimate) -> Estimate:
     """Papers give P@k and accuracy in percent."""
     return scaled(estimate, 100) if is_share(key) else estimate
+
+
+def coverage_of(entry: Entry) -> tuple[str, ...]:
+    """What tells apart runs that have equally many examples, but not the same ones."""
+    return tuple(str(entry.signature.get(field)) for field in ("subset", "subset_seed", "skipped"))
 
 
 class GroupTables:
@@ -124,8 +133,7 @@ class GroupTables:
         entries = [entry for entry in self.entries if entry.figures]
         if not self._keys:
             yield from self._other_figures([entry for entry in entries if not entry.run.tables])
-            if published := published_figures(self.entries[0].signature):
-                yield published
+            yield from self._published()
             return
         counts = {e.name: e.signature.get("examples", e.run.report.get("exs")) for e in entries}
         title, note = "Leaderboard", ""
@@ -134,13 +142,19 @@ class GroupTables:
             sizes = dict.fromkeys(comparison.figures, comparison.examples)
             heading = f"Leaderboard on the {comparison.examples:,} shared examples"
             yield self._board(heading, ranked, comparison.figures, sizes, "")
-        coverages = {(counts[e.name], e.signature.get("subset")) for e in entries}
+        coverages = {(counts[e.name], *coverage_of(e)) for e in entries}
         if self._is_cut or len(coverages) > 1:
             title = "Each run on its own examples"
             note = "The runs cover different examples, so this table is no ranking."
         yield self._board(title, entries, {e.name: e.figures for e in entries}, counts, note)
-        if published := published_figures(entries[0].signature):
-            yield published
+        yield from self._published()
+
+    def _published(self) -> Iterator[Grid]:
+        if not (published := published_figures(self.entries[0].signature)):
+            return
+        if any(entry.is_outdated for entry in self.entries):
+            published = replace(published, note=f"{_OUTDATED_BESIDE_PUBLISHED} {published.note}")
+        yield published
 
     def _board(
         self,
@@ -155,10 +169,14 @@ class GroupTables:
             [e.name, counts[e.name], *(_cell(e, key, figures[e.name]) for key in keys)]
             for e in entries
         ]
-        notes = [note, *(entry.note for entry in entries), fairness_note(self.shared)]
-        if any(entry.answers for entry in entries):
+        notes = [
+            note,
+            *(text for entry in entries for text in entry.notes),
+            fairness_note(self.shared),
+        ]
+        if any(entry.answers or entry.has_intervals for entry in entries):
             notes.insert(0, "In brackets: 95% intervals, by conversation.")
-        if bare := [entry.name for entry in entries if not entry.answers and not entry.note]:
+        if bare := [e.name for e in entries if not (e.answers or e.has_intervals or e.note)]:
             notes.append(f"No world logs, so no intervals: {', '.join(bare)}.")
         if offered := [entry.name for entry in entries if entry.signature.get("gold_on_offer")]:
             notes.append(

@@ -13,7 +13,8 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script, superscript_main
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import SWITCH, add_data_flag
+from parlai_empathy.outputs import closed_pipes_ignored, save_then_print
+from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location
 
 DEFAULT_RECIPE = "projects/empathetic_dialogues/recipe.toml"
 _PRELOADED = ["parlai.scripts.train_model", "sklearn.svm", "transformers.modeling_utils"]
@@ -56,8 +57,10 @@ class EmpathyBenchmark(ParlaiScript):
         )
         return parser
 
+    @closed_pipes_ignored()
     def run(self) -> None:
         from parlai_empathy.benchmark import recipe, runner
+        from parlai_empathy.benchmark.folders import check_folders
 
         opt = self.opt
         out = Path(opt["out"] or f"runs/benchmark-{opt['budget']}")
@@ -69,9 +72,11 @@ class EmpathyBenchmark(ParlaiScript):
                 for command in runner.commands(row, out).values():
                     print(f"parlai {shlex.join(command)}")
             return
+        keep = Path(opt["keep"]) if opt["keep"] else None
+        check_folders(Path(opt["recipe"]), rows, out, keep, data_location(opt))
         data = {"EMPATHY_DATA": opt["empathy_data"]} if opt["empathy_data"] else {}
         failures = runner.run_rows(chosen, out, functools.partial(_launch, dict(os.environ) | data))
-        _write_results(rows, out, Path(opt["keep"]) if opt["keep"] else None)
+        _write_results(rows, out, keep)
         if failures:
             raise EmpathyError(
                 f"{len(failures)} of {len(chosen)} rows failed: {', '.join(failures)}"
@@ -120,6 +125,7 @@ def _run_parlai(environment: dict[str, str], arguments: list[str], log: Path) ->
 
 
 def _write_results(rows: Sequence[Any], out: Path, keep: Path | None) -> None:
+    from parlai_empathy.benchmark.folders import PAGE, TABLES
     from parlai_empathy.benchmark.results import finished_run, keep_run, result_tables
     from parlai_empathy.files import write_text
     from parlai_empathy.report import write_report
@@ -129,11 +135,14 @@ def _write_results(rows: Sequence[Any], out: Path, keep: Path | None) -> None:
     if not (runs := [run for row in rows if (run := finished_run(row, out))]):
         return
     text = "\n".join(to_markdown(Grid(**vars(table))) for table in result_tables(rows, out))
-    print(f"\n{text}")
-    write_text(out / "results.md", text)
-    if keep:
-        write_text(keep / "results.md", text)
-        for run in runs:
-            keep_run(run, keep)
-    write_report([run.path for run in runs], out / "report.html")
-    print(f"The report is {out / 'report.html'}")
+
+    def save() -> None:
+        write_text(out / TABLES, text)
+        if keep:
+            write_text(keep / TABLES, text)
+            for run in runs:
+                keep_run(run, keep)
+
+    save_then_print(save, lambda: print(f"\n{text}"))
+    write_report([run.path for run in runs], out / PAGE)
+    print(f"The report is {out / PAGE}")

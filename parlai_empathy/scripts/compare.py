@@ -5,6 +5,7 @@ from typing import Any
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
+from parlai_empathy.outputs import closed_pipes_ignored
 from parlai_empathy.scripts.score import add_resampling_flags
 
 
@@ -27,6 +28,7 @@ class EmpathyCompare(ParlaiScript):
         add_resampling_flags(group)
         return parser
 
+    @closed_pipes_ignored()
     def run(self) -> None:
         from parlai_empathy.scoring import compare
 

@@ -8,6 +8,7 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.outputs import check_outputs, closed_pipes_ignored
 from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location
 
 if TYPE_CHECKING:
@@ -41,12 +42,17 @@ class EmpathyData(ParlaiScript):
         group.add_argument("--pool", default="ed", help="The pool to export.")
         return parser
 
+    @closed_pipes_ignored()
     def run(self) -> None:
+        from parlai_empathy.corpora.catalog import CORPORA
         from parlai_empathy.corpora.pools import build_pool
         from parlai_empathy.files import write_text
 
         location = data_location(self.opt)
         if target := self.opt["export_pool"]:
+            sources = [name.strip() for name in self.opt["pool"].split(",")]
+            files = [Path(name).expanduser() for name in sources if name not in CORPORA]
+            check_outputs([target], files, location)
             texts = build_pool(self.opt["pool"], location).texts
             write_text(Path(target), "".join(f"{text}\n" for text in texts))
             print(f"Wrote {len(texts):,} replies to {target}")

@@ -6,6 +6,7 @@ from typing import Any
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
+from parlai_empathy.outputs import closed_pipes_ignored
 from parlai_empathy.teachers.options import add_data_flag, data_location
 
 
@@ -26,6 +27,7 @@ class EmpathyReport(ParlaiScript):
         add_data_flag(group)
         return parser
 
+    @closed_pipes_ignored()
     def run(self) -> None:
         from parlai_empathy.report import write_report
 

@@ -40,8 +40,9 @@ def test_any_text_stays_text_in_markdown(text):
 @given(texts)
 def test_any_text_stays_text_in_csv(text):
     row = list(csv.reader(io.StringIO(to_csv(Grid("t", ["a", "b"], [[text, -1.5]])))))[2]
-    assert row in ([text, "-1.5"], [f"'{text}", "-1.5"])
-    assert not row[0].lstrip().startswith(tuple("=+-@"))
+    assert [row[0].replace("'", ""), row[1]] == [text.replace("'", ""), "-1.5"]
+    # A spreadsheet that expects another separator starts a cell after each of these.
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in re.split("[;|\n]", row[0]))
 
 
 @given(texts)
