@@ -1,5 +1,6 @@
 """Have an LLM draft characters, scenarios and ranked responses, and check each step."""
 
+import logging
 import random
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,9 +10,11 @@ from typing import Any
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.labelled import ED_EMOTIONS
 from parlai_empathy.corpora.robot import RobotItem, profile_line
+from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.metrics.actions import check, parse_actions
-from parlai_empathy.models.llm.base import LLM, Prompt
-from parlai_empathy.models.llm.parser import without_reasoning
+from parlai_empathy.models.llm.answers.replies import TAKING_BACK
+from parlai_empathy.models.llm.base import LLM, Prompt, PromptFailed
+from parlai_empathy.models.llm.parser import parse_verdict, without_reasoning
 from parlai_empathy.models.llm.templates import Templates
 from parlai_empathy.robot.stages import holds, scene_lines
 
@@ -23,7 +26,12 @@ _FIELDS_OF_WORK = (
     *("health care", "teaching", "farming", "transport", "the arts", "science", "retail", "law"),
     *("building", "finance", "catering", "software", "sport", "public service", "manufacturing"),
 )
-_LABELLED = re.compile(r"[\s*#>-]*(?:\d[.)])?[\s*]*([A-Za-z][A-Za-z ]{1,24}\d?)[\s*]*:[\s*]*(.*)")
+_LABELLED = re.compile(
+    r"[\s*#>-]*+(?:\d[.)][\s*]*+)?([A-Za-z][A-Za-z ]{1,24}\d?)[\s*]*+:[\s*]*+(.*)"
+)
+_BARE_NUMBER = re.compile(r"(?i)(?<!response )(?<!option )(?<![\w.#])(?=[12]\b(?!\.\d))")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -56,15 +64,27 @@ class Draft:
 
 def labelled_lines(text: str, labels: Sequence[str]) -> list[str] | None:
     """The text after each `Label:`, on its line or else the next. None if any is missing."""
-    found: dict[str, str] = {}
+    by_label: dict[str, str] = {}
     wanted, label = [name.lower() for name in labels], ""
     for line in without_reasoning(text).splitlines():
         if (match := _LABELLED.fullmatch(line)) and match[1].strip().lower() in wanted:
             label, line = match[1].strip().lower(), match[2]
-        if label and not found.get(label):
-            found[label] = one_line(line).strip("`* ")
-    values = [found.get(name, "") for name in wanted]
+        elif by_label.get(label) and TAKING_BACK.match(line):
+            by_label, label = {}, ""
+        if label and not by_label.get(label):
+            by_label[label] = one_line(line).strip("`* ")
+    values = [by_label.get(name, "") for name in wanted]
     return values if all(values) else None
+
+
+def read_ranking(text: str) -> tuple[int, str] | None:
+    """The better response, from 0, and the explanation. None unless the text is clear."""
+    explanation, better = labelled_lines(text, ("Explanation", "Better")) or ("", "")
+    # The whole text is read too, since a later line may take the choice back.
+    verdicts = {parse_verdict(_BARE_NUMBER.sub("response ", part)) for part in (better, text)}
+    if verdicts not in ({"first"}, {"second"}):
+        return None
+    return int(verdicts == {"second"}), explanation
 
 
 class Drafter:
@@ -97,10 +117,24 @@ class Drafter:
         alive = [draft for draft in drafts if not draft.fault]
         texts = [self._templates.render(f"robot_write_{name}", fields(draft)) for draft in alive]
         distinct = list(dict.fromkeys(texts))  # Several drafts share a character.
-        done = dict(zip(distinct, self._llm.complete([*map(_whole, distinct)]), strict=True))
+        try:
+            done = dict(zip(distinct, self._llm.complete([*map(_whole, distinct)]), strict=True))
+        except PromptFailed as failure:
+            number = alive[texts.index(distinct[failure.index])].number
+            raise EmpathyError(
+                f"draft {number}, {name}: {failure}. If this draft always fails, "
+                "--llm-skip-failures goes on without it"
+            ) from None
         for draft, text in zip(alive, texts, strict=True):
             answer = done[text]
-            if fault := "cut_off" if answer.cut_off else read(draft, answer.text):
+            if answer.failed:
+                _log.warning(printable(f"Skipped draft {draft.number}, {name}: {answer.failed}"))
+                fault = "failed"
+            elif answer.refused or answer.cut_off:
+                fault = "refused" if answer.refused else "cut_off"
+            else:
+                fault = read(draft, answer.text)
+            if fault:
                 draft.fault, draft.raw_answer = f"{name}: {fault}", answer.text
 
     def _pick(self, options: Sequence[Any], *purpose: object) -> Any:
@@ -154,10 +188,9 @@ class Drafter:
         return self._scene_fields(draft) | {"first": first, "second": second}
 
     def _read_ranking(self, draft: Draft, text: str) -> str:
-        explanation, better = labelled_lines(text, ("Explanation", "Better")) or ("", "")
-        if (numbers := set(re.findall(r"\d+", better))) not in ({"1"}, {"2"}):
+        if not (ranking := read_ranking(text)):
             return "unreadable"
-        draft.preferred, draft.explanation = int(numbers.pop()) - 1, explanation
+        draft.preferred, draft.explanation = ranking
         return ""
 
 

@@ -6,14 +6,21 @@ from collections.abc import Iterator, Sequence
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.robot import RobotSplit
 from parlai_empathy.metrics.actions import as_phrase
+from parlai_empathy.models.llm.answers.replies import TAKING_BACK, without_framing
 from parlai_empathy.models.llm.base import Prompt
 from parlai_empathy.models.llm.parser import without_reasoning
 from parlai_empathy.models.llm.shots import draw
 from parlai_empathy.models.llm.templates import Shot, Templates
 from parlai_empathy.robot.stages import SCENARIO, Setting, stage_examples
 
-_ANNOUNCEMENT = re.compile(r"^\**(?:answer|scenario|plan|robot|response)\**:\**\s*", re.IGNORECASE)
-_NEXT_ITEM = re.compile(r"\n\s*\**Character\**:")
+_NEXT_ITEM = re.compile(r"\n[^\S\n]*\**Character\**:")
+_FINAL_ANSWER = re.compile(r"(?i)\b(?:final|corrected|revised) (?:answer|response|actions)\*{0,2}:")
+#: "Not <a>", "I would not use <a> or <b>". The benchmark counts every tag, wherever it stands.
+_REJECTED_ACTIONS = re.compile(
+    r"(?i)(?:\b(?:not|never|cannot|avoid|skip|without|instead of|rather than|no need (?:to|for))"
+    r"|n['\u2019]t)(?: \w{1,20}){0,2} (?!<dialogue>)<\w{1,80}>(?:,? n?or <\w{1,80}>)*"
+    r"|<\w{1,80}> (?:is|would be|would|does)(?: not|n['\u2019]t| wrong| unhelpful)\b"
+)
 
 
 def stage_prompt(
@@ -49,5 +56,10 @@ def robot_shots(
 
 
 def parse_answer(text: str) -> str:
-    """Without reasoning, whose tags would count as actions, or items that the model invents."""
-    return one_line(_ANNOUNCEMENT.sub("", _NEXT_ITEM.split(without_reasoning(text))[0]))
+    """Without reasoning, a preamble, invented items, or what the model itself rejects."""
+    text = _NEXT_ITEM.split(without_reasoning(text))[0]
+    if corrections := list(TAKING_BACK.finditer(text, 1)):
+        text = text[corrections[-1].end() :].lstrip(" ,.:!*)\n")
+    text = _FINAL_ANSWER.split(text)[-1].lstrip(" *\n")
+    text = without_framing(text, "Robot", "(?:answer|scenario|plan|response|actions|sentence)")
+    return one_line(_REJECTED_ACTIONS.sub("", text))

@@ -54,13 +54,17 @@ class LabelMetric(Metric):
         }
 
 
+def _spelling(text: str) -> str:
+    """Like ParlAI's `accuracy`, it ignores case, punctuation and articles. The label A stays."""
+    return str(normalize_answer(text)) or "".join(filter(str.isalnum, text.lower()))
+
+
 class LabelScorer:
     """Shared by a teacher and its clones."""
 
     def __init__(self, labels: Sequence[str], micro_without: str | None = None) -> None:
         self._labels, self._micro_without = tuple(labels), micro_without
-        # ParlAI's `accuracy` ignores case, punctuation and articles. F1 must agree with it.
-        self._by_spelling: dict[str, str] = {normalize_answer(label): label for label in labels}
+        self._by_spelling = {_spelling(label): label for label in labels}
         self.clear()
 
     def clear(self) -> None:
@@ -68,7 +72,10 @@ class LabelScorer:
         self._has_answers = False
 
     def label_of(self, answer: str | None) -> str | None:
-        return None if answer is None else self._by_spelling.get(normalize_answer(answer))
+        if answer is None or answer in self._labels:
+            return answer
+        spelling = _spelling(answer)
+        return self._by_spelling.get(spelling) if spelling else None
 
     def add(self, gold: str, answer: str | None) -> str | None:
         """Count the answer and give its label. A missing one is wrong, unless all are missing."""

@@ -1,0 +1,1 @@
+"""How labels, scores, verdicts and replies are read. `parser` is the way in."""
