@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.metrics.ratings import Preference, Rating
 from parlai_empathy.runs import Table
 from parlai_empathy.study.rating_set import RatedText
@@ -17,6 +18,17 @@ MODEL_JUDGED = "model-judged"
 Verdicts = tuple[int | None, int | None]
 
 _ED_CONVERSATION = re.compile(r"hit:\d+_conv:\d+")
+
+
+@dataclass(frozen=True)
+class NamedText(RatedText):
+    """A text with the name that messages call it by. No prompt shows the name."""
+
+    name: str = ""
+
+
+def named(text: RatedText, item: str, system: str) -> NamedText:
+    return NamedText(text.context, text.reply, text.references, text.metrics, f"{item}/{system}")
 
 
 class Judge(Protocol):
@@ -72,7 +84,7 @@ def listener_turns(text: RatedText) -> list[tuple[Sequence[str], str]]:
 
 
 def length(text: RatedText) -> int:
-    return sum(len(reply.split()) for _, reply in listener_turns(text))
+    return sum(len(spaced(reply).split()) for _, reply in listener_turns(text))
 
 
 def conversation_key(item: str, text: RatedText) -> str:

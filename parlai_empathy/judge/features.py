@@ -3,6 +3,7 @@
 No feature uses a reference reply, or case and spacing, which give a system away.
 """
 
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from parlai_empathy.corpora.labelled import ED_EMOTIONS
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.judge.base import listener_turns
+from parlai_empathy.metrics.languages import could_be_english
 from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE, reply_tone
 from parlai_empathy.models.checkpoint import load_tensors, save_tensors, tensors_hash
 from parlai_empathy.models.encoder import TextEncoder
@@ -34,13 +36,17 @@ _SIGNS = {POSITIVE: 1.0, NEGATIVE: -1.0}
 _FIRST_PERSON = {"i", "me", "my", "mine", "myself"}
 _SECOND_PERSON = {"you", "your", "yours", "yourself"}
 
+_log = logging.getLogger(__name__)
+
 
 class Features:
     """A row is the MEASURES, the reply's vector, and its product with the speaker's."""
 
-    def __init__(self, encoder: str) -> None:
-        self._encoder = TextEncoder.pretrained(encoder).to(choose_device()).eval()
+    def __init__(self, encoder: str, no_cuda: bool = False) -> None:
+        device = choose_device(allow_cuda=not no_cuda)
+        self._encoder = TextEncoder.pretrained(encoder).to(device).eval()
         self.name = encoder
+        self._has_warned = False
         self.weights_hash = tensors_hash(self._encoder.state_dict())
         self._vectors: dict[str, np.ndarray] = {}
         feelings = [f"I feel {emotion}." for emotion in ED_EMOTIONS]
@@ -53,7 +59,11 @@ class Features:
 
     def __call__(self, texts: Sequence[RatedText]) -> np.ndarray:
         """A whole conversation gets the mean of its listener's turns."""
-        self._embed([line for text in texts for line in (*text.context, text.reply or "")])
+        lines = [line for text in texts for line in (*text.context, text.reply or "")]
+        if not self._has_warned and not could_be_english(lines):
+            self._has_warned = True
+            _log.warning("The learned rater's measures are for English, and these texts are not.")
+        self._embed(lines)
         return np.stack(
             [np.mean([self._row(*turn) for turn in listener_turns(text)], axis=0) for text in texts]
         )

@@ -40,10 +40,10 @@ def is_held_out(conversation: str) -> bool:
     return _bucket("held out", conversation) == 0
 
 
-def fit_rater(sets: Sequence[RatingSet], encoder: str) -> Rater:
+def fit_rater(sets: Sequence[RatingSet], encoder: str, no_cuda: bool = False) -> Rater:
     if bare := [ratings.name for ratings in sets if not ratings.texts]:
         raise EmpathyError(f"{bare[0]}: has no texts; a table needs the columns context and reply")
-    features = Features(encoder)
+    features = Features(encoder, no_cuda)
     blocks = defaultdict(list)
     for ratings in sets:
         rows = dict(zip(ratings.texts, features(list(ratings.texts.values())), strict=True))

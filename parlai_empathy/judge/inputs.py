@@ -19,11 +19,7 @@ from parlai_empathy.study.store import Study, is_study
 
 def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
     """Runs by name, from `FILE` or `NAME=FILE`, and whether `gold` was among them."""
-    named = [
-        entry.split("=", 1) if "=" in entry and not Path(entry).exists() else ["", entry]
-        for entry in entries
-        if entry != GOLD
-    ]
+    named = _named_files(entries)
     paths = [Path(file) for _, file in named]
     runs: dict[str, Run] = {}
     for (given, _), path, stem in zip(named, paths, run_names(paths), strict=True):
@@ -33,6 +29,20 @@ def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
         if runs[name].signature.get("kind") == "labels":
             raise EmpathyError(f"{path}: a run of a label task, which has no replies to judge")
     return runs, GOLD in entries
+
+
+def run_files(entries: Sequence[str]) -> list[Path]:
+    """The runs that `load_runs` reads, and their logs."""
+    runs = [load_run(Path(file)) for _, file in _named_files(entries)]
+    return [path for run in runs for path in (run.path, run.logs) if path]
+
+
+def _named_files(entries: Sequence[str]) -> list[list[str]]:
+    return [
+        entry.split("=", 1) if "=" in entry and not Path(entry).exists() else ["", entry]
+        for entry in entries
+        if entry != GOLD
+    ]
 
 
 def draw_items(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.judge.base import MODEL_JUDGED, Judge, Results, Verdicts, length, verdict
+from parlai_empathy.judge.base import MODEL_JUDGED, Judge, Results, Verdicts, length, named, verdict
 from parlai_empathy.metrics.agreement import correlation
 from parlai_empathy.metrics.ratings import (
     Preference,
@@ -125,7 +125,7 @@ def _share(events: Iterable[bool]) -> float | None:
 
 
 def _text(item: Item, system: str) -> RatedText:
-    return RatedText(tuple(item.context), item.replies[system])
+    return named(RatedText(tuple(item.context), item.replies[system]), item.id, system)
 
 
 def _questions(judge: Judge, rubric: Rubric) -> list[Question]:

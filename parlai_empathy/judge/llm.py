@@ -1,5 +1,6 @@
 """An LLM is asked the raters' own questions, one to a prompt, and never sees a system's name."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,9 +9,17 @@ from scipy.special import softmax
 from tqdm import tqdm
 
 from parlai_empathy.corpora.conversation import one_line
-from parlai_empathy.judge.base import MODEL_JUDGED, Verdicts
-from parlai_empathy.models.llm.base import LLM, TROUBLE_KEYS, Completion, Prompt, usage
-from parlai_empathy.models.llm.parser import parse_label, parse_score
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.judge.base import MODEL_JUDGED, NamedText, Verdicts
+from parlai_empathy.models.llm.base import (
+    LLM,
+    TROUBLE_KEYS,
+    Completion,
+    Prompt,
+    PromptFailed,
+    usage,
+)
+from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_score, parse_verdict
 from parlai_empathy.models.llm.templates import Templates
 from parlai_empathy.robot.stages import is_scene
 from parlai_empathy.runs import Table
@@ -21,6 +30,8 @@ _OUTCOMES = {"first": 1, "second": -1, "tie": 0}
 #: Batches between two steps of the progress bar. A server is kept busy within them.
 _BATCHES_AT_ONCE = 8
 
+_log = logging.getLogger(__name__)
+
 
 def _template(name: str, text: RatedText) -> str:
     return f"robot_{name}" if is_scene(text.context) else name
@@ -29,6 +40,15 @@ def _template(name: str, text: RatedText) -> str:
 def _is_silent(text: RatedText) -> bool:
     """A robot's empty answer gets the lowest score, and loses, whatever a judge would say."""
     return is_scene(text.context) and not (text.reply or "").strip()
+
+
+def _prompt_name(question: Question, *texts: RatedText) -> str:
+    """As `ITEM/SYSTEM/ASPECT`, with both texts of a comparison in the order shown."""
+    names = [
+        text.name if isinstance(text, NamedText) else repr((text.reply or "")[:40])
+        for text in texts
+    ]
+    return f"{'+'.join(names)}/{question.name}"
 
 
 class LLMJudge:
@@ -41,6 +61,7 @@ class LLMJudge:
         self._completions: list[Completion] = []
         #: The answers that could not be read, as they were written.
         self.unparsed: list[str] = []
+        self._skipped: list[str] = []
 
     def knows(self, aspect: str) -> bool:
         return True
@@ -54,15 +75,28 @@ class LLMJudge:
             **self._llm.signature(),
             "prompts_hash": self._templates.hash,
             "likelihood": self._likelihood,
+            "parser": PARSER_VERSION,
         }
 
+    def coverage(self) -> dict[str, Any]:
+        """The signature's fields for prompts that were skipped, if there were any."""
+        if not self._skipped:
+            return {}
+        asked = len(self._completions)
+        if len(self._skipped) == asked:
+            raise EmpathyError("every prompt failed, so there is no figure")
+        answered = asked - len(self._skipped)
+        return {"skipped": sorted(self._skipped), "coverage": f"{answered}/{asked}"}
+
     def report(self) -> dict[str, float]:
-        done = self._completions
+        done = [completion for completion in self._completions if not completion.failed]
         rates = {
             key: sum(getattr(completion, name) for completion in done) / max(1, len(done))
             for key, name in TROUBLE_KEYS.items()
         }
-        return {**usage(done), **rates, "llm_unparsed": len(self.unparsed) / max(1, len(done))}
+        rates["llm_unparsed"] = len(self.unparsed) / max(1, len(done))
+        skipped = {"skipped_prompts": len(self._skipped)} if self._skipped else {}
+        return {**usage(self._completions), **rates, **skipped}
 
     def unparsed_table(self) -> Table:
         rows = [(one_line(text)[:200], n) for text, n in Counter(self.unparsed).most_common(10)]
@@ -77,6 +111,7 @@ class LLMJudge:
             return parse_score(answer.text, rubric.scale)
 
         low, high = rubric.scale
+        spoken = [text for text in texts if not _is_silent(text)]
         prompts = [
             self._templates.prompt(
                 _template("judge_likert", text),
@@ -88,10 +123,10 @@ class LLMJudge:
                 low=low,
                 high=high,
             )
-            for text in texts
-            if not _is_silent(text)
+            for text in spoken
         ]
-        scores = iter(self._ask(prompts, [*map(str, rubric.scores)], read, question.name))
+        names = [_prompt_name(question, text) for text in spoken]
+        scores = iter(self._ask(prompts, names, [*map(str, rubric.scores)], read, question.name))
         return [float(low) if _is_silent(text) else next(scores) for text in texts]
 
     def compare(
@@ -102,8 +137,14 @@ class LLMJudge:
         def read(answer: Completion) -> int | None:
             if answer.scores:
                 return _OUTCOMES[words[answer.scores.index(max(answer.scores))]]
-            return _OUTCOMES.get(parse_label(answer.text, words) or "")
+            return _OUTCOMES.get(parse_verdict(answer.text, question.text) or "")
 
+        in_both_orders = [
+            shown
+            for a, b in pairs
+            if not _is_silent(a) and not _is_silent(b)
+            for shown in ((a, b), (b, a))
+        ]
         prompts = [
             self._templates.prompt(
                 _template("judge_pairwise", first),
@@ -112,11 +153,10 @@ class LLMJudge:
                 instructions=rubric.instructions,
                 question=question,
             )
-            for a, b in pairs
-            if not _is_silent(a) and not _is_silent(b)
-            for first, second in ((a, b), (b, a))
+            for first, second in in_both_orders
         ]
-        outcomes = self._ask(prompts, words, read, question.name)
+        names = [_prompt_name(question, *shown) for shown in in_both_orders]
+        outcomes = self._ask(prompts, names, words, read, question.name)
         asked = (
             (a_first, None if b_first is None else -b_first)
             for a_first, b_first in zip(outcomes[::2], outcomes[1::2], strict=True)
@@ -127,6 +167,7 @@ class LLMJudge:
     def _ask(
         self,
         prompts: Sequence[Prompt],
+        names: Sequence[str],
         choices: Sequence[str],
         read: Callable[[Completion], Any],
         aspect: str,
@@ -136,14 +177,26 @@ class LLMJudge:
         with tqdm(total=len(prompts), desc=aspect, disable=None, leave=False) as progress:
             for start in range(0, len(prompts), step):
                 some = prompts[start : start + step]
-                if self._likelihood:
-                    answers += [self._llm.score(prompt, choices) for prompt in some]
-                else:
-                    answers += self._llm.complete(some)
+                try:
+                    if self._likelihood:
+                        for prompt in some:  # One at a time, so that a failure's place is known.
+                            answers.append(self._llm.score(prompt, choices))
+                    else:
+                        answers += self._llm.complete(some)
+                except PromptFailed as failure:
+                    raise EmpathyError(
+                        f"prompt {names[len(answers) + failure.index]}: {failure}. If this prompt "
+                        "always fails, --llm-skip-failures goes on without it"
+                    ) from None
                 progress.update(len(some))
-        values = [read(answer) for answer in answers]
         self._completions += answers
-        self.unparsed += [a.text for a, value in zip(answers, values, strict=True) if value is None]
+        values = [None if answer.failed else read(answer) for answer in answers]
+        for name, answer, value in zip(names, answers, values, strict=True):
+            if answer.failed:
+                _log.warning(printable(f"Skipped the prompt {name}: {answer.failed}"))
+                self._skipped.append(name)
+            elif value is None:
+                self.unparsed.append(answer.text)
         return values
 
     def _lines(self, text: RatedText) -> list[str]:

@@ -93,7 +93,7 @@ class Rater:
         write_json(path, content)
 
     @classmethod
-    def load(cls, path: Path, encoder: str | None = None) -> "Rater":
+    def load(cls, path: Path, encoder: str | None = None, no_cuda: bool = False) -> "Rater":
         """`encoder` says where the saved one is now, if it has moved."""
         content = read_json(path)
         problem = EmpathyError(f"{path}: not a rater, as empathy_judge --fit saves")
@@ -104,7 +104,7 @@ class Rater:
         try:
             heads = {aspect: Head(**head) for aspect, head in content["heads"].items()}
             fitted_on, seen = list(map(str, content["fitted_on"])), frozenset(content["seen"])
-            features = Features(encoder or str(content["encoder"]))
+            features = Features(encoder or str(content["encoder"]), no_cuda)
             if features.weights_hash != content["encoder_hash"]:
                 raise EmpathyError(f"{path}: was fitted on other weights than {features.name} has")
             probe = features([RatedText(("Hello.",), "Hello.")])

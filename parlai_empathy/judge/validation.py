@@ -20,6 +20,7 @@ from parlai_empathy.judge.base import (
     conversation_key,
     family,
     length,
+    named,
     verdict,
 )
 from parlai_empathy.judge.judging import pairwise_biases
@@ -50,7 +51,7 @@ class Validation:
     def run(self, ratings: RatingSet, results: Results) -> None:
         """Add one set's figures. Conversations that the judge was fitted on are left out."""
         keys = self._conversations(ratings)
-        texts = {unit: ratings.texts[unit] for unit in keys}
+        texts = {unit: named(ratings.texts[unit], *unit) for unit in keys}
         before = len(results.tables)
         is_whole = all(text.reply is None for text in texts.values())
         rubric = self.rubric or (CHAT if is_whole else LIKERT)

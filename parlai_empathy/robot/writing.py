@@ -17,6 +17,7 @@ from parlai_empathy.files import write_json
 from parlai_empathy.metrics.actions import as_phrase, parse_actions
 from parlai_empathy.models.llm.base import LLM
 from parlai_empathy.models.llm.templates import Templates
+from parlai_empathy.outputs import check_outputs
 from parlai_empathy.robot.drafting import SCENARIOS_A_CHARACTER, Draft, Drafter
 
 DRAFT_FORMAT = 1
@@ -83,10 +84,17 @@ def _draft_path(folder: Path, number: int) -> Path:
     return folder / "drafts" / f"{number:06}.json"
 
 
-def _earlier_drafts(folder: Path, writer: dict[str, Any]) -> Sequence[Draft]:
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that holds anything but earlier drafts, or where none can be saved."""
     is_taken = any(folder.iterdir()) if folder.is_dir() else folder.exists()
     if is_taken and not (folder / "drafts").is_dir():
         raise EmpathyError(f"{folder}: holds something else; write to a new or empty folder")
+    # No draft has these names, so that only the two folders are tried.
+    check_outputs([folder / "trial", folder / "drafts" / "trial"])
+
+
+def _earlier_drafts(folder: Path, writer: dict[str, Any]) -> Sequence[Draft]:
+    check_folder(folder)
     drafts: list[Draft] = []
     while (path := _draft_path(folder, len(drafts))).exists():
         content = read_json(path)

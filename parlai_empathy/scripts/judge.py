@@ -1,5 +1,6 @@
 """`parlai empathy_judge`: a model rates saved runs, or is checked against people's ratings."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,8 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.outputs import check_outputs, closed_pipes_ignored, files_under, save_then_print
 from parlai_empathy.teachers import robot_options
 from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
@@ -70,20 +72,33 @@ class EmpathyJudge(ParlaiScript):
         )
         add_llm_flags(group)
         group.add_argument(
+            "--llm-skip-failures",
+            **SWITCH,
+            default=False,
+            help="Go on without a prompt that always fails. It is in no figure, and the "
+            "signature names it.",
+        )
+        group.add_argument(
+            "--no-cuda", action="store_true", help="Keep the judge and BERTScore on the CPU."
+        )
+        group.add_argument(
             "-bs", "--batchsize", type=positive_int, default=8, help="Prompts at a time."
         )
         return parser
 
+    @closed_pipes_ignored()
     def run(self) -> dict[str, float]:
         from parlai_empathy.judge.base import MODEL_JUDGED, Results
         from parlai_empathy.judge.llm import LLMJudge
-        from parlai_empathy.metrics.signature import make_signature, signature_line
+        from parlai_empathy.metrics.replies import TEXT_SETTINGS
+        from parlai_empathy.metrics.signature import make_signature
         from parlai_empathy.runs import save_run
-        from parlai_empathy.scoring.display import Grid, to_text
 
         opt = self.opt
         _check_flags(opt)
+        _check_outputs(opt)
         judge, results = _judge_runs(opt) if opt["runs"] else _check_against_people(opt)
+        cost: dict[str, float] = {}
         if isinstance(judge, LLMJudge):
             cost = judge.report()
             if opt["llm_dry_run"]:
@@ -92,21 +107,32 @@ class EmpathyJudge(ParlaiScript):
             elif judge.unparsed:
                 results.tables.append(judge.unparsed_table())
             results.report |= cost
-            print(
-                "  ".join(f"{key} {round(value, 3):,}" for key, value in cost.items()), end="\n\n"
-            )
-        for table in results.tables:
-            rows = [[round(c, 3) if isinstance(c, float) else c for c in row] for row in table.rows]
-            print(to_text(Grid(table.title, table.columns, rows, table.note)), end="\n\n")
+            results.fields |= judge.coverage()
         fields = {"task": "empathy_judge", "kind": MODEL_JUDGED, **results.fields}
-        signature = make_signature({**fields, "seed": opt["seed"]}, judge.signature())
-        print(f"signature: {signature_line(signature)}")
-        if opt["report_filename"]:
-            own = {action.dest for action in self.setup_args()._actions}
-            flags = {key: value for key, value in opt.items() if key in own}
-            path = Path(opt["report_filename"])
-            save_run(path, results.report, signature, flags, tables=results.tables)
+        fields |= {"seed": opt["seed"], "metrics": TEXT_SETTINGS}
+        signature = make_signature(fields, judge.signature())
+
+        def save() -> None:
+            if opt["report_filename"]:
+                declared = {action.dest for action in self.setup_args()._actions}
+                flags = {key: value for key, value in opt.items() if key in declared}
+                path = Path(opt["report_filename"])
+                save_run(path, results.report, signature, flags, tables=results.tables)
+
+        save_then_print(save, lambda: _show(cost, results.tables, signature))
         return results.report
+
+
+def _show(cost: dict[str, float], tables: Any, signature: dict[str, Any]) -> None:
+    from parlai_empathy.metrics.signature import signature_line
+    from parlai_empathy.scoring.display import Grid, to_text
+
+    if cost:
+        print("  ".join(f"{key} {round(value, 3):,}" for key, value in cost.items()), end="\n\n")
+    for table in tables:
+        rows = [[round(c, 3) if isinstance(c, float) else c for c in row] for row in table.rows]
+        print(to_text(Grid(table.title, table.columns, rows, table.note)), end="\n\n")
+    print(f"signature: {printable(signature_line(signature))}")
 
 
 def _check_flags(opt: Any) -> None:
@@ -122,24 +148,33 @@ def _check_flags(opt: Any) -> None:
             raise EmpathyError(f"--{flag.replace('_', '-')} needs --{needed}")
     if opt["bertscore"] and opt["runs"]:
         raise EmpathyError("--bertscore needs --validate or --fit; for runs, see empathy_score")
-    inputs = [*(opt["runs"] or ()), *(opt["validate"] or ()), *(opt["fit"] or ())]
-    taken = {Path(name).resolve() for name in inputs}
-    for flag in ("rater", "report_filename"):
-        if opt[flag] and ((path := Path(opt[flag]).resolve()) in taken or path.is_dir()):
-            raise EmpathyError(f"{opt[flag]}: a folder, or named twice; give a file of its own")
-        taken |= {path} if opt[flag] else set()
+
+
+def _check_outputs(opt: Any) -> None:
+    from parlai_empathy.judge.inputs import run_files
+
+    outputs = [opt["report_filename"], opt["rater"] if opt["fit"] else None]
+    if not any(outputs):
+        return
+    names = [*(opt["validate"] or ()), *(opt["fit"] or ()), *run_files(opt["runs"] or ())]
+    names += [opt["rubric"], opt["scenarios"], None if opt["fit"] else opt["rater"]]
+    names += [opt["llm_prompts"], opt["llm"], opt["encoder"], opt["bertscore"]]
+    inputs = [Path(name).expanduser() for name in names if name]
+    inputs += [file for path in inputs if path.is_dir() for file in files_under(path)]
+    check_outputs(outputs, inputs, data_location(opt))
 
 
 def _open_judge(opt: Any, alternating: bool = True) -> Any:
     if opt["rater"]:
         from parlai_empathy.judge.rater import Rater
 
-        return Rater.load(Path(opt["rater"]), opt["encoder"])
+        return Rater.load(Path(opt["rater"]), opt["encoder"], opt["no_cuda"])
     from parlai_empathy.judge.llm import LLMJudge
     from parlai_empathy.models.llm.base import open_llm
 
     templates = llm_templates(opt)
-    return LLMJudge(open_llm(llm_settings(opt)), templates, opt["llm_likelihood"], alternating)
+    settings = replace(llm_settings(opt), skip_failures=opt["llm_skip_failures"])
+    return LLMJudge(open_llm(settings), templates, opt["llm_likelihood"], alternating)
 
 
 def _judge_runs(opt: Any) -> tuple[Any, Any]:
@@ -200,15 +235,15 @@ def _check_against_people(opt: Any) -> tuple[Any, Any]:
     if opt["bertscore"] and not opt["llm_dry_run"]:
         from parlai_empathy.models.bertscore import BertScorer
 
-        scorer = BertScorer(opt["bertscore"])
+        scorer = BertScorer(opt["bertscore"], no_cuda=opt["no_cuda"])
         results.fields["bertscore"] = scorer.settings
     if fitted:
         from parlai_empathy.judge.fitting import fit_rater
 
         chosen = [ratings for ratings, _ in sets[: len(fitted)]]
-        judge = fit_rater(chosen, opt["encoder"] or DEFAULT_ENCODER)
+        judge = fit_rater(chosen, opt["encoder"] or DEFAULT_ENCODER, opt["no_cuda"])
         judge.save(Path(opt["rater"]))
-        print(f"Saved a rater of {', '.join(judge.heads)} to {opt['rater']}\n")
+        print(printable(f"Saved a rater of {', '.join(judge.heads)} to {opt['rater']}"), end="\n\n")
     else:
         judge = _open_judge(opt)
     count = opt["items"] or (DEFAULT_ITEMS if opt["llm"] else None)

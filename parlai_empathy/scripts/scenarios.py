@@ -1,5 +1,6 @@
 """`parlai empathy_scenarios`: write new items for the robot, or export items for a trainer."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,10 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.outputs import check_outputs, closed_pipes_ignored
 from parlai_empathy.teachers import robot_options
-from parlai_empathy.teachers.options import add_data_flag, data_location, positive_int
+from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
 _ATTEMPTS_AN_ITEM = 5
 
@@ -31,6 +33,13 @@ class EmpathyScenarios(ParlaiScript):
         )
         group.add_argument("--seed", type=int, default=0, help="Seed for the prompts' hints.")
         add_llm_flags(group)
+        group.add_argument(
+            "--llm-skip-failures",
+            **SWITCH,
+            default=False,
+            help="Drop a draft whose prompt always fails, and count it.",
+        )
+        group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
         parser.set_defaults(label_truncate=500)
         group.add_argument(
             "-bs", "--batchsize", type=positive_int, default=8, help="Prompts at a time."
@@ -55,6 +64,7 @@ class EmpathyScenarios(ParlaiScript):
         add_data_flag(group)
         return parser
 
+    @closed_pipes_ignored()
     def run(self) -> None:
         if bool(self.opt["write"]) == bool(self.opt["export_chat"]):
             raise EmpathyError("give either --write DIR or --export-chat FILE")
@@ -64,7 +74,7 @@ class EmpathyScenarios(ParlaiScript):
 def _write(opt: Any) -> None:
     from parlai_empathy.corpora import robot
     from parlai_empathy.models.llm.base import open_llm
-    from parlai_empathy.robot.writing import ITEMS, write_scenarios
+    from parlai_empathy.robot.writing import ITEMS, check_folder, write_scenarios
 
     for flag in ("llm_dry_run", "llm_likelihood", "scenarios", "stage", "gold_scenario"):
         if opt[flag]:
@@ -72,7 +82,8 @@ def _write(opt: Any) -> None:
     folder, count = Path(opt["write"]).expanduser(), opt["count"]
     most = opt["max_attempts"] or _ATTEMPTS_AN_ITEM * count
     benchmark, templates = robot.load("test", data_location(opt)), llm_templates(opt)
-    llm = open_llm(llm_settings(opt))
+    check_folder(folder)
+    llm = open_llm(replace(llm_settings(opt), skip_failures=opt["llm_skip_failures"]))
     tally = write_scenarios(folder, benchmark, llm, templates, count, most, opt["seed"])
     for fault, times in tally.faults.most_common():
         print(f"  {times:>6,} dropped: {fault}")
@@ -81,7 +92,8 @@ def _write(opt: Any) -> None:
             f"{folder}: only {tally.kept:,} of {tally.attempts:,} drafts passed, and --count is "
             f"{count:,}; raise --max-attempts to go on, or use a stronger model"
         )
-    print(f"{folder / ITEMS}: {tally.kept:,} model-written items, of {tally.attempts:,} drafts")
+    path = printable(str(folder / ITEMS))
+    print(f"{path}: {tally.kept:,} model-written items, of {tally.attempts:,} drafts")
 
 
 def _export(opt: Any) -> None:
@@ -93,5 +105,7 @@ def _export(opt: Any) -> None:
     settings = [Setting(stage, opt["gold_scenario"]) for stage in stages]
     split = robot.load(opt["split"], data_location(opt), opt["scenarios"])
     target = Path(opt["export_chat"]).expanduser()
+    check_outputs([target], [split.path], data_location(opt))
     count = export_chat(target, split, settings, llm_templates(opt))
-    print(f"Wrote {count:,} chats to {target}; {split.test_items_dropped:,} test items left out")
+    left_out = f"{split.test_items_dropped:,} test items left out"
+    print(printable(f"Wrote {count:,} chats to {target}; {left_out}"))

@@ -80,6 +80,30 @@ def test_a_weak_model_and_a_taken_folder_end_in_one_line(write, llm_server, home
         write(home)
 
 
+def test_refused_and_failing_drafts_are_counted_and_the_run_finishes(write, llm_server, capsys):
+    troubles = {
+        "(story number 1)": {"choice": {"finish_reason": "content_filter"}},
+        "(story number 2)": {"status": 400, "body": '{"error": {"message": "cannot tokenise"}}'},
+    }
+    llm_server.script = lambda p: next((troubles[t] for t in troubles if t in p), None) or author(p)
+    with pytest.raises(EmpathyError, match=r"draft 1, scenario: .*--llm-skip-failures"):
+        write(count=2)
+    assert len(write(count=2, llm_skip_failures=True)) == 2
+    dropped = re.findall(r"1 dropped: (.*)", capsys.readouterr().out)
+    assert {"scenario: refused", "scenario: failed"} <= set(dropped)
+
+
+def test_outputs_are_checked_before_any_work(write, llm_server, train, tmp_path):
+    items = tmp_path / "items.jsonl"
+    items.write_text(json.dumps(train))
+    with pytest.raises(EmpathyError, match="cannot write"):
+        write("items.jsonl/new")
+    assert not llm_server.requests
+    with pytest.raises(EmpathyError, match="is read by this command"):
+        EmpathyScenarios.main(export_chat=items, scenarios=items)
+    assert json.loads(items.read_text()) == train
+
+
 @given(
     st.text(" ab1:*\n", max_size=30), st.sampled_from(["{}: ", "**{}:** ", "1. {}:\n", "- {} : "])
 )

@@ -4,13 +4,16 @@ import csv
 import json
 import random
 import re
+import shutil
 
 import pytest
+import torch
 from parlai.scripts.eval_model import EvalModel
 from scipy.stats import spearmanr
 
 from parlai_empathy.corpora import catalog
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.llm.parser import PARSER_VERSION
 from parlai_empathy.runs import load_run
 from parlai_empathy.scripts.judge import EmpathyJudge
 
@@ -84,6 +87,7 @@ def test_likert_means_leave_out_what_cannot_be_read(judge, runs, llm_server):
     assert run.report["length_bias_empathy"] == pytest.approx(1)
     assert run.tables[-1].rows == [["It depends.", 30]]
     assert run.signature["kind"] == "model-judged"
+    assert run.signature["model"]["parser"] == PARSER_VERSION
     assert all("model-judged" in table.title for table in run.tables)
     assert not any("curt" in prompt for prompt in llm_server.prompts)
 
@@ -105,6 +109,89 @@ def test_both_orders_expose_a_judge_that_goes_by_position(judge, runs, llm_serve
     keys += [f"{name}_empathy" for name in ("position_bias", "order_consistency", "length_bias")]
     assert tuple(report[key] for key in keys) == figures
     assert report["llm_requests"] == 10 * 2 * 3
+
+
+def test_a_verdict_is_read_from_what_the_judge_says_of_the_loser(judge, runs, llm_server):
+    llm_server.script = lambda prompt: (
+        f"The {'first' if f'first reply: {CURT}' in prompt else 'second'} reply is worse."
+    )
+    report = judge("--runs", *runs, "--pairwise", True, "--items", 3).report
+    assert report["kind_v_curt/judged_empathy_win"] == 1
+
+
+def test_a_filtered_answer_is_a_counted_refusal_and_no_score(judge, runs, llm_server):
+    filtered = {"choice": {"message": {"content": "1"}, "finish_reason": "content_filter"}}
+    llm_server.script = lambda prompt: filtered if f"reply: {CURT}" in prompt else "5"
+    report = judge("--runs", *runs, "--items", 3).report
+    assert (report["llm_refused"], report["kind/judged_empathy"]) == (0.5, 5)
+    assert "curt/judged_empathy" not in report
+
+
+def test_a_prompt_that_always_fails_is_named_and_can_be_skipped(judge, llm_server, tmp_path):
+    rows = [f"{n},x,Day {n}.,Reply {n}.,{n}" for n in range(1, 5)]
+    (tmp_path / "ratings.csv").write_text("\n".join(["item,system,context,reply,empathy", *rows]))
+    broken = {"status": 400, "body": json.dumps({"error": {"message": "cannot tokenise"}})}
+    llm_server.script = lambda p: broken if "Reply 3" in p else re.search(r"Reply (\d)", p)[1]
+    with pytest.raises(EmpathyError, match=r"prompt 3/x/empathy: .*--llm-skip-failures"):
+        judge("--validate", tmp_path / "ratings.csv")
+    run = judge("--validate", tmp_path / "ratings.csv", "--llm-skip-failures", True)
+    assert (run.signature["skipped"], run.signature["coverage"]) == (["3/x/empathy"], "3/4")
+    assert (run.report["skipped_prompts"], run.report["llm_unparsed"]) == (1, 0)
+    assert run.report["ratings.csv/empathy_spearman"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("kind.jsonl", "is read by this command"),
+        ("kind.json", "is read by this command"),
+        ("rubric.json", "is read by this command"),
+        ("rubric.json/judged.json", "cannot write"),
+    ],
+)
+def test_a_bad_output_is_refused_before_anything_is_paid_for(
+    runs, llm_server, tmp_path, output, message
+):
+    folder = shutil.copytree(runs[0].parent, tmp_path / "runs")
+    (folder / "rubric.json").write_text('{"questions": [{"name": "a", "text": "A?"}]}')
+    flags = ["--runs", f"mine={folder / 'kind.json'}", "--rubric", folder / "rubric.json"]
+    flags += ["--llm", "m", "--llm-url", llm_server.url, "-rf", folder / output]
+    with pytest.raises(EmpathyError, match=message):
+        EmpathyJudge.main(*map(str, flags))
+    assert not llm_server.requests
+
+
+def test_figures_are_printed_though_saving_fails(judge, runs, llm_server, tmp_path, capsys):
+    def take_the_output(prompt):
+        (tmp_path / "judged.json").mkdir(exist_ok=True)
+        return "4"
+
+    llm_server.script = take_the_output
+    with pytest.raises(EmpathyError, match=r"judged\.json"):
+        judge("--runs", *runs, "--items", 2)
+    assert re.search(r"empathy +kind +4", capsys.readouterr().out)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a real GPU would not fail")
+def test_no_cuda_keeps_every_judge_off_a_gpu(
+    judge, runs, tiny_llms, tiny_encoder, tmp_path, monkeypatch
+):
+    """This torch has no CUDA, so whatever goes for the GPU fails."""
+    monkeypatch.setattr("parlai_empathy.models.hardware.has_usable_gpu", lambda: True)
+    write_ratings(tmp_path / "ratings.csv", by_kindness)
+    rater = ("--rater", tmp_path / "rater.json", "--no-cuda")
+    encoders = ("--encoder", tiny_encoder, "--bertscore", tiny_encoder)
+    judge("--fit", tmp_path / "ratings.csv", *encoders, *rater)
+    for flags in (rater, ("--llm", tiny_llms["chat"], "--llm-likelihood", True, "--no-cuda")):
+        assert 1 < judge("--runs", runs[0], "--items", 1, *flags).report["kind/judged_empathy"] < 5
+
+
+def test_length_counts_the_letters_of_a_script_without_spaces(judge, llm_server, tmp_path):
+    rows = [f"{n},x,Day {n}.,{'好' * n},{n}" for n in range(1, 5)]
+    (tmp_path / "ratings.csv").write_text("\n".join(["item,system,context,reply,empathy", *rows]))
+    llm_server.script = lambda prompt: str(prompt.count("好"))
+    report = judge("--validate", tmp_path / "ratings.csv").report
+    assert report["ratings.csv/length_bias_empathy"] == pytest.approx(1)
 
 
 def test_a_dry_run_only_counts(judge, runs, llm_server):
@@ -212,7 +299,7 @@ def test_the_experts_own_agreement_is_shown(judge, llm_server, real_data):
     [
         ((), "give --runs"),
         (("--fit", "a.csv"), "--fit needs --rater"),
-        (("--fit", "a.csv", "--rater", "a.csv"), "named twice"),
+        (("--fit", "a.csv", "--rater", "a.csv"), "is read by this command"),
         (("--validate", "a.csv", "--pairwise", True), "--pairwise needs --runs"),
         (("--validate", "no-such.csv"), "no such file"),
         (("--runs", "gold"), "give a saved run"),
