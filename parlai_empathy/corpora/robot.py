@@ -13,6 +13,7 @@ from parlai_empathy.corpora.location import CorpusMissing, DataLocation, Source,
 from parlai_empathy.corpora.textfiles import parse_json, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
+from parlai_empathy.metrics import languages
 
 CHARACTERS, SCRIPTS, ACTIONS = "character.json", "action_list.json", "robot_actions.txt"
 #: The `origin` of an item that `empathy_scenarios` wrote, and the version of its `format`.
@@ -125,8 +126,10 @@ def identity(item: RobotItem) -> set[tuple[str, ...]]:
 
 def words(text: str) -> str:
     """Of English text its ASCII words alone, which a copy read as Latin-1 keeps too."""
-    is_english = 2 * len(text.encode("ascii", "ignore")) > len(text)
-    return " ".join(re.findall(r"[a-z0-9]+" if is_english else r"\w+", text.lower()))
+    text = languages.composed(text).lower()
+    if 2 * len(text.encode("ascii", "ignore")) > len(text):
+        return " ".join(re.findall(r"[a-z0-9]+", text))
+    return " ".join(languages.words(languages.spaced(text)))
 
 
 def read_actions(path: Path) -> tuple[str, ...]:

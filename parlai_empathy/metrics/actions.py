@@ -71,7 +71,9 @@ def overlap(answer: Sequence[str], reference: Sequence[str]) -> float:
     """This and the next two compare lists of actions, from 0 to 100."""
     if not answer or not reference:
         return 100.0 * (not answer and not reference)
-    return 200 * sum(name in answer for name in reference) / (len(answer) + len(reference))
+    # An action of the answer matches once. Else a reference that repeats it would score over 100.
+    shared = Counter(answer) & Counter(reference)
+    return 200 * shared.total() / (len(answer) + len(reference))
 
 
 def lcs(answer: Sequence[str], reference: Sequence[str]) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
+from parlai_empathy.metrics.languages import composed, spaced
 from parlai_empathy.metrics.replies import ORDERS, ngrams
 
 _SIGMA = 6
@@ -13,8 +14,9 @@ _TOKENIZER = Tokenizer13a()
 
 
 def cider_tokens(text: str) -> list[str]:
-    """Lower-cased 13a tokens. Like the toolkit, it drops punctuation."""
-    return [token for token in _TOKENIZER(text.lower()).split() if any(map(str.isalnum, token))]
+    """BLEU's tokens, less the punctuation, which the toolkit drops too."""
+    tokens = _TOKENIZER(spaced(composed(text).lower())).split()
+    return [token for token in tokens if any(map(str.isalnum, token))]
 
 
 class Cider:

@@ -1,19 +1,20 @@
 """Scores of single replies, to be correlated with their ratings.
 
 The `coco_` pair follows pycocoevalcap 1.2, with which published correlations were computed:
-text as it stands, split at spaces.
+text as it stands, split at spaces. A script that writes no spaces is split into letters.
 """
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 
+from parlai_empathy.metrics.languages import composed, spaced
 from parlai_empathy.metrics.replies import reply_stats
 
 
 def reply_scores(reply: str, references: Sequence[str]) -> dict[str, float]:
     """Without references there is only the length."""
-    scores = {"length": float(len(reply.split()))}
+    scores = {"length": float(len(_with_spaces(reply).split()))}
     if references:
         stats = reply_stats(reply, references)
         scores["sent_bleu"], scores["rouge_l_f"] = stats.sentence_bleu, stats.rouge_l
@@ -25,7 +26,7 @@ def reply_scores(reply: str, references: Sequence[str]) -> dict[str, float]:
 def coco_bleu_4(reply: str, references: Sequence[str]) -> float:
     """Its two small constants set the order of replies that have no 4-gram in common."""
     tiny, small = 1e-15, 1e-9
-    words, golds = reply.split(), [reference.split() for reference in references]
+    words, *golds = (_with_spaces(text).split() for text in (reply, *references))
     product = 1.0
     for order in range(1, 5):
         allowed: Counter[tuple[str, ...]] = Counter()
@@ -40,11 +41,18 @@ def coco_bleu_4(reply: str, references: Sequence[str]) -> float:
 
 def coco_rouge_l(reply: str, references: Sequence[str]) -> float:
     beta = 1.2
-    words, golds = reply.split(" "), [reference.split(" ") for reference in references]
+    words, *golds = (_with_spaces(text).split(" ") for text in (reply, *references))
     lengths = [_common_subsequence(words, gold) for gold in golds]
     precision = max(lengths) / len(words)
     recall = max(length / len(gold) for length, gold in zip(lengths, golds, strict=True))
     return (1 + beta**2) * precision * recall / (recall + beta**2 * precision) if recall else 0.0
+
+
+def _with_spaces(text: str) -> str:
+    """Text that has spaces keeps its own: the toolkit's ROUGE-L counts two in a row as a word."""
+    text = composed(text)
+    letters_apart = spaced(text)
+    return text if letters_apart == text else " ".join(letters_apart.split())
 
 
 def _ngrams(words: Sequence[str], order: int) -> Counter[tuple[str, ...]]:

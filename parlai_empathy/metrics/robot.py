@@ -56,7 +56,7 @@ _Value = TypeVar("_Value")
 def metric_settings(stage: str) -> str:
     """As it stands in signatures. Change it with anything that can change a figure."""
     if stage == "actions":
-        return "tags:all|utterance:unscored|idf:pair|empty:0"
+        return "tags:all|utterance:unscored|overlap:clipped|idf:pair|empty:0"
     return f"{STANDARD_SETTINGS}|cider:d,no-punctuation,split-idf|empty:0"
 
 

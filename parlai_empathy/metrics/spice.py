@@ -8,6 +8,7 @@ from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256
+from parlai_empathy.metrics.languages import could_be_english
 
 
 class Spice:
@@ -20,6 +21,8 @@ class Spice:
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The F-score of each (answer, reference), from 0 to 100."""
+        if not could_be_english({reference for _, reference in pairs}):
+            raise EmpathyError("--spice parses English only, and these references are not; drop it")
         asked = [
             {"image_id": number, "test": answer, "refs": [reference]}
             for number, (answer, reference) in enumerate(pairs)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from parlai_empathy.metrics.actions import parse_actions
+from parlai_empathy.metrics.languages import spaced
 
 UTTERANCE = "I am here for you."
 
@@ -32,7 +33,7 @@ def _prose(references: Sequence[str]) -> str:
 
     A typical reference would not do: it would score in full on its own item.
     """
-    texts = [reference.split() for reference in references]
+    texts = [spaced(reference).split() for reference in references]
     following: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for text in texts:
         for word, after in zip(["", *text], text, strict=False):

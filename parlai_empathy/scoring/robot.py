@@ -2,14 +2,14 @@
 
 import functools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.location import DataLocation
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.files import file_sha256, fingerprint, write_text
 from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.robot import CONSTANT, by_match, diversity
@@ -20,15 +20,20 @@ from parlai_empathy.robot.constant import constant_name
 from parlai_empathy.robot.stages import KIND, STAGES, Setting
 from parlai_empathy.runs import LoggedReply, Run, carried_figures, load_run
 from parlai_empathy.scoring.answers import Answers
+from parlai_empathy.scoring.columns import Columns
 from parlai_empathy.scoring.display import Grid, cell_text, to_text
-from parlai_empathy.scoring.robot_files import in_order, read_answers
+from parlai_empathy.scoring.markers import markers_in, without_markers
+from parlai_empathy.scoring.robot_files import read_answer_table, read_answers
 from parlai_empathy.scoring.rows import head, is_json
 from parlai_empathy.scoring.scorer import Scores
 
 #: The benchmark reads this encoder at its last layer, and not at BERTScore's tuned one.
 _PUBLISHED_LAYERS = {"bert-base-uncased": 12}
 #: What a run knows of its input, which its answers cannot tell.
-_INPUT_FIELDS = ("sight", "frames", "videos_hash", "mutators", "subset", "subset_seed")
+_INPUT_FIELDS = (
+    *("sight", "frames", "videos_hash", "mutators"),
+    *("subset", "subset_seed", "skipped", "coverage", "stripped"),
+)
 
 _PairScorer = Callable[[Sequence[tuple[str, str]]], Sequence[float]]
 
@@ -48,8 +53,9 @@ class RobotScores(Scores):
             if not key.startswith(CONSTANT)
         ]
         grid = Grid(title, ["metric", "figure [95% interval]", constant_name(signature)], rows)
-        notes = [f"note: {note}" for note in self.notes]
-        return "\n".join([to_text(grid), *notes, f"signature: {signature_line(signature)}"])
+        lines = [f"note: {note}" for note in self.notes]
+        lines.append(f"signature: {signature_line(signature)}")
+        return "\n".join([to_text(grid), *map(printable, lines)])
 
 
 def robot_run(path: Path) -> Run | None:
@@ -62,7 +68,7 @@ def robot_run(path: Path) -> Run | None:
 
 
 def score_robot(
-    answers: str | Path | Sequence[str],
+    answers: str | Path | Iterable[Any],
     *,
     stage: str | None = None,
     split: str | None = None,
@@ -76,8 +82,11 @@ def score_robot(
     data: str | Path | DataLocation | None = None,
     scenarios: str | Path | None = None,
     no_cuda: bool = False,
+    reply_column: str | None = None,
+    id_column: str | None = None,
+    strip_markers: bool = False,
 ) -> RobotScores:
-    """Score a run, a file, or a list in the order of the items. docs/robot.md has the options."""
+    """Score a run, a file, a list in the items' order, or a dict by item. See docs/robot.md."""
     path = Path(answers) if isinstance(answers, str | Path) else None
     if run := path and robot_run(path):
         given = {"stage": stage, "split": split, "gold_scenario": gold_scenario}
@@ -95,16 +104,24 @@ def score_robot(
         more = {name: one_line(text) for name, text in read_answers(file, ids).items()}
         benchmark.add_references({k: [v] for k, v in more.items() if v}, fingerprint(more))
     files = [*references, *filter(None, [path, run.logs if run else None])]
+    notes = []
     if run:
+        if reply_column or id_column:
+            raise EmpathyError(f"{path}: is a run, and has no columns to name")
         check_same_items(benchmark.split, run.signature, run.path)
         logged, model = _of_run(run, ids), run.signature.get("model", {})
         inputs = {key: run.signature[key] for key in _INPUT_FIELDS if key in run.signature}
     else:
-        texts = read_answers(path, ids) if path else _of_texts(answers, ids)
+        table = read_answer_table(path or answers, ids, Columns(reply_column, id_column))
+        texts = table.texts
+        notes += [table.note] if table.note else []
         logged = [LoggedReply(e.id, 1, e.lines, texts.get(e.id), ()) for e in benchmark.examples]
         model = {"replies_hash": fingerprint(texts)}
         model |= {"file": path.name, "file_hash": file_sha256(path)[:16]} if path else {}
         inputs = {"sight": "unstated"}
+    if strip_markers and (markers := markers_in(e.reply or "" for e in logged)):
+        logged = [replace(e, reply=e.reply and without_markers(e.reply)) for e in logged]
+        inputs["stripped"] = " ".join(markers)
     wanted = {example.id: example.references for example in benchmark.examples}
     scored = [
         replace(e, references=own, metrics=benchmark.score(e.reply or "", own))
@@ -124,7 +141,7 @@ def score_robot(
     figures = estimates(found, resamples, seed)
     if run:
         figures |= {key: Estimate(value) for key, value in carried_figures(run).items()}
-    return RobotScores(figures, found.signature, _notes(found), found, files)
+    return RobotScores(figures, found.signature, notes + _notes(found), found, files)
 
 
 def estimates(answers: Answers, resamples: int, seed: int) -> dict[str, Estimate]:
@@ -171,13 +188,6 @@ def _benchmark(
     location = data if isinstance(data, DataLocation) else DataLocation.of(data)
     setting = Setting(stage, gold_scenario, all_references=all_references)
     return RobotBenchmark(setting, split or "test", location, scenarios)
-
-
-def _of_texts(texts: Any, ids: Sequence[str]) -> Mapping[str, str]:
-    for number, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise EmpathyError(f"answers, item {number} (from 0): {type(text).__name__}, not text")
-    return in_order(texts, ids, "answers")
 
 
 def _of_run(run: Run, ids: Sequence[str]) -> list[LoggedReply]:
@@ -227,6 +237,13 @@ def _notes(answers: Answers) -> list[str]:
         notes.append(f"Items with no answer score 0: {len(missing):,}, from item {missing[0]}.")
     if empty := [e.conv_id for e in examples if e.reply is not None and not e.reply.strip()]:
         notes.append(f"Empty answers score 0: {len(empty):,}, from item {empty[0]}.")
+    if stripped := answers.signature.get("stripped"):
+        notes.append(f"Markers were stripped, such as {stripped}.")
+    for marker, count in markers_in(example.reply or "" for example in examples).items():
+        notes.append(
+            f"{count:,} of the answers hold a marker such as {marker}, which is scored with them; "
+            "--strip-markers takes it out."
+        )
     if origin := answers.signature.get("origin"):
         notes.append(f"These items are {origin}: the figures are not the benchmark's.")
     return notes

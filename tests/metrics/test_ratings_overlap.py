@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from sacrebleu.metrics import BLEU
 
@@ -22,3 +24,14 @@ def test_coco_rouge_takes_the_best_precision_and_recall():
 def test_without_references_a_reply_has_only_a_length():
     assert reply_scores(REPLY, []) == {"length": 7}
     assert reply_scores(REPLY, REFERENCES)["coco_rouge_l"] == coco_rouge_l(REPLY, REFERENCES)
+
+
+@pytest.mark.parametrize("text", ["今天真是辛苦你了。", "ฉันเสียใจด้วยนะครับ", "Qué día más difícil"])
+def test_any_script_scores_in_full_against_itself(text):
+    scores = reply_scores(unicodedata.normalize("NFD", text), [text])
+    assert [scores["coco_bleu_4"], scores["coco_rouge_l"]] == pytest.approx([1, 1])
+    assert scores["length"] >= 4
+
+
+def test_the_spaces_between_letters_are_no_match():
+    assert coco_rouge_l("今天辛苦", ["明日再见"]) == 0

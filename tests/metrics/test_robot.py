@@ -24,6 +24,7 @@ def test_only_figures_of_every_answer_count_and_no_faults_have_an_interval():
 
 
 def test_the_settings_follow_the_stage():
+    assert "overlap:clipped" in metric_settings("actions")
     assert "cider" in metric_settings("planning") and "cider" not in metric_settings("actions")
 
 

@@ -84,5 +84,17 @@ def test_the_ends_of_the_scale(measure):
     assert measure([], LEGAL) == measure(["!"], ["?"]) == measure(["fly"], LEGAL) == 0
 
 
+@given(NAMES, NAMES)
+def test_overlap_never_passes_100_and_is_the_published_one_without_repeats(answer, reference):
+    assert 0 <= overlap(answer, reference) <= 100
+    reference = list(dict.fromkeys(reference))
+    published = 200 * sum(name in answer for name in reference) / (len(answer) + len(reference))
+    assert overlap(answer, reference) == published
+
+
+def test_one_action_matches_one_entry_of_a_reference_that_repeats_it():
+    assert overlap(["get_tea"], ["get_tea"] * 3) == 50
+
+
 def test_repeats_lengthen_an_answer():
     assert overlap(["get_tea", "get_tea"], ["get_tea", "sit_sofa"]) == 50
