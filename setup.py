@@ -48,6 +48,7 @@ setup(
         "jinja2",
         "nltk",
         "numpy",
+        "regex",
         "requests",
         "tqdm",
         "zstandard",
@@ -55,6 +56,8 @@ setup(
     extras_require={
         "fuzz": ["atheris"],
         "faiss": ["faiss-cpu"],
+        "ja": ["sacrebleu[ja]"],
+        "ko": ["sacrebleu[ko]"],
         "llm": ["openai"],
         "parquet": ["pyarrow"],
         "study": ["fastapi", "uvicorn", "boto3", "krippendorff"],

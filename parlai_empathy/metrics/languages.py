@@ -81,10 +81,15 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
+def is_mostly_latin(texts: Iterable[str]) -> bool:
+    text = " ".join(texts)
+    return text.isascii() or 2 * len(_LATIN_LETTER.findall(text)) >= len(_LETTER.findall(text))
+
+
 def could_be_english(texts: Iterable[str]) -> bool:
     """False for a set of texts mostly in another script, or long and without English words."""
     text = " ".join(texts).lower()
-    if not text.isascii() and 2 * len(_LATIN_LETTER.findall(text)) < len(_LETTER.findall(text)):
+    if not is_mostly_latin([text]):
         return False
     all_words = words(text)
     if len(all_words) < _FEWEST_WORDS_TO_JUDGE:

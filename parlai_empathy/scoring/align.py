@@ -1,149 +1,160 @@
 """Give each row its example, or refuse the file at the first row that has none."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import text_key
-from parlai_empathy.runs import LoggedReply
-from parlai_empathy.scoring.benchmark import Benchmark
+from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
+from parlai_empathy.scoring.columns import is_input, shown
+from parlai_empathy.scoring.context_matching import by_context, context_fits, references_fit
+from parlai_empathy.scoring.id_matching import IdMatcher
 from parlai_empathy.scoring.rows import Row
 
-_OTHER_DATA = "for other data give --task, --datatype or --references"
-#: The work grows with the square of it.
-_MAX_MATCHED_UTTERANCES = 200
 #: A number or one of ED's ids, then a separator.
 _FIELD_FIRST = re.compile(r"(\d+|\S+_conv:\d+(#\d+)?)[\t,;]")
+#: The code of MoEL and its successors never reaches the last four turns of ED's test set.
+_MOEL_TEST_SIZE = 5255
+#: A shorter utterance could stand in any prompt by chance.
+_TELLING_LENGTH = 15
+
+
+@dataclass(frozen=True)
+class Matching:
+    """What the user said of how rows answer examples."""
+
+    id_column: str | None = None
+    by_order: bool = False
+    #: The rows answer this many examples from the start, in order.
+    first: int | None = None
+
+
+@dataclass(frozen=True)
+class Alignment:
+    #: By their example's place in the benchmark, in test order.
+    rows: dict[int, Row]
+    #: It completes "Rows were matched by".
+    method: str
+    #: Rows that fit several examples, and are left out.
+    ambiguous: Sequence[Row] = ()
 
 
 def align(rows: Sequence[Row], benchmark: Benchmark, path: Path) -> dict[int, Row]:
     """The rows by their example's place in the benchmark, in test order."""
+    return match_rows(rows, benchmark, path, Matching()).rows
+
+
+def match_rows(rows: Sequence[Row], benchmark: Benchmark, path: Path, given: Matching) -> Alignment:
+    """By ids; failing those by contexts, then by row numbers, and last by order."""
     if not rows:
         raise EmpathyError(f"{path}: holds no replies")
-    matcher = _Matcher(benchmark, path)
-    first = rows[0]
-    if first.id in matcher.by_id or (first.conv_id and first.turn is not None):
-        find = matcher.with_id
-    elif first.context and benchmark.examples[0].context:
-        find = matcher.with_context
-    elif first.conv_id:
-        raise matcher.error(first, "conv_id needs a turn or a context beside it")
-    elif first.id and not first.id.isdecimal():
-        find = matcher.with_id
+    ids = IdMatcher(rows, benchmark, path, given.id_column)
+    if given.by_order:
+        return _in_order(rows, benchmark, path, given.first)
+    reading = ids.by_ids()
+    has_contexts = rows[0].context and benchmark.examples[0].context
+    if reading is None and has_contexts and given.id_column is None:
+        return _checked(rows, by_context(rows, benchmark, path), "context", benchmark, path)
+    if reading is None and rows[0].conv_id:
+        raise EmpathyError(f"{path}, {rows[0].place}: conv_id needs a turn or a context beside it")
+    if reading := reading or ids.by_row_numbers():
+        alignment = _checked(rows, reading.places, reading.method, benchmark, path)
     else:
-        return matcher.in_order(rows)
-    for row in rows:
-        index = find(row)
-        if index in matcher.taken:
-            earlier = matcher.taken[index].place
-            raise matcher.error(row, f"repeats {earlier}: both answer {benchmark.ids[index]}")
-        matcher.take(index, row)
-    return dict(sorted(matcher.taken.items()))
+        ids.check_order()
+        alignment = _in_order(rows, benchmark, path, given.first)
+    _check_inputs(alignment, benchmark, path)
+    return alignment
 
 
-class _Matcher:
-    def __init__(self, benchmark: Benchmark, path: Path) -> None:
-        self._benchmark, self._path = benchmark, path
-        self.by_id = {name: index for index, name in enumerate(benchmark.ids)}
-        self.taken: dict[int, Row] = {}
-        self._last = -1
+def _checked(
+    rows: Sequence[Row], places: Sequence[int | None], method: str, benchmark: Benchmark, path: Path
+) -> Alignment:
+    """Refuse a repeated example, and a context or reference that is another example's."""
+    taken: dict[int, Row] = {}
+    ambiguous = []
+    for row, place in zip(rows, places, strict=True):
+        if place is None:
+            ambiguous.append(row)
+            continue
+        where, name = f"{path}, {row.place}", benchmark.ids[place]
+        if place in taken:
+            raise EmpathyError(f"{where}: repeats {taken[place].place}: both answer {name}")
+        if not context_fits(row, benchmark.examples[place]):
+            raise EmpathyError(f"{where}: misaligned: its context is not that of {name}")
+        if not references_fit(row, benchmark.examples[place]):
+            raise EmpathyError(f"{where}: misaligned: its reference is not that of {name}")
+        taken[place] = row
+    if not taken:
+        raise EmpathyError(f"{path}: each row's context is that of several examples; give ids")
+    return Alignment(dict(sorted(taken.items())), method, ambiguous)
 
-    def error(self, row: Row, cause: str) -> EmpathyError:
-        return EmpathyError(f"{self._path}, {row.place}: {cause}")
 
-    def take(self, index: int, row: Row) -> None:
-        example, name = self._benchmark.examples[index], self._benchmark.ids[index]
-        if not _context_fits(row, example):
-            raise self.error(row, f"misaligned: its context is not that of {name}")
-        if not _references_fit(row, example):
-            raise self.error(row, f"misaligned: its reference is not that of {name}")
-        self.taken[index], self._last = row, index
-
-    def in_order(self, rows: Sequence[Row]) -> dict[int, Row]:
-        wanted = len(self._benchmark.examples)
-        blank = [row == Row(row.place, row.reply) and not row.reply.strip() for row in rows]
-        # Blank lines after a full list end the file. Among empty replies they could be replies.
-        if len(rows) > wanted and all(blank[wanted:]) and not any(blank[:wanted]):
-            rows = rows[:wanted]
-        if all(_FIELD_FIRST.match(row.reply) for row in rows):
-            raise self.error(rows[0], "a table needs a header that names its columns: id, reply")
-        start = int(rows[0].id != "0")
-        for index, row in enumerate(rows[:wanted]):
-            if (row.id or rows[0].id) and row.id != str(start + index):
-                raise self.error(
-                    row, f"the id is {row.id!r}, but numbered rows need {start + index} here"
-                )
-            self.take(index, row)
-        counts = f"{len(rows):,} replies for the {wanted:,} examples of {self._benchmark.title}"
-        if len(rows) > wanted:
-            raise self.error(rows[wanted], f"one reply too many: {counts}")
-        if len(rows) < wanted:
-            raise EmpathyError(
-                f"{self._path}, after {rows[-1].place}: reply {len(rows) + 1} is missing: {counts}"
-                "; to score a part, give ids as --export-contexts writes them"
-            )
-        return self.taken
-
-    @cached_property
-    def _by_turn(self) -> dict[tuple[str, int | None], int]:
-        return {(e.conv_id, e.turn): index for index, e in enumerate(self._benchmark.examples)}
-
-    def with_id(self, row: Row) -> int:
-        by_id, by_turn = self.by_id.get(row.id), self._by_turn.get((row.conv_id, row.turn))
-        has_turn = bool(row.conv_id) and row.turn is not None
-        if by_id is not None and has_turn and by_id != by_turn:
-            raise self.error(row, f"misaligned: {row.id} is not turn {row.turn} of {row.conv_id}")
-        if (index := by_turn if by_id is None else by_id) is not None:
-            return index
-        if not row.id and not has_turn:
-            raise self.error(row, "no id, though earlier rows have one")
-        name = f"turn {row.turn} of {row.conv_id}" if has_turn else f"the id {row.id[:60]!r}"
-        raise self.error(
-            row,
-            f"{name} is not in {self._benchmark.title}, whose ids are like "
-            f"{self._benchmark.ids[0]}; {_OTHER_DATA}",
+def _in_order(
+    rows: Sequence[Row], benchmark: Benchmark, path: Path, first: int | None
+) -> Alignment:
+    size = len(benchmark.examples)
+    if first is not None and not 0 < first <= size:
+        raise EmpathyError(f"--first {first}: {benchmark.title} has {size:,} examples")
+    wanted = first or size
+    blank = [row == Row(row.place, row.reply) and not row.reply.strip() for row in rows]
+    # Blank lines after a full list end the file. Among empty replies they could be replies.
+    if len(rows) > wanted and all(blank[wanted:]) and not any(blank[:wanted]):
+        rows = rows[:wanted]
+    if all(_FIELD_FIRST.match(row.reply) for row in rows):
+        raise EmpathyError(
+            f"{path}, {rows[0].place}: a table needs a header that names its columns: id, reply"
         )
-
-    @cached_property
-    def _by_context(self) -> dict[str, list[int]]:
-        """By every ending of each context, as systems keep only the last utterances."""
-        index = defaultdict(list)
-        for place, example in enumerate(self._benchmark.examples):
-            for ending in dict.fromkeys(_endings(example.context)):
-                index[ending].append(place)
-        return index
-
-    def with_context(self, row: Row) -> int:
-        examples = self._benchmark.examples
-        endings = (ending for ending in _endings(row.context) if ending in self._by_context)
-        if (ending := next(endings, None)) is None:
-            raise self.error(row, f"its context is not in {self._benchmark.title}; {_OTHER_DATA}")
-        found = self._by_context[ending]
-        found = [i for i in found if examples[i].conv_id == row.conv_id] or found
-        found = [i for i in found if _references_fit(row, examples[i])] or found
-        free = [i for i in found if i not in self.taken]
-        # Some contexts recur. The file's order is then the only evidence.
-        return next((i for i in free if i > self._last), (free or found)[0])
+    kept = rows[:wanted]
+    alignment = _checked(kept, range(len(kept)), "order", benchmark, path)
+    counts = f"{len(rows):,} replies for the {'first ' * bool(first)}{wanted:,} examples"
+    if len(rows) > wanted:
+        raise EmpathyError(
+            f"{path}, {rows[wanted].place}: one reply too many: {counts} of {benchmark.title}"
+        )
+    if len(rows) < wanted:
+        raise EmpathyError(
+            f"{path}, after {rows[-1].place}: reply {len(rows) + 1} is missing: {counts} of "
+            f"{benchmark.title}; {_part_hint(len(rows), benchmark)}"
+        )
+    return alignment
 
 
-def _endings(context: Sequence[str]) -> list[str]:
-    """Longest first."""
-    keys = [text_key(utterance) for utterance in context[-_MAX_MATCHED_UTTERANCES:]]
-    return ["".join(keys[start:]) for start in range(len(keys))]
+def _part_hint(count: int, benchmark: Benchmark) -> str:
+    data = benchmark.fields.get("task"), benchmark.fields.get("split")
+    if count == _MOEL_TEST_SIZE and data == (DEFAULT_TASK, "test"):
+        return (
+            "MoEL's and CEM's code answers ED's test set less its last four turns: "
+            f"score that with --first {count} --protocol moel"
+        )
+    return "to score a part, give ids as --export-contexts writes them, or --first N"
 
 
-def _context_fits(row: Row, example: LoggedReply) -> bool:
-    # ED's own files call the emotion `context`.
-    if not row.context or not example.context or row.context == (example.emotion,):
-        return True
-    given, true = text_key(" ".join(row.context)), text_key(" ".join(example.context))
-    # A context may be cut at its start, or set inside a prompt.
-    return true.endswith(given) or text_key(example.context[-1]) in given
-
-
-def _references_fit(row: Row, example: LoggedReply) -> bool:
-    given = set(map(text_key, row.references))
-    return not given or not given.isdisjoint(map(text_key, example.references))
+def _check_inputs(alignment: Alignment, benchmark: Benchmark, path: Path) -> None:
+    """Refuse prompts that hold the benchmark's utterances, but mostly those of other examples."""
+    first = next(iter(alignment.rows.values()))
+    columns = [name for name in first.cells if is_input(name)]
+    if not columns or first.context:
+        return
+    heard = [text_key("".join(example.context[-1:])) for example in benchmark.examples]
+    telling = [utterance for utterance in heard if len(utterance) >= _TELLING_LENGTH]
+    fitting, holding = [], []
+    for column in columns:
+        prompts = {p: text_key(row.cells.get(column, "")) for p, row in alignment.rows.items()}
+        # A situation or an opening line is shared by all turns, so one utterance of any is enough.
+        fits = sum(
+            any(key and key in prompt for key in map(text_key, benchmark.examples[place].context))
+            for place, prompt in prompts.items()
+        )
+        sample = list(prompts.values())[:20]
+        holds = sum(any(utterance in prompt for utterance in telling) for prompt in sample)
+        if 2 * fits > len(prompts):
+            fitting.append(column)
+        elif 4 * holds > 3 * len(sample):
+            holding.append(column)
+    if holding and not fitting:
+        raise EmpathyError(
+            f"{path}: matched by {alignment.method}, {shown(holding[0])} mostly holds the contexts "
+            f"of other examples; match by it with --context-column {holding[0]}, or give ids"
+        )

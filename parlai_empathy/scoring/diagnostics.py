@@ -10,6 +10,7 @@ from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.location import CorpusMissing, DataLocation
 from parlai_empathy.metrics.figures import mean_figure
 from parlai_empathy.metrics.intervals import Estimate, Resampler
+from parlai_empathy.metrics.languages import could_be_english, is_mostly_latin
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE, clashes, reply_tone
 from parlai_empathy.runs import LoggedReply
@@ -17,6 +18,8 @@ from parlai_empathy.scoring.answers import Answers, Key
 from parlai_empathy.scoring.benchmark import corpus_name
 
 _LAST_TURN = 8
+#: Latin, East Asian, Arabic, Armenian and Ethiopic.
+_QUESTION_MARKS = frozenset("?\uff1f\u061f\u055e\u1367")
 #: A smaller group gets no interval, as it would be far too narrow.
 _FEWEST_CONVERSATIONS = 10
 
@@ -53,6 +56,14 @@ def _training_keys(name: str, location: DataLocation, _changed: tuple[int, ...])
     return {text_key(text) for c in conversations for text in c.utterances} - {""}
 
 
+def is_english(answers: Answers) -> bool:
+    """As the user said, or else as far as the text shows."""
+    if language := answers.signature.get("language"):
+        return bool(language == "en")
+    references = [example.references[0] for example in answers.examples.values()]
+    return could_be_english(references) and is_mostly_latin(answers.replies)
+
+
 def commonest(answers: Answers, count: int) -> list[tuple[str, int]]:
     """Replies and how often each was given, whatever its case and punctuation."""
     variants = defaultdict(list)
@@ -67,11 +78,11 @@ def shares(
 ) -> dict[str, Estimate]:
     """In percent of all replies."""
     replies = answers.replies
-    flags = {"question_share": ["?" in reply for reply in replies]}
+    flags = {"question_share": [not _QUESTION_MARKS.isdisjoint(reply) for reply in replies]}
     if training is not None:
         flags["copy_share"] = [text_key(reply) in training for reply in replies]
     emotions = [example.emotion for example in answers.examples.values()]
-    if any(emotion in VALENCE for emotion in emotions):
+    if any(emotion in VALENCE for emotion in emotions) and is_english(answers):
         flags["tone_clash_share"] = list(map(clashes, replies, emotions))
     # The ten are chosen from these very replies, so resampling would misstate their spread.
     top = Estimate(100 * sum(count for _, count in commonest(answers, 10)) / len(replies))
@@ -84,6 +95,8 @@ def shares(
 def detector_note(answers: Answers) -> str:
     """How the tone detector does on the references of these examples."""
     examples = answers.examples.values()
+    if any(example.emotion in VALENCE for example in examples) and not is_english(answers):
+        return "tone_clash_share is left out: its detector knows English only."
     judged = [(reply_tone(e.references[0]), VALENCE.get(e.emotion)) for e in examples]
     heard = [
         tone == valence for tone, valence in judged if tone and valence in (POSITIVE, NEGATIVE)

@@ -1,16 +1,28 @@
-"""The result files of MoEL, MIME, EmpDG and their successors: blocks of `Label: text` lines."""
+"""The result files of published systems: blocks of `Label: text` lines, as MoEL, MIME, EmpDG and
+their successors write them, and the table that the ED paper's code writes."""
 
-import ast
-import warnings
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scoring.rows import Row, head
+from parlai_empathy.scoring.cell_texts import python_literal
+from parlai_empathy.scoring.records import head
+from parlai_empathy.scoring.rows import Row
 
-_NOT_REPLIES = {"emotion", "context", "ref", "emotion_context", "pred emotions", "concept"}
+#: Labels of what a model was given, or of what it predicted beside its reply.
+_NOT_A_REPLY = re.compile(
+    r"(?:ref|gold|target|situation|feedback|knowledge|cause|[xo]_?(?:intent|need|want|effect|react))"
+    r"|.*(?:context|emotion|concept|strategy|label)s?"
+)
+_LIST_OR_NUMBER = re.compile(r"\[(?:['\"\[(\d-].*)?\]|-?\d[\d.e+-]*")
+#: Conversation, turn, context, reply, and the pool that the reply came from.
+_PAPER_LINE = re.compile(
+    r"([^\t]+)\t(\d{1,9})\t[^\t]*\t([^\t]*)\t(?:EmpChat|DailyDialog|Reddit)\s*"
+)
 
 #: Each line's number and text, by its label.
 _Block = dict[str, tuple[int, str]]
@@ -26,6 +38,7 @@ def read_result_file(path: Path) -> dict[str, list[Row]]:
     systems: dict[str, list[Row]] = {}
     blocks = list(_blocks(path))
     expected = Counter(map(frozenset, blocks)).most_common(1)[0][0] | {"context", "ref"}
+    system_labels = {label for label in expected if _holds_replies(label, blocks)}
     for block in blocks:
         start = min(number for number, _ in block.values())
         if odd := expected ^ block.keys():
@@ -35,7 +48,7 @@ def read_result_file(path: Path) -> dict[str, list[Row]]:
         context = _context(path, *block["context"])
         emotion = block.get("emotion", (0, ""))[1].split("\t")[0].strip()
         for label, (_, reply) in block.items():
-            if label not in _NOT_REPLIES:
+            if label in system_labels:
                 row = Row(
                     f"line {start}",
                     reply,
@@ -47,6 +60,30 @@ def read_result_file(path: Path) -> dict[str, list[Row]]:
     if not systems:
         raise EmpathyError(f"{path}: has contexts and references, but no replies")
     return systems
+
+
+def is_paper_file(path: Path) -> bool:
+    return any(map(_PAPER_LINE.fullmatch, head(path)[:1]))
+
+
+def read_paper_file(path: Path) -> list[Row]:
+    """The output of `retrieval_eval_bleu.py`. Its contexts lack rare words, and are not kept."""
+    rows = []
+    for number, line in read_lines(path):
+        if match := _PAPER_LINE.fullmatch(line):
+            rows.append(Row(f"line {number}", match[3], conv_id=match[1], turn=int(match[2])))
+        elif line.strip():
+            raise EmpathyError(
+                f"{path}, line {number}: expected conversation, turn, context, reply and source, "
+                "with tabs between; is the file cut off?"
+            )
+    return rows
+
+
+def _holds_replies(label: str, blocks: Sequence[_Block]) -> bool:
+    texts = [block[label][1] for block in blocks if label in block]
+    others = sum(text in EMOTIONS or bool(_LIST_OR_NUMBER.fullmatch(text)) for text in texts)
+    return not _NOT_A_REPLY.fullmatch(label) and 2 * others <= len(texts)
 
 
 def _blocks(path: Path) -> Iterator[_Block]:
@@ -69,11 +106,7 @@ def _blocks(path: Path) -> Iterator[_Block]:
 
 
 def _context(path: Path, number: int, text: str) -> tuple[str, ...]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Of backslashes in the text.
-            utterances = ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        utterances = None
+    utterances = python_literal(text)
     if not isinstance(utterances, list) or not all(isinstance(u, str) for u in utterances):
         raise EmpathyError(f"{path}, line {number}: the context is not a Python list of strings")
     return tuple(utterances)

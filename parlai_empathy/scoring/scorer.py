@@ -1,39 +1,40 @@
 """Score one system's replies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora.location import DataLocation
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
-from parlai_empathy.metrics.protocols import Protocol, protocol_named
+from parlai_empathy.metrics.protocols import NOT_RETOKENISED, Protocol, protocol_named
 from parlai_empathy.metrics.signature import make_signature, signature_line
 from parlai_empathy.metrics.tokens import Form, rejoin, text_form
 from parlai_empathy.robot.stages import TASK as ROBOT_TASK
-from parlai_empathy.runs import save_run
+from parlai_empathy.runs import carried_figures, save_run
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring import diagnostics, sources
+from parlai_empathy.scoring.align import Matching
 from parlai_empathy.scoring.answers import BERTSCORE_KEYS, Answers
+from parlai_empathy.scoring.columns import Columns
 from parlai_empathy.scoring.display import (
     NO_WIDTH_NOTE,
-    SAMPLE_NOTE,
     Grid,
     cell_parts,
     has_no_width,
     is_share,
     to_text,
 )
-from parlai_empathy.scoring.rows import Row
+from parlai_empathy.scoring.markers import markers_in, without_markers
+from parlai_empathy.scoring.notes import notes_on
 from parlai_empathy.scoring.sources import Data, Source
 
-#: A file, several `Path`s, or for each example a text or a list of texts.
-References = str | Path | Sequence[Path] | Sequence[str] | Sequence[Sequence[str]]
-
-#: Figures of a run that no protocol changes and that its logs cannot give again.
-_CARRIED_KEYS = ("ppl", "ppl_word")
-_FEW_CONVERSATIONS = 30
+#: A file, or a list, dict, DataFrame or Series.
+Replies = str | Path | Iterable[Any]
+#: Likewise, with a text or a list of texts for each example; or several `Path`s.
+References = str | Path | Iterable[Any]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Scores:
         path = Path(path)
         if path.is_dir():
             raise EmpathyError(f"{path}: cannot write: it is a folder")
-        logs = path.with_name(f"{path.name.removesuffix('.json')}.replies.jsonl")
+        logs = replies_path(path)
         for target in (path, logs):
             if target.resolve() in [file.resolve() for file in self._files]:
                 raise EmpathyError(f"{target}: is being scored; save the run under another name")
@@ -81,14 +82,19 @@ class Scores:
         return "\n".join(
             [
                 to_text(Grid(title, ["metric", "figure", "95% interval"], rows)),
-                *(f"note: {note}" for note in self.notes),
-                f"signature: {signature_line(self.signature)}",
+                *(f"note: {printable(note)}" for note in self.notes),
+                f"signature: {printable(signature_line(self.signature))}",
             ]
         )
 
 
+def replies_path(run: Path) -> Path:
+    """Where `Scores.save` puts a run's replies."""
+    return run.parent / f"{run.name.removesuffix('.json')}.replies.jsonl"
+
+
 def score(
-    replies: str | Path | Sequence[str],
+    replies: Replies,
     *,
     references: References | None = None,
     protocol: str = "standard",
@@ -100,31 +106,57 @@ def score(
     resamples: int = RESAMPLES,
     seed: int = 0,
     data: str | Path | DataLocation | None = None,
+    language: str | None = None,
+    strip_markers: bool = False,
+    reply_column: str | None = None,
+    id_column: str | None = None,
+    context_column: str | None = None,
+    reference_column: str | Sequence[str] | None = None,
+    reference_id_column: str | None = None,
+    by_order: bool = False,
+    first: int | None = None,
+    no_cuda: bool = False,
 ) -> Scores:
-    """Score a file, or a list of replies in test order. docs/scoring.md has the options."""
-    rules = protocol_named(protocol)
-    given, reference_files = _data(references, task, split, data)
+    """Score a file, a list in test order, a dict by id or a DataFrame. See docs/scoring.md."""
+    rules = protocol_named(protocol, language)
+    if system and reply_column and system != reply_column:
+        raise EmpathyError("--system and --reply-column both name the replies; give one")
+    if by_order and id_column:
+        raise EmpathyError("--by-order and --id-column both say how rows are matched; give one")
+    columns = Columns(
+        reply=reply_column or system,
+        id=id_column,
+        context=context_column,
+        references=_names(reference_column),
+        reference_id=reference_id_column,
+    )
+    given, reference_files = _data(references, task, split, data, columns)
+    given = replace(given, matching=Matching(by_order=by_order, first=first))
     if isinstance(replies, str | Path):
-        source = sources.of_file(Path(replies), system, given, rules)
+        source = sources.of_file(Path(replies), columns.reply, given, rules)
     else:
-        source = sources.of_texts(list(replies), given, rules)
+        source = sources.of_texts(replies, given, rules)
     if str(source.fields.get("task")).startswith(ROBOT_TASK):
         raise EmpathyError(
             f"{replies}: holds the robot's answers; give empathy_score, or score_robot, their run"
         )
+    if language is None:
+        rules = protocol_named(protocol, source.fields.get("language"))
+    if strip_markers:
+        source = _without_markers(source)
     fields = _fields(source, rules, retokenize) | {"resamples": resamples, "resample_seed": seed}
     answers = Answers.of(source.name, fields, source.examples)
     resampler = answers.resampler(resamples, seed)
     if bertscore:
-        answers = _with_bertscore(answers, bertscore)
+        answers = _with_bertscore(answers, bertscore, no_cuda)
     answers = replace(answers, signature=make_signature(answers.signature, source.model))
     figures = {key: figure.estimate() for key, figure in answers.figures(resampler).items()}
-    saved = source.run.report if source.run else {}
-    figures |= {key: Estimate(saved[key]) for key in _CARRIED_KEYS if key in saved}
+    if source.run:
+        figures |= {key: Estimate(value) for key, value in carried_figures(source.run).items()}
     training = diagnostics.training_keys(fields, given.location)
     figures |= diagnostics.shares(answers, resampler, training)
     files = [*source.files, *reference_files]
-    notes = _notes(answers, source) + [NO_WIDTH_NOTE] * any(map(has_no_width, figures.values()))
+    notes = notes_on(answers, source) + [NO_WIDTH_NOTE] * any(map(has_no_width, figures.values()))
     return Scores(figures, answers.signature, notes, answers, files)
 
 
@@ -135,9 +167,17 @@ def export_contexts(
     task: str | None = None,
     split: str | None = None,
     data: str | Path | DataLocation | None = None,
+    context_column: str | None = None,
+    reference_column: str | Sequence[str] | None = None,
+    reference_id_column: str | None = None,
 ) -> int:
     """Write the inputs in test order as JSON lines, and give their number."""
-    given, files = _data(references, task, split, data)
+    columns = Columns(
+        context=context_column,
+        references=_names(reference_column),
+        reference_id=reference_id_column,
+    )
+    given, files = _data(references, task, split, data, columns)
     if Path(path).resolve() in [file.resolve() for file in files]:
         raise EmpathyError(f"{path}: holds the references; write the contexts to another file")
     benchmark = given.benchmark()
@@ -145,24 +185,52 @@ def export_contexts(
     return len(benchmark.examples)
 
 
+def _names(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
 def _data(
-    references: Any, task: str | None, split: str | None, data: str | Path | DataLocation | None
+    references: Any,
+    task: str | None,
+    split: str | None,
+    data: str | Path | DataLocation | None,
+    columns: Columns,
 ) -> tuple[Data, list[Path]]:
+    """What the replies answer, and the files of references that were read for it."""
     location = data if isinstance(data, DataLocation) else DataLocation.of(data)
     if references is None:
-        return Data(location, task, split), []
+        return Data(location, task, split, columns=columns), []
     if task or split:
         raise EmpathyError("--references takes the place of --task and --datatype; give one")
-    items = [Path(references)] if isinstance(references, str | Path) else list(references)
-    if items and all(isinstance(item, Path) for item in items):
-        return Data(location, references=benchmarks.of_references(items)), items
-    rows = []
-    for number, item in enumerate(items, start=1):
-        texts = tuple(item) if isinstance(item, list | tuple) else (item,)
-        if not all(isinstance(text, str) and text.strip() for text in texts) or not texts:
-            raise EmpathyError(f"references, item {number}: expected a text or a list of texts")
-        rows.append(Row(f"item {number}", references=texts))
-    return Data(location, references=benchmarks.of_rows(rows, Path("references"))), []
+    if isinstance(references, str | Path):
+        references = [Path(references)]
+    elif isinstance(references, Iterator):
+        references = list(references)
+    is_listed = isinstance(references, list | tuple) and len(references) > 0
+    if is_listed and all(isinstance(item, Path) for item in references):
+        files, benchmark = list(references), benchmarks.of_references(references, columns)
+    else:
+        files, benchmark = [], benchmarks.of_collection(references, columns)
+    return Data(location, references=benchmark, columns=columns), files
+
+
+def _without_markers(source: Source) -> Source:
+    texts = [text for e in source.examples for text in (e.reply or "", *e.references)]
+    if not (markers := markers_in(texts)):
+        return source
+    examples = [
+        replace(
+            example,
+            reply=example.reply and without_markers(example.reply),
+            references=tuple(map(without_markers, example.references)),
+        )
+        for example in source.examples
+    ]
+    fields = {**source.fields, "stripped": " ".join(markers)}
+    references = [example.references for example in examples]
+    if references != [example.references for example in source.examples]:
+        fields["references"] = fingerprint(references)
+    return replace(source, examples=examples, fields=fields)
 
 
 def _fields(source: Source, rules: Protocol, retokenize: bool | None) -> dict[str, Any]:
@@ -177,25 +245,27 @@ def _fields(source: Source, rules: Protocol, retokenize: bool | None) -> dict[st
         "examples": count,
         "coverage": f"{count}/{source.fields['split_examples']}",
         "protocol": rules.name,
-        "metrics": rules.settings + ("|retok:no" if rules.splitter and not retokenize else ""),
+        **({"language": rules.language} if rules.language else {}),
+        "metrics": rules.settings + (NOT_RETOKENISED if rules.splitter and not retokenize else ""),
         "reply_form": reply_form.value,
         "reference_form": reference_form.value,
         "retokenize": retokenize,
     }
 
 
-def _with_bertscore(answers: Answers, model: str) -> Answers:
+def _with_bertscore(answers: Answers, model: str, no_cuda: bool) -> Answers:
     from parlai_empathy.models.bertscore import BertScorer  # Brings torch.
 
     # A cased encoder would mark replies down for their form alone.
     if answers.protocol.splitter:
-        pairs, text = answers.prepared(), "tokens"
+        pairs = [(reply.lower(), [*map(str.lower, texts)]) for reply, texts in answers.prepared()]
+        text = "tokens"
     elif answers.signature["reply_form"] == Form.RAW:
         pairs, text = answers.prepared(), "raw"
     else:
         pairs = [(_plain(reply), [*map(_plain, texts)]) for reply, texts in answers.prepared()]
         text = "lower"
-    scorer = BertScorer(model)
+    scorer = BertScorer(model, no_cuda=no_cuda)
     scores = scorer.score([reply for reply, _ in pairs], [texts for _, texts in pairs])
     examples = {
         key: replace(e, metrics={**e.metrics, **dict(zip(BERTSCORE_KEYS, found, strict=True))})
@@ -210,58 +280,3 @@ def _plain(text: str) -> str:
     for mark in ".,!?;:":
         text = text.replace(f" {mark}", mark)
     return text
-
-
-def _notes(answers: Answers, source: Source) -> list[str]:
-    signature = answers.signature
-    count = signature["examples"]
-    notes = _form_notes(answers)
-    if signature.get("task") == "empathy_sample":
-        notes.append(f"This is {SAMPLE_NOTE}.")
-    if signature.get("gold_on_offer"):
-        notes.append("The agent was offered the gold replies: BLEU, ROUGE and Dist do not compare.")
-    if source.run and count != (evaluated := source.run.signature.get("examples", count)):
-        notes.append(f"The run has {evaluated} examples, but ParlAI logs only whole episodes.")
-    if count < signature["split_examples"]:
-        notes.append("Only part of the data is covered; empathy_compare uses the shared examples.")
-    if (size := answers.resampler().size) < _FEW_CONVERSATIONS:
-        notes.append(f"Conversations: only {size}, so intervals are likely to be too narrow.")
-    if empty := [n for n, reply in enumerate(answers.replies, start=1) if not reply.strip()]:
-        notes.append(
-            f"Empty replies count. There are {len(empty):,}; the first is reply {empty[0]}."
-        )
-    return [*notes, *filter(None, [diagnostics.detector_note(answers)])]
-
-
-def _form_notes(answers: Answers) -> list[str]:
-    replies, references = (Form(answers.signature[f"{x}_form"]) for x in ("reply", "reference"))
-    protocol, retokenize = answers.protocol, answers.signature["retokenize"]
-    notes = []
-    if protocol.native and retokenize:
-        odd = [
-            n for n, f in (("replies", replies), ("references", references)) if f != protocol.native
-        ]
-        if odd:
-            notes.append(f"The {' and '.join(odd)} were tokenised as MoEL's code does it.")
-    elif replies.is_tokenised and retokenize:
-        notes.append('The replies are tokenised. Split words ("do n\'t") were rejoined.')
-    elif replies.is_tokenised != references.is_tokenised:
-        side = "replies" if replies.is_tokenised else "references"
-        fix = "--retokenize true" if replies.is_tokenised else "--protocol moel"
-        notes.append(f"Only the {side} are tokenised, and were left so; {fix} makes them alike.")
-    if replies is Form.EXPANDED and references is not Form.EXPANDED and not protocol.native:
-        notes.append(
-            'The replies have "i am" where references have "I\'m", which costs them matches. '
-            "--protocol moel treats the two alike."
-        )
-    curly = sum(
-        "\u2019" in (e.reply or "") and "'" in e.references[0] for e in answers.examples.values()
-    )
-    if curly and not protocol.native:
-        notes.append(
-            f"Curly apostrophes do not match the references' straight ones. Replies with them "
-            f"where the reference has one: {curly:,}."
-        )
-    if replies is not Form.RAW and "\n".join(answers.replies).islower():
-        notes.append("The replies are lower-cased. Every protocol ignores case.")
-    return notes

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,20 @@ from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.protocols import Protocol
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.tokens import Form, text_form
-from parlai_empathy.runs import LoggedReply, Run, load_run, read_world_logs
+from parlai_empathy.runs import LoggedReply, Run, load_run, numbered_world_logs
 from parlai_empathy.scoring import benchmark as benchmarks
-from parlai_empathy.scoring.align import align
+from parlai_empathy.scoring.align import Alignment, Matching, match_rows
 from parlai_empathy.scoring.answers import HIT_KEYS
 from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
-from parlai_empathy.scoring.result_files import is_result_file, read_result_file
-from parlai_empathy.scoring.rows import Row, head, is_json, reply_rows
+from parlai_empathy.scoring.columns import Columns, is_id_like, shown
+from parlai_empathy.scoring.records import first_object, is_json
+from parlai_empathy.scoring.result_files import (
+    is_paper_file,
+    is_result_file,
+    read_paper_file,
+    read_result_file,
+)
+from parlai_empathy.scoring.rows import ReplyTable, Row, read_replies
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Data:
     task: str | None = None
     split: str | None = None
     references: Benchmark | None = None
+    columns: Columns = field(default_factory=Columns)
+    matching: Matching = field(default_factory=Matching)
 
     def benchmark(self) -> Benchmark:
         if self.references:
@@ -49,6 +58,8 @@ class Source:
     #: Whether `eval_model` has scored these replies as they stand.
     evaluated: bool = False
     run: Run | None = None
+    #: What was chosen in reading and matching the rows.
+    notes: Sequence[str] = ()
 
 
 def system_names(path: Path) -> list[str]:
@@ -56,44 +67,103 @@ def system_names(path: Path) -> list[str]:
     return list(read_result_file(path)) if not is_json(path) and is_result_file(path) else []
 
 
-def of_texts(replies: Sequence[str], data: Data, protocol: Protocol) -> Source:
-    rows = [Row(f"item {number}", reply) for number, reply in enumerate(replies, start=1)]
-    if odd := next((row for row in rows if not isinstance(row.reply, str)), None):
-        raise EmpathyError(f"replies, {odd.place}: {type(odd.reply).__name__}, not text")
-    examples, fields = _aligned(rows, data.benchmark(), Path("replies"), protocol)
-    return Source("replies", examples, fields, {"replies_hash": fingerprint(list(replies))})
+def input_files(path: Path) -> list[Path]:
+    """All that scoring `path` reads, the corpus aside: a run and its logs go together."""
+    first = first_object(path)
+    run = load_run(path) if _is_run(first) else _run_beside(path) if "dialog" in first else None
+    return [path, *filter(None, (run.path, run.logs) if run else ())]
+
+
+def of_texts(replies: Any, data: Data, protocol: Protocol) -> Source:
+    """From a list, a dict by id, a DataFrame or a Series."""
+    table = read_replies(replies, data.columns)
+    model = {"replies_hash": fingerprint([row.reply for row in table.rows])}
+    return _of_table("replies", table, Path("replies"), data, protocol, model)
 
 
 def of_file(path: Path, system: str | None, data: Data, protocol: Protocol) -> Source:
-    start = "".join(head(path)[:1]).strip() if is_json(path) else ""
+    first = first_object(path)
+    system = system or data.columns.reply
     model = {"file": path.name, "file_hash": file_sha256(path)[:16], "system": system}
-    if start == "{" or (start.startswith("{") and '"signature":' in start and '"report":' in start):
+    if _is_run(first):
         return _of_run(load_run(path), data, protocol)
-    if start.startswith("{") and "dialog" in next(read_json_lines(path))[1]:
+    if "dialog" in first:
         return _of_logs(path, model, data, protocol)
     name = path.name.split(".")[0]
-    if not start and is_result_file(path):
+    if not is_json(path) and is_result_file(path):
         systems = read_result_file(path)
         label = system.lower() if system else next(iter(systems)) if len(systems) == 1 else None
         if label not in systems:
             raise EmpathyError(f"{path}: choose a --system from {', '.join(systems)}")
-        rows, model["system"] = systems[label], label
+        table, model["system"] = ReplyTable(systems[label], label), label
         name = name if len(systems) == 1 else f"{name} {label}"
         try:
-            benchmark = data.benchmark()
+            data = replace(data, references=data.benchmark())
         except CorpusMissing:
             if not protocol.native:
                 raise
-            benchmark = benchmarks.of_rows(rows, path)
+            data = replace(data, references=benchmarks.of_rows(table.rows, path))
+    elif is_paper_file(path):
+        table = ReplyTable(read_paper_file(path), "fourth field")
     else:
-        rows, benchmark = reply_rows(path, system), data.benchmark()
-    return Source(name, *_aligned(rows, benchmark, path, protocol), model, [path])
+        table = read_replies(path, replace(data.columns, reply=system))
+    return replace(_of_table(name, table, path, data, protocol, model), files=[path])
 
 
-def _aligned(
-    rows: Sequence[Row], benchmark: Benchmark, path: Path, protocol: Protocol
+def _is_run(first: Mapping[str, Any]) -> bool:
+    """ParlAI's own report counts, so that it is refused for the signature that it lacks."""
+    return isinstance(first.get("report"), dict) or {"signature", "report"} <= first.keys()
+
+
+def _of_table(
+    name: str,
+    table: ReplyTable,
+    path: Path,
+    data: Data,
+    protocol: Protocol,
+    model: Mapping[str, Any],
+) -> Source:
+    benchmark = data.benchmark()
+    matching = replace(data.matching, id_column=table.id_column)
+    alignment = match_rows(table.rows, benchmark, path, matching)
+    examples, fields = _answered(alignment, benchmark, protocol)
+    if table.rivals and all(example.reply in example.references for example in examples):
+        raise EmpathyError(
+            f"{path}: {table.column} holds the references, so {table.rivals[0]} could be the "
+            "reply; name it with --reply-column"
+        )
+    notes = [*_reading_notes(table, alignment), *benchmark.notes]
+    return Source(name, examples, fields, model, notes=notes)
+
+
+def _reading_notes(table: ReplyTable, alignment: Alignment) -> list[str]:
+    matched = f"matched to examples by {alignment.method}"
+    if table.column is None:
+        notes = [f"The replies were {matched}."]
+    else:
+        passed_over = f" (not {', '.join(map(shown, table.rivals))})" if table.rivals else ""
+        notes = [f"The replies were read from {shown(table.column)}{passed_over}, and {matched}."]
+    unused = [column for column in table.rows[0].cells if column and is_id_like(column)]
+    if alignment.method == "order" and unused:
+        notes.append(f"{shown(unused[0])} was not used as an id, so the order is unchecked.")
+    return notes + _ambiguity_notes(alignment)
+
+
+def _ambiguity_notes(alignment: Alignment) -> list[str]:
+    if not alignment.ambiguous:
+        return []
+    return [
+        f"Ambiguous replies, left out as several examples have their context: "
+        f"{len(alignment.ambiguous):,}, first at {alignment.ambiguous[0].place}. Give ids, or "
+        "keep the test order."
+    ]
+
+
+def _answered(
+    alignment: Alignment, benchmark: Benchmark, protocol: Protocol
 ) -> tuple[list[LoggedReply], dict[str, Any]]:
-    found = align(rows, benchmark, path)
+    """The benchmark's examples with their replies, and the signature's fields for the data."""
+    found = alignment.rows
     own = [row.references for row in found.values()]
     has_several = any(len(references) > 1 for references in own)
     is_native = all(own) and text_form(texts[0] for texts in own) is protocol.native
@@ -118,9 +188,9 @@ def _of_run(run: Run, data: Data, protocol: Protocol) -> Source:
         raise EmpathyError(f"{run.path}: holds labels, not replies; empathy_report gives intervals")
     if data.references:
         raise EmpathyError(f"{run.path}: a run brings its own references; give its logs instead")
-    for field, given in (("task", data.task), ("split", data.split)):
-        if given and given != signature.get(field):
-            raise EmpathyError(f"{run.path}: its {field} is {signature.get(field)}, not {given}")
+    for key, given in (("task", data.task), ("split", data.split)):
+        if given and given != signature.get(key):
+            raise EmpathyError(f"{run.path}: its {key} is {signature.get(key)}, not {given}")
     has_own = signature.get("reference_form") == Form.EXPANDED and signature["task"] != "references"
     if has_own and signature.get("protocol") == "moel" != protocol.name:
         raise EmpathyError(
@@ -150,13 +220,13 @@ def _usable(logged: Sequence[LoggedReply], path: Path) -> list[LoggedReply]:
 def _of_logs(path: Path, model: Mapping[str, Any], data: Data, protocol: Protocol) -> Source:
     if not data.references and (run := _run_beside(path)):
         return _of_run(run, data, protocol)
-    logged = list(read_world_logs(path))
+    numbered = list(numbered_world_logs(path))
+    logged = [example for _, example in numbered]
     examples = _usable(logged, path)
-    episodes = [(number, episode["dialog"]) for number, episode in read_json_lines(path)]
-    asked = [(number, pair[0]) for number, dialog in episodes for pair in dialog]
-    if "label_set" in asked[0][1]:
+    asked = next(pair[0] for _, episode in read_json_lines(path) for pair in episode["dialog"])
+    if "label_set" in asked:
         raise EmpathyError(f"{path}: holds labels, not replies; give its run to empathy_report")
-    lines = [number for (number, _), e in zip(asked, logged, strict=True) if e.references]
+    lines = [number for number, example in numbered if example.references]
     rows = [
         Row(
             f"line {n}",
@@ -171,11 +241,12 @@ def _of_logs(path: Path, model: Mapping[str, Any], data: Data, protocol: Protoco
         )
         for n, e in zip(lines, examples, strict=True)
     ]
-    task = asked[0][1].get("id") or DEFAULT_TASK
+    task = asked.get("id") or DEFAULT_TASK
+    notes = []
     if data.references or data.task or benchmarks.corpus_name(task):
-        examples, fields = _aligned_logs(
-            rows, replace(data, task=data.task or task), path, protocol
-        )
+        alignment, benchmark = _aligned_logs(rows, replace(data, task=data.task or task), path)
+        examples, fields = _answered(alignment, benchmark, protocol)
+        notes = _ambiguity_notes(alignment)
     else:
         if all(row.conv_id for row in rows):
             benchmarks.of_rows(rows, path)  # Refuses a repeated turn.
@@ -187,7 +258,8 @@ def _of_logs(path: Path, model: Mapping[str, Any], data: Data, protocol: Protoco
     offered = [e.metrics.get("gold_on_offer", e.metrics.get("accuracy")) for e in logged]
     hits = sum(value for value in offered if isinstance(value, int | float))
     fields["gold_on_offer"] = hits > len(logged) / 2
-    return Source(path.name.split(".")[0], examples, fields, model, [path], evaluated=True)
+    name = path.name.split(".")[0]
+    return Source(name, examples, fields, model, [path], evaluated=True, notes=notes)
 
 
 def _run_beside(logs: Path) -> Run | None:
@@ -198,14 +270,15 @@ def _run_beside(logs: Path) -> Run | None:
     return None
 
 
-def _aligned_logs(
-    rows: Sequence[Row], data: Data, path: Path, protocol: Protocol
-) -> tuple[list[LoggedReply], dict[str, Any]]:
+def _aligned_logs(rows: Sequence[Row], data: Data, path: Path) -> tuple[Alignment, Benchmark]:
+    def aligned(benchmark: Benchmark) -> tuple[Alignment, Benchmark]:
+        return match_rows(rows, benchmark, path, data.matching), benchmark
+
     try:
-        return _aligned(rows, data.benchmark(), path, protocol)
+        return aligned(data.benchmark())
     except EmpathyError:
         if not data.split and not data.references:
             # Logs do not name their split, and `eval_model` takes valid unless told otherwise.
             with suppress(EmpathyError):
-                return _aligned(rows, replace(data, split="valid").benchmark(), path, protocol)
+                return aligned(replace(data, split="valid").benchmark())
         raise

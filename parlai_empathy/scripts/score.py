@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.outputs import check_outputs, closed_pipes_ignored, save_then_print
 from parlai_empathy.teachers import robot_options
 from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
@@ -15,6 +16,15 @@ if TYPE_CHECKING:
     from parlai_empathy.scoring.scorer import Scores
 
 _BREAKDOWN_KEYS = ("p@1,100", "avg_bleu", "rouge_l_f", "bertscore_f", "mean_length")
+#: Flags that are keywords of the same name, by the functions that take them.
+_REFERENCE_OPTIONS = ("context_column", "reference_column", "reference_id_column")
+_REPLY_OPTIONS = (
+    *("retokenize", "language", "strip_markers"),
+    *("reply_column", "id_column", "by_order", "first"),
+)
+_SHARED_OPTIONS = ("bertscore", "resamples", "seed", "no_cuda")
+_ROBOT_DATA_OPTIONS = ("stage", "gold_scenario", "scenarios")
+_ROBOT_OPTIONS = ("all_references", "spice")
 
 
 def add_resampling_flags(group: Any) -> None:
@@ -22,6 +32,32 @@ def add_resampling_flags(group: Any) -> None:
         "--resamples", type=positive_int, default=1000, help="How many bootstrap resamples."
     )
     group.add_argument("--seed", type=int, default=0, help="Seed of the bootstrap.")
+
+
+def _add_table_flags(group: Any) -> None:
+    for flag, meaning in (
+        ("--reply-column", "The replies' column."),
+        ("--id-column", "The replies' column of ids or row numbers. index is pandas' unnamed one."),
+        ("--context-column", "The column of contexts, to match rows by."),
+        ("--reference-id-column", "The references' column of ids."),
+    ):
+        group.add_argument(flag, metavar="NAME", help=meaning)
+    group.add_argument(
+        "--reference-column",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="The references' column. Each further name adds a reference.",
+    )
+    group.add_argument(
+        "--by-order", **SWITCH, default=False, help="Match rows by their order, whatever their ids."
+    )
+    group.add_argument(
+        "--first",
+        type=positive_int,
+        metavar="N",
+        help="The replies answer the first N examples, in order.",
+    )
 
 
 @register_script("empathy_score")
@@ -63,12 +99,25 @@ class EmpathyScore(ParlaiScript):
         )
         group.add_argument("--system", help="One system of a result file, or a table's column.")
         group.add_argument(
+            "--language",
+            metavar="CODE",
+            help="The text's language, such as zh or de. It picks sacrebleu's tokeniser.",
+        )
+        group.add_argument(
+            "--strip-markers",
+            **SWITCH,
+            default=False,
+            help="Take special tokens such as </s>, and leading tags such as [Question], out of "
+            "replies and references, and read _comma_ as a comma.",
+        )
+        group.add_argument(
             "--bertscore",
             nargs="?",
             const="FacebookAI/roberta-large",
             metavar="NAME_OR_FOLDER",
             help="Add BERTScore, with this encoder or else with roberta-large.",
         )
+        group.add_argument("--no-cuda", **SWITCH, default=False, help="Keep BERTScore off the GPU.")
         group.add_argument(
             "--retokenize",
             **SWITCH,
@@ -89,6 +138,7 @@ class EmpathyScore(ParlaiScript):
         )
         parser.add_parlai_data_path(group)
         add_data_flag(group)
+        _add_table_flags(parser.add_argument_group("Where a table's columns are not recognised"))
         group = parser.add_argument_group("With -t empathy_robot, or a run of it")
         group.add_argument("--stage", choices=robot_options.STAGE_CHOICES, help="The one answered.")
         robot_options.add_gold_scenario_flag(group)
@@ -97,64 +147,123 @@ class EmpathyScore(ParlaiScript):
         group.add_argument("--spice", metavar="JAR", help="Add SPICE, with your spice-1.0.jar.")
         return parser
 
+    @closed_pipes_ignored()
     def run(self) -> None:
-        from parlai_empathy.scoring import export_contexts, score
-        from parlai_empathy.scoring.sources import system_names
-
         opt = self.opt
-        data = {
-            "references": [Path(name) for name in opt["references"]] if opt["references"] else None,
-            "task": opt["scored_task"],
-            "split": opt["scored_split"],
-            "data": data_location(opt),
-        }
         if bool(opt["replies"]) == bool(opt["export_contexts"]):
             raise EmpathyError("give either a file of replies, first, or --export-contexts FILE")
-        if _score_robot(opt):
-            return
-        if target := opt["export_contexts"]:
-            print(f"Wrote {export_contexts(target, **data):,} contexts to {target}")
-            return
-        options = {k: opt[k] for k in ("protocol", "bertscore", "retokenize", "resamples", "seed")}
-        names = [] if opt["system"] else system_names(Path(opt["replies"]))
-        for index, system in enumerate(names or [opt["system"]]):
-            scores = score(opt["replies"], system=system, **data, **options)
-            print("\n" * bool(index) + str(scores))
-            if opt["breakdown"]:
-                _print_breakdowns(scores)
-            if opt["report_filename"]:
-                path = Path(opt["report_filename"])
-                if len(names) > 1:
-                    path = path.parent / f"{path.stem}-{_file_safe(system)}{path.suffix}"
-                scores.save(path)
-                print(f"Saved the run to {path}")
+        is_robot = _is_robot(opt)
+        if opt["export_contexts"]:
+            _export(opt, is_robot)
+        else:
+            _score(opt, is_robot)
 
 
-def _score_robot(opt: Any) -> bool:
-    """Whether these were the robot's answers."""
+def _is_robot(opt: Any) -> bool:
+    """Whether these are the robot's answers. A flag of the other kind of task is refused."""
     from parlai_empathy.robot.stages import TASK
-    from parlai_empathy.scoring.robot import export_inputs, robot_run, score_robot
+    from parlai_empathy.scoring.robot import robot_run
 
     task = opt["scored_task"]
     is_robot = task == TASK or bool(not task and opt["replies"] and robot_run(Path(opt["replies"])))
-    own = ("stage", "gold_scenario", "scenarios", "all_references", "spice")
-    others = ("system", "retokenize", "breakdown", *["protocol"] * (opt["protocol"] != "standard"))
-    if odd := [name for name in (others if is_robot else own) if opt[name]]:
-        raise EmpathyError(f"--{odd[0].replace('_', '-')} is {'not ' * is_robot}for -t {TASK}")
-    if not is_robot:
-        return False
-    data = {"split": opt["scored_split"], "data": data_location(opt)}
-    data |= {key: opt[key] for key in own[:3]}
-    if target := opt["export_contexts"]:
-        print(f"Wrote {export_inputs(Path(target), **data):,} inputs to {target}")
-        return True
-    options = {key: opt[key] for key in (*own[3:], "bertscore", "resamples", "seed")}
-    references = [Path(name) for name in opt["references"] or ()]
-    print(scores := score_robot(opt["replies"], references=references, **data, **options))
-    if opt["report_filename"]:
-        scores.save(opt["report_filename"])
-        print(f"Saved the run to {opt['report_filename']}")
-    return True
+    foreign = [*_ROBOT_DATA_OPTIONS, *_ROBOT_OPTIONS]
+    if is_robot:
+        foreign = ["system", "breakdown", *_REPLY_OPTIONS, *_REFERENCE_OPTIONS]
+        if opt["protocol"] != "standard":
+            foreign.append("protocol")
+    if given := [name for name in foreign if opt[name]]:
+        raise EmpathyError(f"--{given[0].replace('_', '-')} is {'not ' * is_robot}for -t {TASK}")
+    return is_robot
+
+
+def _options(opt: Any, *groups: tuple[str, ...]) -> dict[str, Any]:
+    named = {name: opt[name] for group in groups for name in group}
+    return {"split": opt["scored_split"], "data": data_location(opt), **named}
+
+
+def _reference_files(opt: Any) -> list[Path]:
+    return [Path(name) for name in opt["references"] or ()]
+
+
+def _check_outputs(opt: Any, outputs: list[Path]) -> None:
+    from parlai_empathy.scoring.sources import input_files
+
+    replies = input_files(Path(opt["replies"])) if opt["replies"] else []
+    inputs = [*replies, *_reference_files(opt), opt["scenarios"], opt["spice"]]
+    check_outputs(outputs, inputs, data_location(opt))
+
+
+def _export(opt: Any, is_robot: bool) -> None:
+    from parlai_empathy.scoring import export_contexts
+    from parlai_empathy.scoring.robot import export_inputs
+
+    target = Path(opt["export_contexts"])
+    _check_outputs(opt, [target])
+    if is_robot:
+        count = export_inputs(target, **_options(opt, _ROBOT_DATA_OPTIONS))
+    else:
+        count = export_contexts(
+            target,
+            references=_reference_files(opt) or None,
+            task=opt["scored_task"],
+            **_options(opt, _REFERENCE_OPTIONS),
+        )
+    print(printable(f"Wrote {count:,} {'inputs' if is_robot else 'contexts'} to {target}"))
+
+
+def _score(opt: Any, is_robot: bool) -> None:
+    from parlai_empathy.scoring.scorer import replies_path
+    from parlai_empathy.scoring.sources import system_names
+
+    is_named = is_robot or opt["system"] or opt["reply_column"]
+    systems = ([] if is_named else system_names(Path(opt["replies"]))) or [opt["system"]]
+    paths = _run_paths(opt["report_filename"], systems)
+    _check_outputs(opt, [*paths, *map(replies_path, paths)])
+    results = [_robot_scores(opt) if is_robot else _scores(opt, system) for system in systems]
+
+    def save() -> None:
+        for scores, path in zip(results, paths, strict=False):
+            scores.save(path)
+
+    def show() -> None:
+        for index, scores in enumerate(results):
+            print("\n" * bool(index) + str(scores))
+            if opt["breakdown"]:
+                _print_breakdowns(scores)
+
+    save_then_print(save, show)
+    for path in paths:
+        print(printable(f"Saved the run to {path}"))
+
+
+def _scores(opt: Any, system: str | None) -> Any:
+    from parlai_empathy.scoring import score
+
+    return score(
+        opt["replies"],
+        references=_reference_files(opt) or None,
+        protocol=opt["protocol"],
+        task=opt["scored_task"],
+        system=system,
+        **_options(opt, _REPLY_OPTIONS, _REFERENCE_OPTIONS, _SHARED_OPTIONS),
+    )
+
+
+def _robot_scores(opt: Any) -> Any:
+    from parlai_empathy.scoring.robot import score_robot
+
+    options = _options(opt, _ROBOT_DATA_OPTIONS, _ROBOT_OPTIONS, _SHARED_OPTIONS)
+    return score_robot(opt["replies"], references=_reference_files(opt), **options)
+
+
+def _run_paths(name: str | None, systems: list[str]) -> list[Path]:
+    """One for each system, or none where nothing is to be saved."""
+    if not name:
+        return []
+    path = Path(name)
+    if len(systems) == 1:
+        return [path]
+    return [path.parent / f"{path.stem}-{_file_safe(system)}{path.suffix}" for system in systems]
 
 
 def _file_safe(name: str) -> str:

@@ -139,11 +139,13 @@ def test_the_first_bad_row_is_named(tmp_path, records, change, message):
     assert "line 3" in str(raised.value)
 
 
-def test_numbered_rows_must_be_in_order(tmp_path, replies, expected):
+def test_numbered_rows_go_by_their_numbers(tmp_path, replies, expected):
     records = [{"id": n, "reply": reply} for n, reply in enumerate(replies)]
     assert scored(write(tmp_path / "a.jsonl", records)).figures == expected
     records[7], records[8] = records[8], records[7]
-    with pytest.raises(EmpathyError, match="line 8: the id is '8'"):
+    assert scored(write(tmp_path / "a.jsonl", records)).figures == expected
+    records[7]["id"] = 7
+    with pytest.raises(EmpathyError, match="is not in empathy_sample test"):
         scored(write(tmp_path / "a.jsonl", records))
 
 

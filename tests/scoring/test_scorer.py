@@ -65,7 +65,8 @@ def test_conversations_can_be_the_references(sample_folder, replies):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("tokeniser", TOKENISERS)
 def test_tokenised_replies_score_as_the_raw_ones_do(replies, protocol, tokeniser):
-    tokenised = [" ".join(TOKENISERS[tokeniser](reply.lower())) for reply in replies]
+    texts = replies if protocol == "paper" else map(str.lower, replies)  # `paper` keeps case.
+    tokenised = [" ".join(TOKENISERS[tokeniser](text)) for text in texts]
     raw, mended = (score(r, task="empathy_sample", protocol=protocol) for r in (replies, tokenised))
     assert mended.signature["reply_form"] == "tokenised"
     assert "tokenised" in " ".join(mended.notes)

@@ -53,7 +53,9 @@ def test_logs_without_ids_are_matched_by_context(run, tmp_path):
         del asked["conv_id"], asked["turn"]
     path = tmp_path / "stock.jsonl"
     path.write_text("\n".join(map(json.dumps, episodes)))
-    assert score(path).figures == score(run).figures
+    figures = score(path).figures
+    assert figures.items() <= score(run).figures.items()
+    assert {*REPLY_KEYS, *RANKING_KEYS} <= figures.keys()
     path.write_text("\n".join(map(json.dumps, episodes + episodes[:1])))
     with pytest.raises(EmpathyError, match="line 33: repeats line 1"):
         score(path, split="valid")

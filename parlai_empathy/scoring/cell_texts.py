@@ -1,0 +1,92 @@
+"""The text in a cell, which may be a list or an API's whole answer, or spell one as a string."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+_STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+#: As Python or NumPy prints one. NumPy puts no commas, so literal_eval would join the texts.
+_LIST_OF_STRINGS = re.compile(rf"[\[(]\s*+(?:{_STRING}\s*+,?\s*+)++[\])]")
+#: The way down to the text in the answers of OpenAI, Anthropic, Gemini and transformers.
+_WRAPPERS = (
+    *("body", "result", "choices", "candidates", "message", "output", "content", "parts"),
+    *("generated_text", "text", "response", "reply"),
+)
+_THOUGHT_TYPES = ("reasoning", "thinking", "redacted_thinking")
+
+
+def literal(text: str) -> Any:
+    """The list or dict that a table spells as JSON or Python does; any other text as it is."""
+    spelt = text.strip()
+    if not spelt.startswith(("[", "{", "(")) or not spelt.endswith(("]", "}", ")")):
+        return text
+    try:
+        value = json.loads(spelt)
+    except (ValueError, RecursionError):
+        if _LIST_OF_STRINGS.fullmatch(spelt):
+            value = [python_literal(string) for string in re.findall(_STRING, spelt)]
+        else:
+            value = python_literal(spelt)
+    is_structure = isinstance(value, dict) or (
+        isinstance(value, list) and all(isinstance(item, str | list | dict) for item in value)
+    )
+    return value if is_structure else text
+
+
+def python_literal(text: str) -> Any:
+    """None for text that is no literal."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of backslashes in the text.
+            return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def reply_text(cell: Any) -> str:
+    """The one text in a cell. Without one, a ValueError says what the cell is."""
+    cell = _plain(cell)
+    while not isinstance(cell, str):
+        if isinstance(cell, Mapping):
+            cell = _unwrapped(cell)
+        elif isinstance(cell, list | tuple):
+            items = [item for item in cell if not _is_thought(item)]
+            if len(items) != 1:
+                raise ValueError(f"list of {len(items)}, not one text")
+            cell = items[0]
+        elif cell is None:
+            raise ValueError("missing")
+        else:
+            raise ValueError(f"{type(cell).__name__}, not text")
+    return cell
+
+
+def listed_texts(cell: Any) -> list[str] | None:
+    """The texts of a cell of references or utterances; None if it holds anything else."""
+    cell = literal(cell) if isinstance(cell, str) else _plain(cell)
+    items = cell if isinstance(cell, list | tuple) else [] if cell is None else [cell]
+    texts = [item.get("content") if isinstance(item, Mapping) else item for item in items]
+    if not all(isinstance(text, str) for text in texts):
+        return None
+    return [text for text in map(str, texts) if text.strip()]
+
+
+def _plain(cell: Any) -> Any:
+    return cell.tolist() if hasattr(cell, "tolist") else cell
+
+
+def _unwrapped(answer: Mapping[str, Any]) -> Any:
+    if answer.get("error") or answer.get("status_code", 200) != 200:
+        raise ValueError("a failed request")
+    name = next((name for name in _WRAPPERS if name in answer), None)
+    if name is None:
+        raise ValueError(f"an object with no text, only {', '.join(map(str, answer))[:80]}")
+    return answer[name]
+
+
+def _is_thought(item: Any) -> bool:
+    return isinstance(item, Mapping) and (
+        item.get("type") in _THOUGHT_TYPES or item.get("thought") is True
+    )
