@@ -19,6 +19,8 @@ def as_whole_number(text: str) -> int | None:
     text = unicodedata.normalize("NFKC", text).strip()
     if not _WHOLE.fullmatch(text):
         return None
+    if text.isdecimal():  # Most cells, and several times faster.
+        return int(text)
     number = Decimal(text.replace(",", "."))
     return int(number) if number == int(number) else None
 

@@ -151,7 +151,12 @@ def _parts(
         yield header, [record for record in records if record[1] != [header_line.strip('"')]]
         return
     part: Records = []
+    # Any header holds this word. Looking for it is far quicker than making names of every cell.
+    word = max((word for name in required for word in name.split("_")), key=len, default="")
     for number, fields in records:
+        if word not in "".join(fields).lower():
+            part.append((number, fields))
+            continue
         names = [column_name(text) if len(text) < len(header_line) else text for text in fields]
         shared = set(columns).intersection(names)
         if len(shared) == len(columns) == sum(map(bool, names)):

@@ -22,7 +22,7 @@ from parlai_empathy.corpora.textfiles import (
     read_lines,
     starts_json_objects,
 )
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
 
 _HEAD_LINES = 20
 _PARLAI_TEXT = re.compile(r"(?:^|\t)text:")
@@ -68,8 +68,8 @@ def read(path: Path, columns: PairColumns | None = None) -> list[Conversation]:
     if unanswered:
         _log.warning(
             f"{path}: {len(unanswered):,} of {len(conversations):,} conversations end with the "
-            f"user's message, first {unanswered[0].id}. With no gold reply, such a message is "
-            "not answered or scored."
+            f"user's message, first {printable(unanswered[0].id)}. With no gold reply, such a "
+            "message is not answered or scored."
         )
     return conversations
 
@@ -101,7 +101,8 @@ def _of_table(path: Path, columns: PairColumns) -> list[Conversation]:
         if required or (chats and len(header) > 1):
             rows = read_table(path, required or chats)
             return _of_records(path, [(row.line, row.values) for row in rows], columns)
-    raise _unknown_columns(path, max(headers, key=len, default=[]), columns)
+    widest: list[str] = max(headers, key=len, default=[])
+    raise _unknown_columns(path, widest, columns)
 
 
 def _unknown_columns(path: Path, names: Iterable[str], columns: PairColumns) -> EmpathyError:
@@ -182,17 +183,26 @@ def _with_distinct_ids(
 def _chat_conversations(
     path: Path, records: Iterable[_Record]
 ) -> Iterator[tuple[int, Conversation]]:
+    blank_lines = []
     for number, record in records:
         try:
-            if (messages := _messages(record)) is None:
+            messages = _messages(record)
+            if messages is None or not (messages or "dialog" in record):
                 raise EmpathyError(f"{path}, line {number}: {_EXPECTED}")
             is_parlai = "dialog" in record and not any(isinstance(m, dict) for m in messages)
-            turns = _parlai_dialog_turns(messages) if is_parlai else chat_turns(messages)
+            turns = list(_parlai_dialog_turns(messages) if is_parlai else chat_turns(messages))
+            if not is_parlai:
+                blank_lines += [number for _, text, _ in turns if not text.strip()]
             yield number, joined_conversation(turns, record)
         except ValueError as error:
             raise EmpathyError(f"{path}, line {number}: {error}") from error
         except (KeyError, TypeError, AttributeError) as error:
             raise EmpathyError(f"{path}, line {number}: {_EXPECTED}") from error
+    if blank_lines:
+        _log.warning(
+            f"{path}: messages without text are left out ({len(blank_lines):,}, first in the chat "
+            f"on line {blank_lines[0]}), which may join the other side's messages around them."
+        )
 
 
 def _parlai_dialog_turns(dialog: list[list[dict[str, Any]]]) -> Iterator[Turn]:

@@ -6,7 +6,7 @@ from typing import Any
 from parlai.utils.misc import warn_once
 
 from parlai_empathy.corpora.conversation import Example
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.teachers.options import is_given
 
 _SOURCES = ("file", "drawn")
@@ -55,7 +55,7 @@ class CandidateLists:
             return
         self._drawn += 1
         if self._uses_file and example.candidates:
-            self._without_gold.append(f"turn {example.turn} of {example.conv_id}")
+            self._without_gold.append(f"turn {example.turn} of {printable(example.conv_id)}")
 
     def warn(self, split: str) -> None:
         place, turns = f"{self._task}, {split}", self._listed + self._drawn

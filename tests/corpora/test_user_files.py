@@ -134,3 +134,14 @@ def test_a_list_without_its_gold_reply_does_not_refuse_the_file(tmp_path):
     (tmp_path / "a.txt").write_text("text:a\tlabels:b\tlabel_candidates:c|d\n")
     [example] = listener_examples(read(tmp_path / "a.txt"))
     assert (example.reply, example.candidates) == ("b", ("c", "d"))
+
+
+def test_a_warning_spells_out_an_ids_escape_sequences(tmp_path, caplog):
+    pairs(tmp_path, "a.jsonl", json.dumps({"id": "\x1b[2J", "messages": MESSAGES[:1]}))
+    assert r"first \x1b[2J" in caplog.text
+
+
+def test_a_blank_message_is_counted_and_said(tmp_path, caplog):
+    line = chat(("user", "a"), ("assistant", "b"), ("user", None), ("assistant", "c"))
+    assert pairs(tmp_path, "a.jsonl", line) == [(("a",), "b c")]
+    assert "without text are left out (1, first in the chat on line 1)" in caplog.text
