@@ -44,6 +44,7 @@ setup(
         "safetensors",
         "sacrebleu>=2.4,<3",
         "rouge-score",
+        "filelock",
         "glin-profanity>=4.1,<5",
         "jinja2",
         "nltk",

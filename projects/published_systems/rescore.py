@@ -8,7 +8,6 @@ from pathlib import Path
 from parlai_empathy.corpora.location import DataLocation
 from parlai_empathy.files import write_text
 from parlai_empathy.metrics.intervals import Estimate
-from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.report.formats import to_csv, to_markdown
 from parlai_empathy.report.tables import HEADINGS
 from parlai_empathy.scoring import compare, score
@@ -83,17 +82,6 @@ def differences(comparison: Comparison) -> Grid:
     return Grid(f"Differences on the {comparison.examples:,} shared examples", columns, rows)
 
 
-def across_protocols(files: dict[str, tuple[Path, str | None]]) -> Grid:
-    keys = ("avg_bleu", "corpus_bleu_4", "rouge_l_f", "dist_1", "dist_2", "mean_length")
-    rows = []
-    for name, (path, system) in files.items():
-        for protocol in PROTOCOLS:
-            figures = score(path, system=system, protocol=protocol).figures
-            rows.append([name, protocol, *(Estimate(figures[key].value) for key in keys)])
-    columns = ["Replies", "Protocol", *(HEADINGS[key] for key in keys)]
-    return Grid("The same replies under each protocol", columns, rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", type=Path, help="Our runs on ED's test set, with logs.")
@@ -118,11 +106,10 @@ def main() -> None:
         own_examples(scored, "Each on its own examples", ("corpus_bleu_4", "dist_1", "dist_2")),
         *(grid for comparison in comparisons for grid in ranking(comparison)),
         own_examples(scored, "Kinds of reply, in percent", SHARES),
-        across_protocols({name: files[name] for name in (*ours, "moel", "mime-beam")}),
     ]
     heading = (
         "# Results\n\nWritten by `rescore.py`. Every figure is measured from the replies, with "
-        "`--protocol moel` unless a protocol is named. In brackets: 95% intervals.\n"
+        "`--protocol moel`. In brackets: 95% intervals.\n"
     )
     write_text(args.out / "results.md", "\n".join([heading, *map(to_markdown, grids)]))
     tables = "\n".join(to_csv(differences(comparison)) for comparison in comparisons)

@@ -1,0 +1,51 @@
+"""Score the same replies under each protocol, to show how far the protocol alone moves a figure."""
+
+import argparse
+from pathlib import Path
+
+from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.files import write_text
+from parlai_empathy.metrics.intervals import Estimate
+from parlai_empathy.metrics.protocols import PROTOCOLS
+from parlai_empathy.report.formats import to_markdown
+from parlai_empathy.report.tables import HEADINGS
+from parlai_empathy.scoring import score
+from parlai_empathy.scoring.display import Grid
+
+#: Each set of replies: its file under system_outputs, and its label there.
+SYSTEMS = {
+    "ed-paper": ("ed_paper/retrieved_split_normal_transformer_test.txt", None),
+    "moel": ("moel/generation_result.txt", "moe"),
+    "mime-beam": ("mime/output.txt", "beam"),
+}
+KEYS = ("avg_bleu", "corpus_bleu_4", "rouge_l_f", "dist_1", "dist_2", "mean_length")
+
+
+def across_protocols(files: dict[str, tuple[Path, str | None]]) -> Grid:
+    rows = []
+    for name, (path, system) in files.items():
+        for protocol in PROTOCOLS:
+            figures = score(path, system=system, protocol=protocol).figures
+            rows.append([name, protocol, *(Estimate(figures[key].value) for key in KEYS)])
+    columns = ["Replies", "Protocol", *(HEADINGS[key] for key in KEYS)]
+    return Grid("The same replies under each protocol", columns, rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="*", type=Path, help="Our runs on ED's test set, with logs.")
+    parser.add_argument("--out", type=Path, default=Path(__file__).with_suffix(".md"))
+    args = parser.parse_args()
+    root = DataLocation.of().root
+    if root is None or not (root / "system_outputs").is_dir():
+        parser.error("set EMPATHY_DATA to a folder with system_outputs; see README.md")
+    files = {f"ours-{path.stem}": (path, None) for path in args.runs}
+    files |= {n: (root / "system_outputs" / file, label) for n, (file, label) in SYSTEMS.items()}
+    heading = (
+        "# Protocols\n\nWritten by `protocols.py`. Every figure is measured from the replies.\n"
+    )
+    write_text(args.out, "\n".join([heading, to_markdown(across_protocols(files))]))
+
+
+if __name__ == "__main__":
+    main()
