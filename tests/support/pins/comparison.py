@@ -11,10 +11,30 @@ GONE = "<gone>"
 
 
 class Correction(NamedTuple):
-    #: The pin's name, then the keys that lead to the value. The value may be a whole object.
+    """New values for some keys of one pinned object."""
+
+    #: The pin's name, then the keys that lead to the object.
     path: tuple[str, ...]
-    value: Any
+    values: dict[str, Any]
     reason: str
+
+    def applied(self, pins):
+        pins = copy.deepcopy(pins)
+        if (pinned := value_at(pins, self.path)) != GONE:
+            pinned.update(self.values)
+        return pins
+
+
+class Resigning(NamedTuple):
+    """New text for a signature's `metrics`. A stored file keeps the text that it was given."""
+
+    then: str
+    now: str
+    reason: str
+
+    def applied(self, pins):
+        computed = json.dumps({name: pin for name, pin in pins.items() if name != "stored"})
+        return pins | json.loads(computed.replace(self.then, self.now))
 
 
 def is_same(path, then, now):
@@ -27,6 +47,13 @@ def is_same(path, then, now):
     if isinstance(then, int | float) and isinstance(now, int | float):
         return math.isclose(then, now, rel_tol=1e-6, abs_tol=1e-9)
     return then == now
+
+
+def is_close(path, then, now):
+    """As `is_same`, for a network's outputs: processors differ more in single precision."""
+    if isinstance(then, float) and isinstance(now, float):
+        return math.isclose(then, now, rel_tol=1e-4, abs_tol=1e-4)
+    return is_same(path, then, now)
 
 
 def is_extended(path, then, now):
@@ -63,8 +90,6 @@ def value_at(pins, path):
 
 
 def corrected(pins, corrections):
-    pins = copy.deepcopy(pins)
-    for path, value, _ in corrections:
-        if value_at(pins, path) != GONE:
-            value_at(pins, path[:-1])[path[-1]] = value
+    for correction in corrections:
+        pins = correction.applied(pins)
     return pins

@@ -64,7 +64,7 @@ def _member(value):
     return _call(value) if inspect.isroutine(value) else plain(value)
 
 
-def _class(kind, members):
+def described_class(kind, members):
     # An enumeration's parameters are Python's own, and differ between its versions.
     described = {} if isinstance(kind, EnumType) else _call(kind)
     described["<bases>"] = sorted(b.__name__ for b in kind.__mro__[1:-1] if _is_public(b.__name__))
@@ -101,7 +101,9 @@ def _module(module, names):
     for name, members in names.items():
         if hasattr(module, name):
             value = getattr(module, name)
-            described[name] = _class(value, members) if inspect.isclass(value) else _member(value)
+            described[name] = (
+                described_class(value, members) if inspect.isclass(value) else _member(value)
+            )
     return described
 
 
