@@ -38,6 +38,7 @@ _REQUIRED = ("task", "kind", "split", "corpus_hash", "roles", "mutators", "refer
 _BEARS_ON = {
     "candidates": RANKING_KEYS,
     "candidate_seed": RANKING_KEYS,
+    "lists_without_gold": RANKING_KEYS,
     "gold_on_offer": (*REPLY_KEYS, *BERTSCORE_KEYS),
     "bertscore": (*BERTSCORE_KEYS, "bertscore_f_mean", "bertscore_f_best"),
     "language": (*REPLY_KEYS, *BERTSCORE_KEYS),
