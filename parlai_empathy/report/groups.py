@@ -9,7 +9,7 @@ from typing import Any
 
 from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.replies import REPLY_KEYS
-from parlai_empathy.report.outdated import has_older_metrics, outdated_figures_note, rescored_note
+from parlai_empathy.report.outdated import has_older_metrics, older_metrics_note
 from parlai_empathy.runs import Run, load_run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparability import GOLD_SENSITIVE, conflict, run_names
@@ -28,6 +28,8 @@ class Entry:
     figures: Mapping[str, Estimate]
     answers: Answers | None = None
     note: str = ""
+    #: The metrics that the run was saved with, if it was scored again with today's.
+    rescored_from: str | None = None
 
     @property
     def signature(self) -> Mapping[str, Any]:
@@ -41,20 +43,6 @@ class Entry:
     @property
     def has_intervals(self) -> bool:
         return any(figure.low is not None for figure in self.figures.values())
-
-    @property
-    def notes(self) -> list[str]:
-        """What a reader must know wherever the figures are shown."""
-        notes = [self.note]
-        if self.is_outdated:
-            notes.append(outdated_figures_note(self.name, self.run))
-        if skipped := self.signature.get("skipped"):
-            coverage = self.signature.get("coverage", "unknown")
-            notes.append(
-                f"{self.name}: examples skipped, as its model always failed on them: "
-                f"{len(skipped)} (coverage {coverage})."
-            )
-        return [note for note in notes if note]
 
     def is_comparable(self, key: str) -> bool:
         return not (self.signature.get("gold_on_offer") and key in GOLD_SENSITIVE)
@@ -81,6 +69,22 @@ def load_groups(paths: Sequence[Path]) -> list[Group]:
                 groups.append(group := [])
             group.append(entry)
     return [Group(_title(group, groups), group) for group in groups]
+
+
+def notes_on(entries: Sequence[Entry]) -> list[str]:
+    """Give what a reader must know wherever these runs' figures are shown."""
+    notes = [entry.note for entry in entries if entry.note]
+    older: dict[tuple[str, bool], list[str]] = {}
+    for entry in entries:
+        if entry.rescored_from or entry.is_outdated:
+            settings = entry.rescored_from or str(entry.signature["metrics"])
+            older.setdefault((settings, not entry.is_outdated), []).append(entry.name)
+        if skipped := entry.signature.get("skipped"):
+            notes.append(
+                f"{entry.name}: examples skipped, as its model always failed on them: "
+                f"{len(skipped)} (coverage {entry.signature.get('coverage', 'unknown')})."
+            )
+    return notes + [older_metrics_note(names, *key) for key, names in older.items()]
 
 
 def _conflict(first: Entry, second: Entry) -> str | None:
@@ -152,8 +156,8 @@ def _entry_from_logs(name: str, run: Run, figures: dict[str, Estimate]) -> Entry
         figures |= {k: e for k, e in estimates(answers, *sampling).items() if k in figures}
     if not is_corrected:
         return Entry(name, run, figures, answers)
-    note = rescored_note(name, run)
-    return Entry(name, replace(run, signature=answers.signature), figures, answers, note)
+    rescored = replace(run, signature=answers.signature)
+    return Entry(name, rescored, figures, answers, rescored_from=run.signature["metrics"])
 
 
 def _title(group: Sequence[Entry], groups: Sequence[Sequence[Entry]]) -> str:

@@ -1,13 +1,17 @@
 """Recognise runs whose saved figures follow metrics that were corrected since."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from parlai_empathy.metrics.protocols import correction
 from parlai_empathy.metrics.robot import metric_settings
 from parlai_empathy.robot.stages import KIND as ROBOT
-from parlai_empathy.runs import Run
-from parlai_empathy.scoring.answers import outdated_note
+
+_RESCORED = "The figures here are from scoring the logs again."
+_APART = (
+    "Such a run stands apart from newer ones until it is evaluated again, or empathy_score "
+    "scores its whole logs."
+)
 
 
 def has_older_metrics(signature: Mapping[str, Any]) -> bool:
@@ -20,17 +24,9 @@ def has_older_metrics(signature: Mapping[str, Any]) -> bool:
     return correction(settings) is not None
 
 
-def rescored_note(name: str, run: Run) -> str:
-    return f"{_cause(name, run)} The figures here are from scoring it again."
-
-
-def outdated_figures_note(name: str, run: Run) -> str:
-    return (
-        f"{_cause(name, run)} It stands apart from newer runs until it is evaluated again, or "
-        "empathy_score scores its whole logs."
-    )
-
-
-def _cause(name: str, run: Run) -> str:
-    """Say what was corrected, under `name`: a run's name in a report can differ from its file's."""
-    return name + (outdated_note(run).removeprefix(run.name) or ": was saved with older metrics.")
+def older_metrics_note(names: Sequence[str], settings: object, is_rescored: bool) -> str:
+    """Name the runs that were saved with `settings`, and say which figures are shown."""
+    corrected = correction(settings)
+    fault = f", which {corrected[1]}" if corrected else ""
+    outcome = _RESCORED if is_rescored else _APART
+    return f"Saved with older metrics{fault}: {', '.join(names)}. {outcome}"

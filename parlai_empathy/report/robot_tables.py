@@ -12,7 +12,7 @@ from parlai_empathy.metrics.robot import (
     MATCHES,
     constant_part,
 )
-from parlai_empathy.report.groups import Entry, Group
+from parlai_empathy.report.groups import Entry, Group, notes_on
 from parlai_empathy.report.tables import GroupTables, coverage_of
 from parlai_empathy.robot.benchmark import input_name
 from parlai_empathy.robot.constant import constant_name
@@ -67,8 +67,7 @@ class RobotTables(GroupTables):
 
     def leaderboards(self) -> Iterator[Grid]:
         first = self.entries[0].signature
-        notes = ["In brackets: 95% intervals, by item."]
-        notes += [note for entry in self.entries for note in entry.notes]
+        notes = ["In brackets: 95% intervals, by item.", *notes_on(self.entries)]
         coverages = {(e.signature.get("examples"), *coverage_of(e)) for e in self.entries}
         if self._is_cut or len(coverages) > 1:
             notes.append("The runs cover different items, so this table is no ranking.")

@@ -8,7 +8,7 @@ from typing import Any
 from parlai_empathy.metrics.figures import CLASS_KEYS
 from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.signature import signature_line
-from parlai_empathy.report.groups import Entry, Group
+from parlai_empathy.report.groups import Entry, Group, notes_on
 from parlai_empathy.report.published import published_figures
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import Answers
@@ -169,11 +169,7 @@ class GroupTables:
             [e.name, counts[e.name], *(_cell(e, key, figures[e.name]) for key in keys)]
             for e in entries
         ]
-        notes = [
-            note,
-            *(text for entry in entries for text in entry.notes),
-            fairness_note(self.shared),
-        ]
+        notes = [note, *notes_on(entries), fairness_note(self.shared)]
         if any(entry.answers or entry.has_intervals for entry in entries):
             notes.insert(0, "In brackets: 95% intervals, by conversation.")
         if bare := [e.name for e in entries if not (e.answers or e.has_intervals or e.note)]:

@@ -1,11 +1,13 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.train_model import TrainModel
 
+from parlai_empathy.benchmark import runner
 from parlai_empathy.benchmark.recipe import load_recipe, select
 from parlai_empathy.benchmark.runner import commands, run_path, run_rows
 from parlai_empathy.errors import EmpathyError
@@ -51,6 +53,17 @@ def test_it_goes_past_a_failed_row_and_then_skips_the_finished(recipe, tmp_path,
     EmpathyBenchmark.main(recipe=recipe, budget="smoke", out=moved, row="reused")
     assert capsys.readouterr().out.count("(done already)") == 3
     assert (moved / "report.html").exists()
+
+
+def test_the_tables_are_printed_even_if_saving_them_fails(request, tmp_path, monkeypatch, capsys):
+    released = request.config.rootpath / "tests/fixtures/release_a31b2ac/stored"
+    out = shutil.copytree(released / "benchmark", tmp_path / "out")
+    # The name is taken after it was checked, as a disk might fill while the rows run.
+    monkeypatch.setattr(runner, "run_rows", lambda *_: (out / "results.md").mkdir())
+    with pytest.raises(EmpathyError, match="results.md: cannot write"):
+        EmpathyBenchmark.main(recipe=released / "recipe.toml", budget="smoke", out=out)
+    accuracy = json.loads((out / "linear.json").read_text())["report"]["accuracy"]
+    assert re.search(rf"\| linear .*\| {accuracy:.4f} ", capsys.readouterr().out)
 
 
 def test_a_killed_row_is_taken_up_at_its_step(recipe, tmp_path):

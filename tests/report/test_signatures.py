@@ -65,7 +65,7 @@ def test_an_older_run_with_logs_is_scored_again_beside_new_ones(saved):
     board = table(by_title, "Leaderboard")
     old, new = (re.search(rf"\| {name} (\|.*)", board)[1] for name in ("old", "new"))
     assert old == new and "99.00" not in board and "do not give" not in board
-    assert "old: was saved with older metrics" in board and "scoring it again" in board
+    assert re.search("older metrics, which ignored case[^:]*: old. .*scoring the logs again", board)
     assert "case:lower" not in table(by_title, "Signatures")
 
 
@@ -93,7 +93,7 @@ def test_a_released_run_is_shown_as_it_is_saved_or_says_why_not(tmp_path, name, 
     text = "".join(tables(run.path).values())
     is_rescored = has_logs and "protocol" in run.signature
     assert (entry.answers is not None) == has_logs
-    assert ("scoring it again" in text) == is_rescored
+    assert ("scoring the logs again" in text) == is_rescored
     is_apart = name != "labels" and not is_rescored
     assert ("older metrics" in group.title) == ("stands apart" in text) == is_apart
     if not is_rescored:
