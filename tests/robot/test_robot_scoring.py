@@ -127,7 +127,7 @@ def test_a_missing_answer_scores_0(home, tmp_path):
             "line 2: data_idx '6' is no item; they go from 0 to 5",
         ),
         ("a.txt", "a\nb\n", "2 answers for 6 items"),
-        ("a.txt", "data_idx,response\n" + "0,a\n" * 5, "is a table"),
+        ("a.txt", "data_idx,said\n" + "0,a\n" * 5, "is a table"),
         ("a.jsonl", '{"data_idx": 0, "response": 3}', 'line 1: "response" is missing, or is not'),
     ],
 )
