@@ -23,7 +23,7 @@ _MODELS = {
     "generator": f"{_LISTENER} -m empathy/generator --base-model gpt2",
 }
 _STOPPED = f"{_LISTENER} -m empathy/retriever --encoder bert -mf models/stopped"
-_CONTEXT = "I feel lonely about my job.\nWhat made you lonely?\nThey said no."
+_CONTEXT = "I feel lonely about my job.\nWhat made you lonely?\nThey said a short walk. I am weary."
 _REPLIES = ("So you are lonely.", "try a short walk", "What made you proud?")
 
 
