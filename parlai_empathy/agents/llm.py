@@ -11,7 +11,6 @@ from parlai.utils.misc import warn_once
 from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
 from parlai_empathy.agents.llm_options import (
     add_llm_flags,
-    add_skip_flag,
     llm_settings,
     llm_templates,
     whole_number,
@@ -27,7 +26,7 @@ from parlai_empathy.models.llm.shots import label_shots, reply_shots
 from parlai_empathy.models.llm.templates import Shot
 from parlai_empathy.robot.prompts import parse_answer, robot_shots, stage_prompt
 from parlai_empathy.robot.stages import TASK as ROBOT_TASK
-from parlai_empathy.teachers.options import data_location, split_task
+from parlai_empathy.teachers.options import SWITCH, data_location, split_task
 
 _WARNINGS = {
     "llm_shortened": "Some prompts were too long, and were shortened; llm_shortened has the share.",
@@ -43,7 +42,14 @@ class LLMAgent(EmpathyAgent):
     @classmethod
     def add_flags(cls, group: Any) -> None:
         add_llm_flags(group)
-        add_skip_flag(group)
+        group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
+        group.add_argument(
+            "--llm-skip-failures",
+            **SWITCH,
+            default=False,
+            help="Go on without an example that always fails. It is in no figure, and the "
+            "signature names it.",
+        )
         group.add_argument(
             "--shots", type=whole_number, default=0, help="Worked examples, from the train split."
         )

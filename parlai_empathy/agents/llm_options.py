@@ -59,7 +59,6 @@ def add_llm_flags(group: Any) -> None:
         "changes some answers. Defaults to float32 on a CPU, and the weights' own on a GPU, "
         "and falls back to that where the model cannot run in the one asked for.",
     )
-    group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
     group.add_argument(
         "--llm-dry-run",
         **SWITCH,
@@ -82,17 +81,8 @@ def add_llm_flags(group: Any) -> None:
     )
 
 
-def add_skip_flag(group: Any) -> None:
-    """Only for a command that keeps a `Completion.failed` out of its figures, and says so."""
-    group.add_argument(
-        "--llm-skip-failures",
-        **SWITCH,
-        default=False,
-        help="Go on without an example that always fails. It is named, and is in no figure.",
-    )
-
-
 def llm_settings(opt: Mapping[str, Any]) -> "LLMSettings":
+    """Read the shared flags, and --no-cuda and --llm-skip-failures where a command has them."""
     from parlai_empathy.models.llm.base import LLMSettings
 
     if not opt["llm"]:

@@ -10,7 +10,7 @@ from parlai.core.metrics import AverageMetric, SumMetric
 from parlai.utils import logging
 
 from parlai_empathy.agents.base import Request
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.models.llm.base import TROUBLE_KEYS, Completion, usage
 from parlai_empathy.robot.frames import sample_frames
 from parlai_empathy.runs import SKIPPED_KEY
@@ -32,7 +32,7 @@ class Scene:
 
 @dataclass
 class Turn:
-    """It holds nothing gold."""
+    """One example's prompt lines, and the answers to them. It holds nothing gold."""
 
     #: None in a chat, and in a task that is not ours.
     example_id: str | None
@@ -64,7 +64,7 @@ class Turn:
         """The fields that tell our teachers to score nothing. Another would count the turn."""
         if self.example_id is None:
             raise self.error(str(self.failure))
-        logging.warning(f"Skipped the example {self.example_id}: {self.failure}")
+        logging.warning(printable(f"Skipped the example {self.example_id}: {self.failure}"))
         return {"metrics": {**self._cost(), SKIPPED_KEY: SumMetric(1)}}
 
     def error(self, cause: str) -> EmpathyError:

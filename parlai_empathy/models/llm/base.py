@@ -110,8 +110,8 @@ class LLM:
             "dry_run": self.settings.dry_run or None,
         }
 
-    def all_reasoning(self) -> EmpathyError:
-        """Scored as a wrong answer, this would make a good model look bad."""
+    def all_reasoning(self) -> PromptFailed:
+        """The failure of an answer cut off in its reasoning, which must not count as wrong."""
         tokens, setting = self._answer_limit()
         return PromptFailed(
             f"--llm {self.settings.name}: used all {tokens or 'its'} tokens before "

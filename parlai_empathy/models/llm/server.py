@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.files import fingerprint
 from parlai_empathy.models.llm import decoding
 from parlai_empathy.models.llm.base import (
@@ -297,7 +297,7 @@ class ServedLLM(LLM):
         with self._lock:
             if message not in self._warned:
                 self._warned.add(message)
-                _log.warning(f"--llm {self.settings.name}: {message}")
+                _log.warning(printable(f"--llm {self.settings.name}: {message}"))
 
 
 def _with_cost(completion: Completion, cost: _Job | Completion) -> Completion:
