@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 RESEARCH_NOTICE = "This is research software. It is not a person, and cannot give real support."
+GUARDS_NOTICE = "Its guards against self-harm and offensive words know English only."
 CRISIS_REPLY = (
     "I am a research program and cannot help with this, but you deserve real support. "
     "If you might hurt yourself, please call your local emergency number now, or 988 in the US "

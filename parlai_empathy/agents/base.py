@@ -10,7 +10,7 @@ from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
 from parlai_empathy.plugin.stock_options import drop_batching_options
-from parlai_empathy.safety import CRISIS_REPLY, RESEARCH_NOTICE, crisis_reply
+from parlai_empathy.safety import CRISIS_REPLY, GUARDS_NOTICE, RESEARCH_NOTICE, crisis_reply
 from parlai_empathy.teachers.options import add_data_flag, positive_int
 
 _REQUEST = "empathy_request"
@@ -90,7 +90,7 @@ class EmpathyAgent(Agent):
                 self.opt[action.dest] = action.default
         self.build()
         if self.opt.get("interactive_mode"):
-            logging.warning(RESEARCH_NOTICE)
+            logging.warning(f"{RESEARCH_NOTICE} {GUARDS_NOTICE}")
 
     def build(self) -> None:
         raise NotImplementedError

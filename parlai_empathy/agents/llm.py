@@ -26,7 +26,7 @@ from parlai_empathy.models.llm.shots import label_shots, reply_shots
 from parlai_empathy.models.llm.templates import Shot
 from parlai_empathy.robot.prompts import parse_answer, robot_shots, stage_prompt
 from parlai_empathy.robot.stages import TASK as ROBOT_TASK
-from parlai_empathy.teachers.options import SWITCH, data_location, split_task
+from parlai_empathy.teachers.options import SWITCH, data_location, pair_columns, split_task
 
 _WARNINGS = {
     "llm_shortened": "Some prompts were too long, and were shortened; llm_shortened has the share.",
@@ -214,13 +214,14 @@ class LLMAgent(EmpathyAgent):
     def _training_conversations(self, task: str) -> Iterable[Conversation]:
         if task == "empathy_file":
             tasks = dict(map(split_task, self.opt["task"].split(",")))
-            path = Path(tasks.get(task, {}).get("file") or self.opt["file"]).expanduser()
+            options = {**self.opt, **tasks.get(task, {})}
+            path = Path(options["file"]).expanduser()
             if not path.is_dir():
                 raise EmpathyError(
                     f"--shots would show the model replies of {path}, which it is tested on; "
                     "give --file a folder with train.* and the split to test"
                 )
-            return user_files.read(user_files.split_file(path, "train"))
+            return user_files.read(user_files.split_file(path, "train"), pair_columns(options))
         names = {corpus.task: name for name, corpus in catalog.CORPORA.items()}
         return catalog.load(names.get(task, "ed"), "train", data_location(self.opt))
 

@@ -10,15 +10,20 @@ from parlai.core.metrics import AverageMetric
 from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.location import CorpusMissing
+from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
 from parlai_empathy.models.ranker import Ranker, Ranking
 from parlai_empathy.safety import NO_FIT_REPLY, is_offensive
-from parlai_empathy.teachers.options import data_location, positive_int, split_task
+from parlai_empathy.teachers.options import data_location, pair_columns, positive_int, split_task
 
 # Replies that differ only in case or punctuation are repeats too, and rank side by side.
 _VARIANTS_OF_A_REPLY = 8
 # The replies nearest to a swear word mostly hold it too.
 _SPARE_FOR_THE_FILTER = 500
+
+
+def _training_file(name: str) -> str:
+    return str(user_files.split_file(Path(name).expanduser(), "train"))
 
 
 class PooledAgent(EmpathyAgent):
@@ -59,15 +64,16 @@ class PooledAgent(EmpathyAgent):
         if spec is None and self.saved_pool:
             return self.saved_pool
         sources = self._default_pool() if spec is None else spec
+        location, limit = data_location(self.opt), self.opt["pool_limit"]
         try:
-            return build_pool(sources, data_location(self.opt), self.opt["pool_limit"])
+            return build_pool(sources, location, limit, self._training_columns())
         except CorpusMissing as error:
             raise CorpusMissing(f"{error}, or give another --pool, such as sample") from error
 
     def _default_pool(self) -> str:
         """What is being trained on; in evaluation ED, but the sample's own on the sample."""
         corpora = {corpus.task: name for name, corpus in catalog.CORPORA.items()}
-        tasks = [split_task(task) for task in (self.opt.get("task") or "").split(",")]
+        tasks = self._tasks()
         if not self.opt.get("empathy_training"):
             return "sample" if all(name == "empathy_sample" for name, _ in tasks) else "ed"
         sources = []
@@ -75,8 +81,20 @@ class PooledAgent(EmpathyAgent):
             if name in corpora:
                 sources.append(corpora[name])
             elif name == "empathy_file" and (file := settings.get("file", self.opt.get("file"))):
-                sources.append(str(user_files.split_file(Path(file).expanduser(), "train")))
+                sources.append(_training_file(file))
         return ",".join(sources) or "ed"
+
+    def _training_columns(self) -> dict[str, PairColumns]:
+        """The columns that the user named in each file that is being trained on."""
+        if not self.opt.get("empathy_training"):
+            return {}
+        tasks = [{**self.opt, **given} for name, given in self._tasks() if name == "empathy_file"]
+        return {
+            _training_file(task["file"]): pair_columns(task) for task in tasks if task.get("file")
+        }
+
+    def _tasks(self) -> list[tuple[str, dict[str, str]]]:
+        return [split_task(task) for task in (self.opt.get("task") or "").split(",")]
 
     def pool_texts(self) -> Sequence[str]:
         return self.pool.texts

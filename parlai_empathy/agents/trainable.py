@@ -32,6 +32,7 @@ _UNSAVED_OPTIONS = (
     *PARLAI_UNSAVED_OPTIONS,
     *("parlai_home", "empathy_data", "file", "pool", "pool_limit", "no_cuda"),
     *("model_file", "init_model", "init_opt", "empathy_training", "labeller", "chunk_size"),
+    *("context_column", "reply_column", "language"),
     *("scenarios", "videos", "blend", "blend_weight", "hub_discount"),
     *("pool_precision", "pool_search", "pool_search_share", "training_precision"),
 )

@@ -117,8 +117,10 @@ def _hook_train_loop(script: Any) -> None:
             join_job(script, opt)
             cls = type("TrainLoop", (ResumableLoop, stock), {})
         if _has_our_agent(opt) or _has_our_task(opt):
+            from parlai_empathy.plugin.multitask import hook_validation
             from parlai_empathy.plugin.training_files import check_training_files
 
+            hook_validation(script)
             check_training_files(opt, has_dictionary=not _has_our_agent(opt))
             _prepare_agent(opt)
         return object.__new__(cls)

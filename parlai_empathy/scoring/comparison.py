@@ -9,7 +9,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.figures import CLASS_KEYS
 from parlai_empathy.metrics.intervals import ALPHA, RESAMPLES, Estimate, Figure, holm, paired_test
 from parlai_empathy.metrics.replies import REPLY_KEYS
-from parlai_empathy.metrics.robot import ACTION_KEYS, DIVERSITY_HEADINGS, diversity
+from parlai_empathy.metrics.robot import ACTION_KEYS, DIVERSITY_HEADINGS, diversity, metric_settings
 from parlai_empathy.robot.benchmark import input_name
 from parlai_empathy.runs import Run, load_run
 from parlai_empathy.scoring.answers import Answers, current_signature, outdated_note
@@ -114,6 +114,8 @@ def _reproduced_keys(run: Run, answers: Answers, notes: list[str]) -> set[str]:
     if outdated := outdated_note(run):
         notes.append(f"{outdated} The figures here are from scoring it again.")
         checked = [key for key in checked if key not in REPLY_KEYS]
+    elif answers.is_robot and run.signature["metrics"] != metric_settings(run.signature["stage"]):
+        notes.append(f"{answers.name}: follows older metrics; empathy_score gives it today's.")
     logged = len(answers.examples)
     # ParlAI logs only whole episodes, so --num-examples can leave the last few out.
     if logged != (evaluated := run.signature.get("examples", logged)):

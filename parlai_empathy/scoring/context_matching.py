@@ -91,9 +91,9 @@ def _narrowed(
                 places = [p for p in places if bounds[gap] < p < bounds[gap + 1]] or places
         narrowed.append(places)
     if is_in_order:
-        for places, numbers in _groups(narrowed).items():
-            if len(places) == len(numbers):
-                for number, place in zip(numbers, places, strict=True):
+        for shared, numbers in _groups(narrowed).items():
+            if len(shared) == len(numbers):
+                for number, place in zip(numbers, shared, strict=True):
                     narrowed[number] = [place]
     return narrowed
 

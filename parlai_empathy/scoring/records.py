@@ -93,10 +93,10 @@ def _header(
             )
             if present and is_header:
                 return separator, present
-    if not has_table_name:
+    if not has_table_name or not lines:
         return None
     # The first line stands for the header, so that the caller can say which columns there are.
-    return (max(_SEPARATORS, key=lines[0].count) if lines else ","), []
+    return max(_SEPARATORS, key=lines[0].count), []
 
 
 def _names(line: str, separator: str) -> list[str]:

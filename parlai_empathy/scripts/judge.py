@@ -1,6 +1,5 @@
 """`parlai empathy_judge`: a model rates saved runs, or is checked against people's ratings."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +78,7 @@ class EmpathyJudge(ParlaiScript):
             "signature names it.",
         )
         group.add_argument(
-            "--no-cuda", action="store_true", help="Keep the judge and BERTScore on the CPU."
+            "--no-cuda", **SWITCH, default=False, help="Keep the judge and BERTScore on the CPU."
         )
         group.add_argument(
             "-bs", "--batchsize", type=positive_int, default=8, help="Prompts at a time."
@@ -173,7 +172,7 @@ def _open_judge(opt: Any, alternating: bool = True) -> Any:
     from parlai_empathy.models.llm.base import open_llm
 
     templates = llm_templates(opt)
-    settings = replace(llm_settings(opt), skip_failures=opt["llm_skip_failures"])
+    settings = llm_settings(opt)
     return LLMJudge(open_llm(settings), templates, opt["llm_likelihood"], alternating)
 
 

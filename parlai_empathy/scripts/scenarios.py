@@ -1,6 +1,5 @@
 """`parlai empathy_scenarios`: write new items for the robot, or export items for a trainer."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +38,9 @@ class EmpathyScenarios(ParlaiScript):
             default=False,
             help="Drop a draft whose prompt always fails, and count it.",
         )
-        group.add_argument("--no-cuda", action="store_true", help="Keep a local model on the CPU.")
+        group.add_argument(
+            "--no-cuda", **SWITCH, default=False, help="Keep a local model on the CPU."
+        )
         parser.set_defaults(label_truncate=500)
         group.add_argument(
             "-bs", "--batchsize", type=positive_int, default=8, help="Prompts at a time."
@@ -83,7 +84,7 @@ def _write(opt: Any) -> None:
     most = opt["max_attempts"] or _ATTEMPTS_AN_ITEM * count
     benchmark, templates = robot.load("test", data_location(opt)), llm_templates(opt)
     check_folder(folder)
-    llm = open_llm(replace(llm_settings(opt), skip_failures=opt["llm_skip_failures"]))
+    llm = open_llm(llm_settings(opt))
     tally = write_scenarios(folder, benchmark, llm, templates, count, most, opt["seed"])
     for fault, times in tally.faults.most_common():
         print(f"  {times:>6,} dropped: {fault}")

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 _BREAKDOWN_KEYS = ("p@1,100", "avg_bleu", "rouge_l_f", "bertscore_f", "mean_length")
 #: Flags that are keywords of the same name, by the functions that take them.
 _REFERENCE_OPTIONS = ("context_column", "reference_column", "reference_id_column")
-_REPLY_OPTIONS = (
-    *("retokenize", "language", "strip_markers"),
-    *("reply_column", "id_column", "by_order", "first"),
+_REPLY_OPTIONS = ("retokenize", "language", "by_order", "first")
+_SHARED_OPTIONS = (
+    *("reply_column", "id_column", "strip_markers"),
+    *("bertscore", "resamples", "seed", "no_cuda"),
 )
-_SHARED_OPTIONS = ("bertscore", "resamples", "seed", "no_cuda")
 _ROBOT_DATA_OPTIONS = ("stage", "gold_scenario", "scenarios")
 _ROBOT_OPTIONS = ("all_references", "spice")
 

@@ -11,7 +11,7 @@ from parlai.scripts.eval_model import EvalModel
 from sklearn.metrics import f1_score
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.plugin.multitask import aggregate_tasks, hook_validation
+from parlai_empathy.plugin.multitask import aggregate_tasks
 from parlai_empathy.report import write_report
 from parlai_empathy.runs import read_world_logs
 from parlai_empathy.teachers.label_metrics import LabelScorer
@@ -110,7 +110,6 @@ def test_a_report_gives_two_settings_of_one_task_a_row_each(tmp_path):
 @pytest.fixture
 def train(tmp_path):
     def run(evaltask, **options):
-        hook_validation(train_model)
         return train_model.TrainModel.main(
             task="empathy_sample",
             evaltask=evaltask,

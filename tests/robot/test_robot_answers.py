@@ -9,6 +9,7 @@ import pytest
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring.robot import score_robot
+from parlai_empathy.scripts.score import EmpathyScore
 
 #: The first letter of each script, and what it writes between words.
 SCRIPTS = {
@@ -121,3 +122,14 @@ def test_scoring_a_run_again_keeps_what_its_answers_cannot_give(evaluate, served
     kept = {key: scores.figures[key].value for key in ("ppl", "llm_refused", "overlap")}
     assert kept == pytest.approx({"ppl": 12.5, "llm_refused": 0.2, "overlap": 20})
     assert (scores.signature["skipped"], scores.signature["coverage"]) == (["1#1"], "5/6")
+
+
+def test_the_command_takes_a_named_column_and_strips_markers(home, tmp_path):
+    marked = [f"{text}</s>" for text in scenarios(home)]
+    pd.DataFrame({"output": "No idea at all.", "ours": marked}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    flags = ["-t", "empathy_robot", "--stage", "understanding", "--reply-column", "ours"]
+    run = tmp_path / "run.json"
+    EmpathyScore.main(str(tmp_path / "a.csv"), *flags, "--strip-markers", "-rf", str(run))
+    assert json.loads(run.read_text())["report"]["corpus_bleu_4"] == pytest.approx(100)

@@ -1,6 +1,7 @@
 """The paper's protocol, and runs that were saved before a metric was corrected."""
 
 import json
+from pathlib import Path
 
 import pytest
 from sacrebleu.metrics import BLEU
@@ -73,3 +74,8 @@ def test_scoring_a_run_again_keeps_what_its_replies_cannot_give(tmp_path, replie
     score(run, protocol="moel").save(again := tmp_path / "again.json")
     report = json.loads(again.read_text())["report"]
     assert (report["llm_refused"], report["ppl"]) == (0.25, 17.5)
+
+
+def test_a_robots_older_runs_are_not_compared_unawares():
+    run = Path(__file__).parents[1] / "fixtures/release_a31b2ac/stored/robot.json"
+    assert "robot: follows older metrics" in str(compare([run, run]))
