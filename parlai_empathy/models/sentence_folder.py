@@ -66,7 +66,7 @@ class SentenceFolder:
         self.other_similarity: str | None = None
         self._layer_folders: list[str] = []
         try:
-            self._modules = not is_bare and self._json("modules.json", may_be_absent=True)
+            self._modules = [] if is_bare else self._json("modules.json", may_be_absent=True)
             if self._modules:
                 self._read_modules()
         except (AttributeError, KeyError, TypeError, ValueError) as error:

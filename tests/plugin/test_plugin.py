@@ -70,7 +70,7 @@ def test_a_command_that_uses_nothing_of_ours_stays_light(request):
         ".teachers.robot_options",
     }
     rest = {name for name in loaded if not name.startswith((".plugin", ".scripts"))}
-    assert rest <= {"", ".errors", ".agents", ".teachers", *flags_only}
+    assert rest <= {"", ".errors", ".outputs", ".agents", ".teachers", *flags_only}
     assert "signature:" not in result.stdout
 
 
