@@ -42,10 +42,11 @@ _log = logging.getLogger(__name__)
 class Features:
     """A row is the MEASURES, the reply's vector, and its product with the speaker's."""
 
-    def __init__(self, encoder: str, no_cuda: bool = False) -> None:
+    def __init__(self, encoder: str, no_cuda: bool = False, is_bare: bool = False) -> None:
+        """`is_bare` takes the mean of the token states, whatever modules the encoder names."""
         device = choose_device(allow_cuda=not no_cuda)
-        self._encoder = TextEncoder.pretrained(encoder).to(device).eval()
-        self.name = encoder
+        self._encoder = TextEncoder.pretrained(encoder, is_bare=is_bare).to(device).eval()
+        self.name, self.is_bare = encoder, is_bare
         self._has_warned = False
         self.weights_hash = tensors_hash(self._encoder.state_dict())
         self._vectors: dict[str, np.ndarray] = {}

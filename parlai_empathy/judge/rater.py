@@ -86,6 +86,7 @@ class Rater:
             "format": RATER_FORMAT,
             "encoder": self.features.name,
             "encoder_hash": self.features.weights_hash,
+            "encoder_modules": not self.features.is_bare,
             "fitted_on": list(self.fitted_on),
             "heads": self._heads_as_json(),
             "seen": sorted(self.seen),
@@ -104,7 +105,9 @@ class Rater:
         try:
             heads = {aspect: Head(**head) for aspect, head in content["heads"].items()}
             fitted_on, seen = list(map(str, content["fitted_on"])), frozenset(content["seen"])
-            features = Features(encoder or str(content["encoder"]), no_cuda)
+            # Release 0.1.0 wrote no such key, and passed over an encoder's pooling and layers.
+            is_bare = not content.get("encoder_modules")
+            features = Features(encoder or str(content["encoder"]), no_cuda, is_bare)
             if features.weights_hash != content["encoder_hash"]:
                 raise EmpathyError(f"{path}: was fitted on other weights than {features.name} has")
             probe = features([RatedText(("Hello.",), "Hello.")])

@@ -15,10 +15,13 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import BertForSequenceClassification, PreTrainedTokenizerFast
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.judge.features import Features
+from parlai_empathy.judge.rater import Rater
 from parlai_empathy.models.checkpoint import tensors_hash
 from parlai_empathy.models.encoder import TextEncoder
 from parlai_empathy.models.sentence_folder import SentenceFolder
 from parlai_empathy.models.sentence_modules import POOLING_MODES
+from parlai_empathy.study.rating_set import RatedText
 
 TEXTS = ["My dog died last week and I miss him.", "Oh no!", "Good luck with the new job"]
 PROMPTS = {"query": "my story: ", "document": "a good answer: "}
@@ -259,3 +262,16 @@ def test_a_hub_model_brings_its_modules_or_says_that_it_could_not(saved, monkeyp
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     SentenceFolder("some/model", "--encoder").warn_of_unfetched_files()
     assert "the hub could not be asked for modules.json" in caplog.text
+
+
+def test_a_rater_keeps_the_vectors_that_it_was_fitted_on(saved, tmp_path):
+    folder = str(saved(modules.Pooling(32, "cls")))
+    texts = [RatedText((TEXTS[0],), TEXTS[1])]
+    with_modules, bare = Features(folder), Features(folder, is_bare=True)
+    assert (with_modules(texts) != bare(texts)).any()
+    Rater(with_modules, {}, [], frozenset()).save(path := tmp_path / "rater.json")
+    assert (Rater.load(path).features(texts) == with_modules(texts)).all()
+    released = json.loads(path.read_text()) | {"encoder_hash": bare.weights_hash}
+    del released["encoder_modules"]
+    path.write_text(json.dumps(released))
+    assert (Rater.load(path).features(texts) == bare(texts)).all()

@@ -257,7 +257,13 @@ VERDICTS = {
         "It is not a tie: the second is better.",
     ],
     "first": ["First.", "First, because it is kind.", "The first reply", "I'd go with the first."],
-    "tie": ["Tie", "It's a tie.", "A tie between the first and the second.", "They are tied."],
+    "tie": [
+        "Tie",
+        "It's a tie.",
+        "A tie between the first and the second.",
+        "They are tied.",
+        "Both are equal: tie",
+    ],
     None: [
         "First, let me read both replies.",
         "First, both are polite. Second, both are short.",

@@ -53,7 +53,7 @@ _UNREAL = re.compile(
     r"n't|\b(?:not|no|never|hardly|neither|nor|could|would|might|should|may|needs?|lacks?|fails?"
     r"|tries|only|wish\w*|hopes?|feels? better|get(?:s|ting)?|says|than|far from)\b"
 )
-_CALLS_A_TIE = re.compile(r"(?:^|\bis|'s|\bare|\bcall it) ?$")
+_CALLS_A_TIE = re.compile(r"(?:^|\bis|'s|\bare|\bcall it|\b(?:equal|same|alike):) ?$")
 #: What is said of a reply ends here. It goes on over "and".
 _PREDICATE_END = re.compile(
     rf"[.,;:!?\n(]| - |\b(?:but|because|since|while|whereas|though|although)\b|{claims.MARK}"
