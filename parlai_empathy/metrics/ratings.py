@@ -162,7 +162,7 @@ def ratings_needed(deviation: float, difference: float, groups: int = 2) -> int:
         raise EmpathyError("the difference and the standard deviation must be above 0")
 
     def is_enough(size: int) -> bool:
-        freedom = groups * (size - 1)
+        freedom = float(groups * (size - 1))  # On a long scale the count can outgrow 64 bits.
         shift = difference / deviation * math.sqrt(size / groups)
         critical = stats.t.ppf(1 - LEVEL / 2, freedom)
         tails = stats.nct.sf(critical, freedom, [shift, -shift])

@@ -86,9 +86,9 @@ def _csv_line(row: Sequence[Cell]) -> str:
     cells = [escape_cell(cell) if isinstance(cell, str) else cell for cell in row]
     # LibreOffice splits on commas, semicolons and tabs alike, unless they are in quote marks.
     has_separator = any(mark in str(cell) for cell in cells for mark in OTHER_SEPARATORS)
-    quoting = csv.QUOTE_NONNUMERIC if has_separator else csv.QUOTE_MINIMAL
     line = io.StringIO()
-    csv.writer(line, quoting=quoting).writerow(cells)
+    writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC if has_separator else csv.QUOTE_MINIMAL)
+    writer.writerow(cells)
     return line.getvalue()
 
 

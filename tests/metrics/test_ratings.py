@@ -131,3 +131,8 @@ def test_sample_sizes_at_their_ends():
     assert ratings_needed(1, 100) == 2
     with pytest.raises(EmpathyError, match="must be above 0"):
         ratings_needed(1, -1)
+
+
+def test_a_sample_size_beyond_64_bits_is_the_normal_approximation():
+    expected = 2 * (stats.norm.ppf(0.975) + stats.norm.ppf(0.8)) ** 2 * 1e20
+    assert ratings_needed(1e9, 0.1) == pytest.approx(expected, rel=1e-4)
