@@ -64,6 +64,7 @@ def text_form(texts: Iterable[str]) -> Form:
 def rejoin(text: str) -> str:
     """Mend the words that tokenisers split: "do n't", "i ' m", "gon na", "un@@ fair"."""
     text = _WORD_PIECE.sub("", text).replace("``", '"').replace("''", '"')
+    text = text.replace("¿ ", "¿").replace("¡ ", "¡")  # sacrebleu leaves these on their word.
     for pattern in (_SPLIT_CLITIC, _SPLIT_WORD):
         text = pattern.sub(lambda found: found[1].replace(" ", ""), text)
     return text

@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
-from parlai_empathy.scoring.columns import is_input, shown
 from parlai_empathy.scoring.context_matching import by_context, context_fits, references_fit
 from parlai_empathy.scoring.id_matching import IdMatcher
+from parlai_empathy.scoring.order_checks import check_order, check_prompts
 from parlai_empathy.scoring.rows import Row
 
 #: A number or one of ED's ids, then a separator.
 _FIELD_FIRST = re.compile(r"(\d+|\S+_conv:\d+(#\d+)?)[\t,;]")
 #: The code of MoEL and its successors never reaches the last four turns of ED's test set.
 _MOEL_TEST_SIZE = 5255
-#: A shorter utterance could stand in any prompt by chance.
-_TELLING_LENGTH = 15
 
 
 @dataclass(frozen=True)
@@ -62,9 +59,9 @@ def match_rows(rows: Sequence[Row], benchmark: Benchmark, path: Path, given: Mat
     if reading := reading or ids.by_row_numbers():
         alignment = _checked(rows, reading.places, reading.method, benchmark, path)
     else:
-        ids.check_order()
+        check_order(rows, benchmark, path)
         alignment = _in_order(rows, benchmark, path, given.first)
-    _check_inputs(alignment, benchmark, path)
+    check_prompts(alignment.rows, alignment.method, benchmark, path)
     return alignment
 
 
@@ -129,32 +126,3 @@ def _part_hint(count: int, benchmark: Benchmark) -> str:
             f"score that with --first {count} --protocol moel"
         )
     return "to score a part, give ids as --export-contexts writes them, or --first N"
-
-
-def _check_inputs(alignment: Alignment, benchmark: Benchmark, path: Path) -> None:
-    """Refuse prompts that hold the benchmark's utterances, but mostly those of other examples."""
-    first = next(iter(alignment.rows.values()))
-    columns = [name for name in first.cells if is_input(name)]
-    if not columns or first.context:
-        return
-    heard = [text_key("".join(example.context[-1:])) for example in benchmark.examples]
-    telling = [utterance for utterance in heard if len(utterance) >= _TELLING_LENGTH]
-    fitting, holding = [], []
-    for column in columns:
-        prompts = {p: text_key(row.cells.get(column, "")) for p, row in alignment.rows.items()}
-        # A situation or an opening line is shared by all turns, so one utterance of any is enough.
-        fits = sum(
-            any(key and key in prompt for key in map(text_key, benchmark.examples[place].context))
-            for place, prompt in prompts.items()
-        )
-        sample = list(prompts.values())[:20]
-        holds = sum(any(utterance in prompt for utterance in telling) for prompt in sample)
-        if 2 * fits > len(prompts):
-            fitting.append(column)
-        elif 4 * holds > 3 * len(sample):
-            holding.append(column)
-    if holding and not fitting:
-        raise EmpathyError(
-            f"{path}: matched by {alignment.method}, {shown(holding[0])} mostly holds the contexts "
-            f"of other examples; match by it with --context-column {holding[0]}, or give ids"
-        )

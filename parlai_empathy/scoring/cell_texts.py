@@ -21,6 +21,8 @@ def reply_text(cell: Any) -> str:
             cell = _unwrapped(cell)
         elif isinstance(cell, list | tuple):
             items = [item for item in cell if not _is_thought(item)]
+            if items and _is_assistants_message(items[-1]):
+                items = items[-1:]  # A chat pipeline gives back the whole chat.
             if len(items) != 1:
                 raise ValueError(f"list of {len(items)}, not one text")
             cell = items[0]
@@ -58,3 +60,7 @@ def _is_thought(item: Any) -> bool:
     return isinstance(item, Mapping) and (
         item.get("type") in _THOUGHT_TYPES or item.get("thought") is True
     )
+
+
+def _is_assistants_message(item: Any) -> bool:
+    return isinstance(item, Mapping) and item.get("role") == "assistant"

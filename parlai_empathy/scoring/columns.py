@@ -1,13 +1,15 @@
 """Which column of a table is the reply, the reference or the id, where the user has not said."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from parlai_empathy.corpora.tables import column_name
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.languages import spaced, words
+from parlai_empathy.scoring.cell_texts import reply_text
 from parlai_empathy.scoring.records import FRAME_INDEX, KEY_COLUMN, Record
 
 REPLY_COLUMNS = (
@@ -42,7 +44,7 @@ _DETAIL_WORD = re.compile(r"emotion|strateg|reason|time|date|name|split|topic|id
 _SYSTEM_WORD = re.compile(r"model$|system$")
 _EXAMPLE_ID = re.compile(
     r"(?:(?:custom|doc|example|ex|sample|item|question|q|prompt|row|data|test|instance|record"
-    r"|case|query|input|line|u|uu)_?)?(?:id|idx|index|no|number)"
+    r"|case|query|input|line|u|uu)_?)?(?:id|idx|index|(?:no|nr|num)\.?|number|#)"
 )
 
 
@@ -91,6 +93,8 @@ def reply_column(path: Path, records: Sequence[Record]) -> str:
     present = _present(records)
     known = [name for name in KNOWN_REPLY_COLUMNS if name in present and _has_text(records, name)]
     known = known or [name for name in KNOWN_REPLY_COLUMNS if name in present]
+    if not known and isinstance(records[0][1].get("result"), Mapping):
+        return "result"  # Of a batch of Anthropic's.
     where = f"{path}, {records[0][0]}"
     if not known:
         raise EmpathyError(
@@ -102,7 +106,7 @@ def reply_column(path: Path, records: Sequence[Record]) -> str:
     if chosen not in _VAGUE_REPLY_COLUMNS:
         others = [name for name in others if _REPLY_WORD.search(name)]
     for rival in (*known[1:], *others):
-        if any(fields.get(rival) != fields.get(chosen) for _, fields in records):
+        if any(_differ(fields.get(rival), fields.get(chosen)) for _, fields in records):
             raise EmpathyError(
                 f"{where}: both {chosen} and {rival} could be the reply; "
                 f"name it with --reply-column (one of {_listed(present)})"
@@ -140,6 +144,14 @@ def no_reference_error(path: Path, records: Sequence[Record]) -> EmpathyError:
         f'{path}, {records[0][0]}: no "reference" column (or ref, gold, target, ref_1, …) among '
         f"{_listed(_present(records))}; name it with --reference-column"
     )
+
+
+def _differ(first: Any, second: Any) -> bool:
+    """Whether two cells hold other replies, however deep each is wrapped."""
+    try:
+        return reply_text(first) != reply_text(second)
+    except ValueError:
+        return str(first) != str(second)
 
 
 def _present(records: Sequence[Record]) -> list[str]:

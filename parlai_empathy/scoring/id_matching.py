@@ -1,7 +1,6 @@
 """Match rows to examples by the column that holds their ids, whatever it is called."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +19,7 @@ from parlai_empathy.scoring.rows import Row, columns_of
 
 OTHER_DATA = "for other data give --task, --datatype or --references"
 
-_BY_ORDER = "give --by-order if the rows are in the examples' order"
+BY_ORDER = "give --by-order if the rows are in the examples' order"
 #: pandas and lm-evaluation-harness fill these with places in a list, not with ids.
 _POSITION_COLUMNS = (*INDEX_COLUMNS, "doc_id")
 _TURN_ID = ("conv_id", "turn")
@@ -80,7 +79,7 @@ class IdMatcher:
             raise EmpathyError(
                 f"{self._path}: {first.name} may be ids or may only count the rows, and the two "
                 f"readings differ; name it with --id-column {first.columns[0] or 'index'}, "
-                f"or {_BY_ORDER}"
+                f"or {BY_ORDER}"
             )
         return Reading(places, first.name)
 
@@ -95,22 +94,6 @@ class IdMatcher:
                 "name one with --id-column"
             )
         return next(iter(reordering or readings), None)
-
-    def check_order(self) -> None:
-        """Before matching by order: refuse if a column shows the same examples in another order."""
-        conv_ids = [example.conv_id for example in self._benchmark.examples]
-        for name, values in self._columns.items():
-            shared = (
-                self._benchmark.columns.get(name) if is_id_like(name) or is_input(name) else None
-            )
-            for wanted in (shared, conv_ids):
-                if wanted and values != list(wanted) and Counter(values) == Counter(wanted):
-                    number = next(n for n, value in enumerate(values) if value != wanted[n])
-                    raise self._error(
-                        number,
-                        f"{shown(name)} shows that the rows are not in the examples' order, but "
-                        "does not tell all examples apart; give each row an id",
-                    )
 
     def _may_be_other_places(self, join: _Join, places: Sequence[int]) -> bool:
         """Whether numbers that are ids could be places in a list, and so mean other examples."""
@@ -234,12 +217,12 @@ class IdMatcher:
             raise EmpathyError(
                 f"{self._path}: {shown(column)} is out of order, and {benchmark.title} has no "
                 f"such ids; give --id-column {_flag_value(column)} if it numbers all {size:,} "
-                f"examples from 0 or 1, or {_BY_ORDER}"
+                f"examples from 0 or 1, or {BY_ORDER}"
             )
         if column == "id" or benchmark.id_column or len(values) != size:
             known = set(benchmark.ids)
             number = next((n for n, value in enumerate(values) if value not in known), 0)
-            raise self._unknown(number, [column], values[number], f", or {_BY_ORDER}")
+            raise self._unknown(number, [column], values[number], f", or {BY_ORDER}")
 
     def _check_benchmark_order(self, column: str) -> None:
         """Row numbers could also stand for the references' own numbers, less or plus one."""

@@ -2,12 +2,12 @@
 
 from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.metrics.replies import ORDERS
-from parlai_empathy.metrics.tokens import Form
+from parlai_empathy.metrics.tokens import Form, rejoin
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import Answers, outdated_note
 from parlai_empathy.scoring.display import SAMPLE_NOTE
 from parlai_empathy.scoring.markers import markers_in
-from parlai_empathy.scoring.sources import Source
+from parlai_empathy.scoring.sources import Source, repeats_a_reference
 
 _FEW_CONVERSATIONS = 30
 
@@ -29,10 +29,13 @@ def _marker_notes(answers: Answers) -> list[str]:
     if stripped := answers.signature.get("stripped"):
         return [f"Markers were stripped, such as {stripped}."]
     references = [text for example in answers.examples.values() for text in example.references]
+    reply_form = answers.form("reply_form")
+    is_mended = reply_form is not None and reply_form.is_tokenised
+    replies = list(map(rejoin, answers.replies)) if is_mended else answers.replies
     return [
         f"{count:,} of the {side} hold a marker such as {marker}, which is scored as text; "
         "--strip-markers takes it out."
-        for side, texts in (("replies", answers.replies), ("references", references))
+        for side, texts in (("replies", replies), ("references", references))
         for marker, count in markers_in(texts).items()
     ]
 
@@ -79,8 +82,8 @@ def _reply_notes(answers: Answers) -> list[str]:
         notes.append(
             f"Empty replies count. There are {len(empty):,}; the first is reply {empty[0]}."
         )
-    if all(example.reply in example.references for example in answers.examples.values()):
-        notes.append("Every reply equals its reference.")
+    if all(map(repeats_a_reference, answers.examples.values())):
+        notes.append("Every reply equals its reference, case and punctuation aside.")
     longest = max(len(stats.tokens) for stats in answers.stats.values())
     if 0 < longest < max(ORDERS):
         notes.append(
@@ -106,7 +109,11 @@ def _form_notes(answers: Answers) -> list[str]:
         side = "replies" if replies.is_tokenised else "references"
         fix = "--retokenize true" if replies.is_tokenised else "--protocol moel"
         notes.append(f"Only the {side} are tokenised, and were left so; {fix} makes them alike.")
-    if replies is Form.EXPANDED and references is not Form.EXPANDED and not protocol.native:
+    has_contractions = diagnostics.is_english(answers) and any(
+        "'" in example.references[0] for example in answers.examples.values()
+    )
+    only_replies_expand = replies is Form.EXPANDED and references is not Form.EXPANDED
+    if only_replies_expand and has_contractions and not protocol.native:
         notes.append(
             'The replies have "i am" where references have "I\'m", which costs them matches. '
             "--protocol moel treats the two alike."

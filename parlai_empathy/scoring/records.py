@@ -177,8 +177,13 @@ def _pandas_records(frame: Any, column: str) -> list[Record]:
         frame = frame.set_axis([column], axis="columns")
     if any(index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    # The numbers of a Series are those of the table it came from, so it is taken as a list.
-    elif index.dtype.kind not in "iu" or not (is_series or index.is_monotonic_increasing):
+    elif index.dtype.kind not in "iu" or _shows_a_shuffle(index, is_series):
         frame = frame.assign(**{FRAME_INDEX: list(index)})
     cells = frame.astype(object).where(frame.notna(), None)
     return _listed_records(cells.to_dict("records"), column)
+
+
+def _shows_a_shuffle(index: Any, is_series: bool) -> bool:
+    """A Series that was drawn from a larger table has that table's numbers, and is a list."""
+    is_whole = len(index) > 0 and index.max() - index.min() == len(index) - 1
+    return not index.is_monotonic_increasing and (is_whole or not is_series)

@@ -118,6 +118,8 @@ def _reply_table(path: Path, records: Sequence[Record], named: Columns) -> Reply
                 f'{path}, {place}: "{column}" is {error}; an empty reply is ""'
             ) from error
         others = {name: cell for name, cell in fields.items() if name != column}
+        if "custom_id" in others and str(others.get("id")).startswith("batch_req"):
+            del others["id"]  # OpenAI's own name for the request.
         rows.append(make_row(path, place, others, reply, references, context))
     id_column = choose.named_column(path, records, named.id) if named.id else None
     is_bare = all(fields.keys() == {"reply"} for _, fields in records)

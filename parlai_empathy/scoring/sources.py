@@ -12,7 +12,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.protocols import Protocol
 from parlai_empathy.metrics.ranking import RANKING_KEYS
-from parlai_empathy.metrics.tokens import Form, text_form
+from parlai_empathy.metrics.tokens import Form, text_form, text_key
 from parlai_empathy.runs import LoggedReply, Run, load_run, numbered_world_logs
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring.align import Alignment, Matching, match_rows
@@ -127,13 +127,21 @@ def _of_table(
     matching = replace(data.matching, id_column=table.id_column)
     alignment = match_rows(table.rows, benchmark, path, matching)
     examples, fields = _answered(alignment, benchmark, protocol)
-    if table.rivals and all(example.reply in example.references for example in examples):
+    if table.rivals and 2 * sum(map(repeats_a_reference, examples)) > len(examples):
         raise EmpathyError(
             f"{path}: {table.column} holds the references, so {table.rivals[0]} could be the "
             "reply; name it with --reply-column"
         )
     notes = [*_reading_notes(table, alignment), *benchmark.notes]
     return Source(name, examples, fields, model, notes=notes)
+
+
+def repeats_a_reference(example: LoggedReply) -> bool:
+    """Whatever its case, spacing and punctuation."""
+    reply, *references = (
+        text_key(text) or text.strip() for text in (example.reply or "", *example.references)
+    )
+    return reply in references
 
 
 def _reading_notes(table: ReplyTable, alignment: Alignment) -> list[str]:

@@ -40,6 +40,7 @@ def lines(path, **columns):
         ("text", HEARD, "gpt4"),
         ("response", GOLD, "generated_response"),
         ("response", GOLD, "v2"),
+        ("response", [f"{text.lower()} " for text in GOLD], "llama3"),
     ],
 )
 def test_two_columns_that_could_be_the_reply_are_both_named(
@@ -78,6 +79,18 @@ def test_a_list_in_a_cell_is_several_references(tmp_path, spelling):
         cells = [spell[spelling](texts) for texts in lists]
         pd.DataFrame({"references": cells}).to_csv(path := tmp_path / "a.csv", index=False)
     assert bleu(GOLD, path) == pytest.approx(100)
+
+
+def test_a_reply_is_found_in_what_other_tools_wrap_it_in(expected):
+    def chat(text):
+        return [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": text}]
+
+    def batch(text):
+        return {"type": "succeeded", "message": {"content": [{"type": "text", "text": text}]}}
+
+    assert bleu([{"generated_text": chat(text)} for text in SAID]) == expected
+    assert bleu([{"result": batch(text)} for text in SAID]) == expected
+    assert bleu([{"resps": [[text]], "filtered_resps": [text]} for text in SAID]) == expected
 
 
 def test_a_list_of_several_replies_is_refused(tmp_path):

@@ -123,3 +123,10 @@ def test_what_knows_english_only_says_so():
     assert "--protocol paper is for English only" in str(scores)
     with pytest.raises(EmpathyError, match="written for English"):
         score([reply], references=references, protocol="moel", language="zh")
+
+
+def test_tokenised_spanish_is_mended_and_gets_no_english_advice():
+    reply, reference = "lo siento . ¿ estás bien ahora ?", "Lo siento. ¿Estás bien ahora?"
+    scores = score([reply], references=[reference], language="es")
+    assert scores.figures["avg_bleu"].value == pytest.approx(100)
+    assert "moel" not in " ".join(scores.notes)

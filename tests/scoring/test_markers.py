@@ -17,7 +17,11 @@ GOLD = ["That is a long wait, indeed.", "Oh no, is the cat all right?", "You ear
         ("<pad>", "<pad> {} <pad><pad>".format),
         ("<|im_end|>", "{}<|im_end|>".format),
         ("[SEP]", "{} [SEP]".format),
-        ("<think>", "<think>Be kind.</think>\n{}".format),
+        ("</think>", "<think>Be kind.</think>\n{}".format),
+        ("</think>", "Be kind.\n</think>\n\n{}".format),
+        ("@@", lambda text: text.replace("ea", "e@@ a").replace("ai", "a@@ i")),
+        ("▁", lambda text: "▁" + text.replace(" ", " ▁").replace("ai", "a i")),
+        ("&#44;", lambda text: text.replace(",", "&#44;")),
         ("Listener:", "Listener: {}".format),
         ("_comma_", lambda text: text.replace(",", "_comma_")),
     ],
@@ -39,6 +43,13 @@ def test_strategy_tags_earn_nothing_once_stripped():
     assert kept.figures["avg_bleu"].value > 30
     assert "references hold a marker such as [Providing Suggestions]" in str(kept)
     assert score(replies, references=references, strip_markers=True).figures["avg_bleu"].value == 0
+
+
+@pytest.mark.parametrize("missing", ["NA", "#N/A", "nan", "None"])
+def test_a_missing_value_is_named_and_stripped_to_an_empty_reply(missing):
+    assert f"such as {missing}," in str(score([missing, *GOLD[1:]], references=GOLD))
+    stripped = score([missing, *GOLD[1:]], references=GOLD, strip_markers=True)
+    assert stripped.figures == score(["", *GOLD[1:]], references=GOLD).figures
 
 
 def test_what_people_write_is_no_marker(real_data):

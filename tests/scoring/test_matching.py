@@ -36,7 +36,7 @@ def test_ids_are_found_under_any_name(tmp_path, column):
 
 
 @pytest.mark.parametrize("start", [0, 1])
-@pytest.mark.parametrize("column", ["doc_id", "example_id", "idx", "index"])
+@pytest.mark.parametrize("column", ["doc_id", "example_id", "idx", "index", "No.", "#"])
 def test_row_numbers_put_rows_back_in_order(tmp_path, column, start):
     rows = [{column: n + start, "prediction": GOLD[n]} for n in SHUFFLED]
     assert rouge(write(tmp_path / "a.jsonl", rows)) == 100
@@ -51,6 +51,31 @@ def test_so_does_the_index_of_a_sorted_data_frame(tmp_path):
         rouge(frame)
     assert rouge(frame, id_column="index") == 100
     assert rouge(frame, by_order=True) < 20
+    with pytest.raises(EmpathyError, match="--id-column index"):
+        rouge(frame.reply)
+    assert rouge(frame.reply, id_column="index") == rouge(frame.reply, frame.reply) == 100
+
+
+@pytest.mark.parametrize(
+    ("column", "holds", "way_out"),
+    [
+        ("patient", "context", {"context_column": "patient"}),
+        ("lfd", "number", {"id_column": "lfd"}),
+        ("human", "reference", None),
+    ],
+)
+def test_any_column_can_show_that_rows_were_shuffled(column, holds, way_out):
+    examples = [
+        {"number": n, "context": f"I lost {n} keys.", "reference": f"Oh, all {n} of them?"}
+        for n in range(8)
+    ]
+    references = [{"context": e["context"], "reference": e["reference"]} for e in examples]
+    rows = [{column: example[holds], "pred": example["reference"]} for example in examples]
+    assert rouge(rows, references, reply_column="pred") == 100
+    with pytest.raises(EmpathyError, match=f'"{column}" shows that the rows are not in'):
+        rouge(rows[::-1], references, reply_column="pred")
+    if way_out:
+        assert rouge(rows[::-1], references, reply_column="pred", **way_out) == 100
 
 
 def test_a_batch_of_api_answers_is_read_as_it_came(tmp_path):
@@ -61,6 +86,10 @@ def test_a_batch_of_api_answers_is_read_as_it_came(tmp_path):
 
     rows = [answer(n) for n in SHUFFLED]
     assert rouge(write(tmp_path / "a.jsonl", rows)) == 100
+    numbered = [row | {"custom_id": f"request-{row['custom_id'][1]}"} for row in rows]
+    with pytest.raises(EmpathyError, match="give --id-column custom_id"):
+        rouge(numbered, GOLD)
+    assert rouge(numbered, GOLD, id_column="custom_id") == 100
     rows[1]["response"] = {"status_code": 429, "body": {}}
     with pytest.raises(EmpathyError, match="line 2: .* a failed request"):
         rouge(write(tmp_path / "a.jsonl", rows))
