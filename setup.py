@@ -61,8 +61,8 @@ setup(
         "ko": ["sacrebleu[ko]"],
         "llm": ["openai"],
         "parquet": ["pyarrow"],
-        "study": ["fastapi", "uvicorn", "boto3", "krippendorff"],
-        "test": ["pytest", "hypothesis", "httpx", "playwright", "markdown-it-py"],
+        "study": ["fastapi", "uvicorn", "boto3"],
+        "test": ["pytest", "hypothesis", "httpx", "playwright", "markdown-it-py", "krippendorff"],
         "video": ["av"],
     },
 )
