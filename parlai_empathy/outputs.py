@@ -28,12 +28,12 @@ def check_outputs(outputs: Paths, inputs: Paths = (), data: "DataLocation | None
     `data` is where the corpora are; by default, where the environment says.
     """
     paths = [Path(name) for name in outputs if name]
-    _refuse_inputs(paths, inputs)
+    refuse_inputs(paths, inputs)
     _refuse_repeats(paths)
     for path in paths:
         _check_writable(path)
     if existing := [path for path in paths if os.path.exists(os.path.realpath(path))]:
-        _refuse_inputs(existing, _corpus_files(data), "is a file of a corpus")
+        refuse_inputs(existing, _corpus_files(data), "is a file of a corpus")
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -96,9 +96,10 @@ def _identity(path: str | Path) -> tuple[int, int] | str:
     return status.st_dev, status.st_ino
 
 
-def _refuse_inputs(
+def refuse_inputs(
     outputs: list[Path], inputs: Paths, cause: str = "is read by this command"
 ) -> None:
+    """Refuse an output that is one of `inputs`, by any name or link."""
     by_identity = {_identity(output): output for output in outputs}
     for name in filter(None, inputs):
         if output := by_identity.get(_identity(name)):

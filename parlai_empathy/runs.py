@@ -1,7 +1,7 @@
 """A run on disk: ParlAI's report with a signature beside it, and ParlAI's world logs."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from parlai_empathy.corpora.textfiles import read_json, read_json_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, write_json
 from parlai_empathy.metrics.signature import SIGNATURE_FORMAT
+from parlai_empathy.outputs import Paths, refuse_inputs
+from parlai_empathy.run_sources import source_files
 
 #: For --log-keep-fields: all that is read back. The candidates make logs 15 times as large.
 LOG_FIELDS = (
@@ -22,6 +24,12 @@ SKIPPED_KEY = "skipped_exs"
 #: Figures that no protocol changes, and that are not computed from a run's replies.
 _CARRIED_KEYS = ("ppl", "ppl_word", "gold_on_offer", SKIPPED_KEY)
 _CARRIED_PREFIXES = ("llm_", "source_")
+_LLM_TROUBLES = {
+    "llm_refused": "of prompts were refused",
+    "llm_shortened": "of prompts were shortened",
+    "llm_cut_off": "of answers were cut off",
+    "llm_unparsed": "of answers could not be read",
+}
 
 
 @dataclass(frozen=True)
@@ -148,6 +156,30 @@ def carried_figures(run: Run) -> dict[str, float]:
         if key in _CARRIED_KEYS or key.startswith(_CARRIED_PREFIXES)
         if isinstance(value, int | float)
     }
+
+
+def llm_trouble_note(run: Run, name: str) -> str:
+    """Say how often the run's LLM refused, was cut off, and so on; "" if it never did."""
+    shares = [
+        f"{_percent(share)} {trouble} ({key})"
+        for key, trouble in _LLM_TROUBLES.items()
+        if isinstance(share := run.report.get(key), int | float) and share > 0
+    ]
+    return f"{name}: {', '.join(shares)}." if shares else ""
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def refuse_run_sources(outputs: Paths, runs: Iterable[Run]) -> None:
+    """Refuse an output that one of the runs was made from: its data, model, ratings or replies."""
+    existing = [Path(name) for name in outputs if name and os.path.isfile(name)]
+    if not existing:
+        return
+    for run in runs:
+        sources = source_files(run.path, run.opt, run.signature, existing)
+        refuse_inputs(existing, sources, f"the run {run.path} was made from it")
 
 
 def read_world_logs(path: Path) -> Iterator[LoggedReply]:

@@ -61,12 +61,17 @@ def read_table(
     if len(header) == 1:
         separator = _NO_SEPARATOR
     split = split_ed_records if ed_style else split_records
-    records = split(path, lines[start + 1 :], separator, lines[start][1], len(header))
-    rows = [
-        row
-        for names, part in _parts(path, records, header, lines[start][1], required)
-        for row in _named_rows(path, part, names, ed_style, may_omit)
-    ]
+    body = lines[start + 1 :]
+    try:
+        records = split(path, body, separator, lines[start][1], len(header))
+        rows = [
+            row
+            for names, part in _parts(path, records, header, lines[start][1], required)
+            for row in _named_rows(path, part, names, ed_style, may_omit)
+        ]
+    except EmpathyError:
+        _refuse_bad_join(path, body, separator, header)
+        raise
     for row in rows:
         for name in required:
             if (cell := row.cells[name].strip()) in _FORMULA_ERRORS:
@@ -151,6 +156,7 @@ def _parts(
         yield header, [record for record in records if record[1] != [header_line.strip('"')]]
         return
     part: Records = []
+    fewest_shared = 3 if len(columns) > 3 else 2
     # Any header holds this word. Looking for it is far quicker than making names of every cell.
     word = max((word for name in required for word in name.split("_")), key=len, default="")
     for number, fields in records:
@@ -163,7 +169,7 @@ def _parts(
             yield header, part
             header, part = names, []
         # Survey tools put a row that describes the columns right under the header.
-        elif part and len(shared) > max(1, len(columns) / 2) and shared.issuperset(required):
+        elif part and len(shared) >= fewest_shared and shared.issuperset(required):
             raise EmpathyError(
                 f"{path}, line {number}: a second header, with other columns than the first; "
                 "give the joined files the same columns"
@@ -171,6 +177,29 @@ def _parts(
         else:
             part.append((number, fields))
     yield header, part
+
+
+def _refuse_bad_join(path: Path, body: Lines, separator: str, header: list[str]) -> None:
+    """Name the cause where a table cannot be read for the way that files were joined into it."""
+    columns = set(filter(None, header))
+    if len(columns) == 1:
+        return
+    filled = [(number, line) for number, line in body if line.strip(_SEPARATORS + " ")]
+    for index, (number, line) in enumerate(filled):
+        for other in _SEPARATORS:
+            if other not in line or len(columns.intersection(_as_header(line, other))) < 2:
+                continue
+            if other != separator:
+                raise EmpathyError(
+                    f"{path}, line {number}: a second header, with {other!r} between its columns "
+                    f"where the first has {separator!r}; save the joined files with one separator"
+                ) from None
+            title_number, title = filled[index - 1]
+            if index and len(_as_header(title, separator)) == 1:
+                raise EmpathyError(
+                    f"{path}, line {title_number}: {title[:30]!r} is no row, and stands above a "
+                    "second header; if it is a joined file's title, delete it"
+                ) from None
 
 
 def _named_rows(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from parlai_empathy.metrics.languages import spaced
@@ -61,6 +61,11 @@ class Results:
     def add(self, key: str, value: float | None) -> None:
         if value is not None:
             self.report[key] = value
+
+    def add_note(self, note: str) -> None:
+        """Put a note under the first table, which has the main figures."""
+        if note and self.tables:
+            self.tables[0] = replace(self.tables[0], note=f"{self.tables[0].note} {note}".strip())
 
 
 def family(aspect: str) -> str:

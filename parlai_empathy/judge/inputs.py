@@ -33,8 +33,11 @@ def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
 
 def run_files(entries: Sequence[str]) -> list[Path]:
     """The runs that `load_runs` reads, and their logs."""
-    runs = [load_run(Path(file)) for _, file in _named_files(entries)]
-    return [path for run in runs for path in (run.path, run.logs) if path]
+    return [path for run in listed_runs(entries) for path in (run.path, run.logs) if path]
+
+
+def listed_runs(entries: Sequence[str]) -> list[Run]:
+    return [load_run(Path(file)) for _, file in _named_files(entries)]
 
 
 def _named_files(entries: Sequence[str]) -> list[list[str]]:

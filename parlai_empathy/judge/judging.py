@@ -57,6 +57,7 @@ def rate_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
             _LENGTH_NOTE,
         ),
     ]
+    _count_empty_replies(results, items)
     return results
 
 
@@ -101,7 +102,18 @@ def compare_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Result
             f"Wins are shares of the answers that name a winner; 0.5 is no leaning. {_LENGTH_NOTE}",
         ),
     ]
+    _count_empty_replies(results, items)
     return results
+
+
+def _count_empty_replies(results: Results, items: Sequence[Item]) -> None:
+    counts = []
+    for system in items[0].replies:
+        if empty := sum(not item.replies[system].strip() for item in items):
+            results.add(f"{system}/empty_replies", empty)
+            counts.append(f"{system} {empty:,} of {len(items):,}")
+    if counts:
+        results.add_note(f"Empty replies, which count in the figures: {', '.join(counts)}.")
 
 
 def pairwise_biases(judged: Sequence[tuple[_Pair, Verdicts]]) -> dict[str, float | None]:

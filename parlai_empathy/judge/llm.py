@@ -61,6 +61,7 @@ class LLMJudge:
         self._completions: list[Completion] = []
         #: The answers that could not be read, as they were written.
         self.unparsed: list[str] = []
+        self._cut_off_unparsed = 0
         self._skipped: list[str] = []
 
     def knows(self, aspect: str) -> bool:
@@ -98,6 +99,15 @@ class LLMJudge:
         skipped = {"skipped_prompts": len(self._skipped)} if self._skipped else {}
         return {**usage(self._completions), **rates, **skipped}
 
+    def cut_off_note(self) -> str:
+        """A warning of answers that ran out of tokens before their verdict, if there were any."""
+        if not self._cut_off_unparsed:
+            return ""
+        return (
+            f"{self._cut_off_unparsed:,} of the judge's {len(self._completions):,} answers were "
+            "cut off before a verdict, and are in no figure; raise --label-truncate."
+        )
+
     def unparsed_table(self) -> Table:
         rows = [(one_line(text)[:200], n) for text, n in Counter(self.unparsed).most_common(10)]
         return Table(f"The commonest unparsed answers ({MODEL_JUDGED})", ("Answer", "Times"), rows)
@@ -108,7 +118,7 @@ class LLMJudge:
         def read(answer: Completion) -> float | None:
             if answer.scores:  # The expected score tells more apart than the likeliest one.
                 return float(softmax(answer.scores) @ list(rubric.scores))
-            return parse_score(answer.text, rubric.scale)
+            return parse_score(answer.text, rubric.scale, cut_off=answer.cut_off)
 
         low, high = rubric.scale
         spoken = [text for text in texts if not _is_silent(text)]
@@ -137,7 +147,8 @@ class LLMJudge:
         def read(answer: Completion) -> int | None:
             if answer.scores:
                 return _OUTCOMES[words[answer.scores.index(max(answer.scores))]]
-            return _OUTCOMES.get(parse_verdict(answer.text, question.text) or "")
+            verdict = parse_verdict(answer.text, question.text, cut_off=answer.cut_off)
+            return _OUTCOMES.get(verdict or "")
 
         in_both_orders = [
             shown
@@ -197,6 +208,7 @@ class LLMJudge:
                 self._skipped.append(name)
             elif value is None:
                 self.unparsed.append(answer.text)
+                self._cut_off_unparsed += answer.cut_off
         return values
 
     def _lines(self, text: RatedText) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.report.outdated import has_older_metrics, older_metrics_note
-from parlai_empathy.runs import Run, load_run
+from parlai_empathy.runs import Run, llm_trouble_note, load_run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparability import GOLD_SENSITIVE, conflict, run_names
 from parlai_empathy.scoring.comparison import agrees
@@ -79,6 +79,8 @@ def notes_on(entries: Sequence[Entry]) -> list[str]:
         if entry.rescored_from or entry.is_outdated:
             settings = entry.rescored_from or str(entry.signature["metrics"])
             older.setdefault((settings, not entry.is_outdated), []).append(entry.name)
+        if trouble := llm_trouble_note(entry.run, entry.name):
+            notes.append(trouble)
         if skipped := entry.signature.get("skipped"):
             notes.append(
                 f"{entry.name}: examples skipped, as its model always failed on them: "

@@ -21,7 +21,7 @@ from parlai_empathy.report.groups import Entry, Group, load_groups
 from parlai_empathy.report.robot_tables import RobotTables
 from parlai_empathy.report.tables import HEADINGS, QUALITY_KEYS, GroupTables, shown
 from parlai_empathy.robot.stages import KIND as ROBOT
-from parlai_empathy.runs import load_run
+from parlai_empathy.runs import load_run, refuse_run_sources
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.display import SAMPLE_NOTE, Grid, cell_parts
 
@@ -52,7 +52,9 @@ def write_report(
         raise EmpathyError("a report needs one or more runs")
     location = data if isinstance(data, DataLocation) else DataLocation.of(data)
     paths = [Path(path) for path in run_paths]
-    check_outputs([out], [*paths, *(load_run(path).logs for path in paths)], location)
+    runs = [load_run(path) for path in paths]
+    check_outputs([out], [*paths, *(run.logs for run in runs)], location)
+    refuse_run_sources([out], runs)
     sections = []
     for group in load_groups(paths):
         has_replies = any(entry.answers and entry.answers.has_replies for entry in group.entries)

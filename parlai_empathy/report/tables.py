@@ -10,6 +10,7 @@ from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
 from parlai_empathy.metrics.signature import signature_line
 from parlai_empathy.report.groups import Entry, Group, notes_on
 from parlai_empathy.report.published import published_figures
+from parlai_empathy.runs import llm_trouble_note
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparability import fairness_note, on_shared_examples
@@ -197,8 +198,10 @@ class GroupTables:
 
     def own_tables(self) -> Iterator[Grid]:
         for entry in self.entries:
-            for table in entry.run.tables:
-                yield Grid(f"{entry.name}: {table.title}", table.columns, table.rows, table.note)
+            for index, table in enumerate(entry.run.tables):
+                trouble = "" if index else llm_trouble_note(entry.run, entry.name)
+                note = f"{table.note} {trouble}".strip()
+                yield Grid(f"{entry.name}: {table.title}", table.columns, table.rows, note)
 
     def differences(self) -> Iterator[Grid]:
         if not (comparison := self._comparison) or not comparison.differences:

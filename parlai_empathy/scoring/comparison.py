@@ -11,7 +11,7 @@ from parlai_empathy.metrics.intervals import ALPHA, RESAMPLES, Estimate, Figure,
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.metrics.robot import ACTION_KEYS, DIVERSITY_HEADINGS, diversity, metric_settings
 from parlai_empathy.robot.benchmark import input_name
-from parlai_empathy.runs import Run, load_run
+from parlai_empathy.runs import Run, llm_trouble_note, load_run
 from parlai_empathy.scoring.answers import Answers, current_signature, outdated_note
 from parlai_empathy.scoring.comparability import (
     GOLD_SENSITIVE,
@@ -105,6 +105,7 @@ def compare(
         cause = f"--metrics {min(set(keys) - usable)}: not" if keys else "no figure is"
         choice = f"; choose from {' '.join(sorted(usable))}" if usable else ""
         raise EmpathyError(" ".join([f"{cause} in the logs of all these runs{choice}.", *notes]))
+    notes += map(llm_trouble_note, loaded, names)
     return compare_answers(systems, keys, resamples, seed, notes)
 
 

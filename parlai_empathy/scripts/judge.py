@@ -1,5 +1,6 @@
 """`parlai empathy_judge`: a model rates saved runs, or is checked against people's ratings."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ITEMS = 100
+
+_log = logging.getLogger(__name__)
 
 
 @register_script("empathy_judge")
@@ -105,6 +108,9 @@ class EmpathyJudge(ParlaiScript):
                 results = Results(fields=results.fields)
             elif judge.unparsed:
                 results.tables.append(judge.unparsed_table())
+                if warning := judge.cut_off_note():
+                    results.add_note(warning)
+                    _log.warning(warning)
             results.report |= cost
             results.fields |= judge.coverage()
         fields = {"task": "empathy_judge", "kind": MODEL_JUDGED, **results.fields}
@@ -150,7 +156,8 @@ def _check_flags(opt: Any) -> None:
 
 
 def _check_outputs(opt: Any) -> None:
-    from parlai_empathy.judge.inputs import run_files
+    from parlai_empathy.judge.inputs import listed_runs, run_files
+    from parlai_empathy.runs import refuse_run_sources
 
     outputs = [opt["report_filename"], opt["rater"] if opt["fit"] else None]
     if not any(outputs):
@@ -161,6 +168,7 @@ def _check_outputs(opt: Any) -> None:
     inputs = [Path(name).expanduser() for name in names if name]
     inputs += [file for path in inputs if path.is_dir() for file in files_under(path)]
     check_outputs(outputs, inputs, data_location(opt))
+    refuse_run_sources(outputs, listed_runs(opt["runs"] or ()))
 
 
 def _open_judge(opt: Any, alternating: bool = True) -> Any:

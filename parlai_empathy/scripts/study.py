@@ -114,6 +114,13 @@ class EmpathyStudy(ParlaiScript):
             **unset,
             help="The study's folder. For analyze, also a table of ratings or a public set.",
         )
+        group.add_argument(
+            "more_tables",
+            nargs="*",
+            metavar="TABLE",
+            **unset,
+            help="For analyze, more tables of ratings, which are read with the first as one set.",
+        )
         for name, (actions, text, options) in _FLAGS.items():
             names = [study_actions.flag(name), *(["-rf"] if name == "report_filename" else [])]
             text = f"({actions.replace(' ', ', ')}) {text}"
@@ -129,6 +136,8 @@ class EmpathyStudy(ParlaiScript):
                 "write parlai empathy_study ACTION STUDY, where the action is one of "
                 + ", ".join(study_actions.ACTIONS)
             )
+        if opt.get("more_tables") and action != "analyze":
+            raise EmpathyError(f"{opt['more_tables'][0]}: {action} takes one study")
         for name, (actions, _, _) in _FLAGS.items():
             if opt[name] is not None and action not in actions.split():
                 takers = actions.replace(" ", ", ")

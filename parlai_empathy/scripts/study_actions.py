@@ -119,7 +119,7 @@ def _named(pairs: Iterable[tuple[str, str]], source: str) -> dict[str, str]:
 
 
 def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") -> "Design":
-    from parlai_empathy.runs import load_run
+    from parlai_empathy.runs import load_run, refuse_run_sources
     from parlai_empathy.study.design import GOLD
     from parlai_empathy.study.planning import plan_replies
     from parlai_empathy.study.robot import plan_scenes, robot_rubric, robot_stage
@@ -135,6 +135,7 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") 
     runs = {name: load_run(Path(file)) for name, file in files.items()}
     run_files = [path for run in runs.values() for path in (run.path, run.logs)]
     check_outputs(study_files(Path(opt["study"])), run_files)
+    refuse_run_sources(study_files(Path(opt["study"])), runs.values())
     with_gold = kind == "likert" or GOLD in listed
     if stage := robot_stage(runs):
         default = robot_rubric(stage, kind == "pairwise")

@@ -16,55 +16,64 @@ def analyze(opt: Mapping[str, Any]) -> None:
     from parlai_empathy.scoring.display import Grid, to_text
     from parlai_empathy.study import analysis
 
-    path, target = Path(opt["study"]), opt["report_filename"]
-    if target:
-        _check_target(Path(target), path, opt)
-    ratings = _read(path, opt)
+    paths = [Path(name) for name in (opt["study"], *(opt.get("more_tables") or ()))]
+    sources = []
+    if target := opt["report_filename"]:
+        sources = [file for path in paths for file in _files_of(path)]
+        sources += [Path(opt["rubric"])] if opt["rubric"] else []
+        _check_target(Path(target), sources, opt)
+    ratings = _read(paths, opt)
     difference = analysis.DEFAULT_DIFFERENCE if opt["difference"] is None else opt["difference"]
     tables = analysis.analyze(ratings, difference)
     has_answers = bool(ratings.ratings or ratings.preferences)
 
     def save() -> None:
         if target and has_answers:
-            analysis.save_analysis(Path(target), ratings, tables)
+            analysis.save_analysis(Path(target), ratings, tables, sources)
 
     def show() -> None:
         print("\n\n".join(to_text(Grid(t.title, t.columns, t.rows, t.note)) for t in tables))
 
     save_then_print(save, show)
     if not has_answers:
-        raise EmpathyError(f"{path}: has no ratings that count")
+        raise EmpathyError(f"{', '.join(map(str, paths))}: has no ratings that count")
 
 
-def _check_target(target: Path, source: Path, opt: Mapping[str, Any]) -> None:
+def _files_of(source: Path) -> list[Path]:
     from parlai_empathy.study import store
     from parlai_empathy.study.public_ratings import public_set_files
 
     if store.is_study(source):
-        inputs = store.study_files(source)
-    else:
-        inputs = public_set_files(source) if source.is_dir() else [source]
-    check_outputs([target], [*inputs, opt["rubric"]], data_location(opt))
+        return store.study_files(source)
+    return list(public_set_files(source)) if source.is_dir() else [source]
+
+
+def _check_target(target: Path, sources: Sequence[Path], opt: Mapping[str, Any]) -> None:
+    from parlai_empathy.study import store
+
+    check_outputs([target], sources, data_location(opt))
     resolved = target.resolve()
     if store.is_study(resolved.parent) and resolved in store.study_files(resolved.parent):
         raise EmpathyError(f"{target}: is part of a study; write to another file")
 
 
-def _read(path: Path, opt: Mapping[str, Any]) -> "RatingSet":
+def _read(paths: Sequence[Path], opt: Mapping[str, Any]) -> "RatingSet":
     from parlai_empathy.study import results, store
-    from parlai_empathy.study.outside_ratings import read_ratings
+    from parlai_empathy.study.outside_ratings import read_rating_tables, read_ratings
     from parlai_empathy.study.rubric import load_rubric
 
+    path, *more_tables = paths
     for name in ("rubric", "scale", "columns"):
         if opt.get(name) and path.is_dir():
             raise EmpathyError(f"--{name}: is for a table of ratings; {path} has its own")
-    if store.is_study(path):
+    if store.is_study(path) and not more_tables:
         with store.Study(path) as study:
             return results.rating_set(study, bool(opt["keep_flagged"]))
     if opt["keep_flagged"]:
         raise EmpathyError("--keep-flagged: is for a study; in a table, clear the column excluded")
     rubric = load_rubric(Path(opt["rubric"]), max_points=None) if opt["rubric"] else None
-    return read_ratings(path, rubric, _columns(opt.get("columns") or ()), _scale(opt.get("scale")))
+    options = rubric, _columns(opt.get("columns") or ()), _scale(opt.get("scale"))
+    return read_rating_tables(paths, *options) if more_tables else read_ratings(path, *options)
 
 
 def _scale(ends: Sequence[int] | None) -> tuple[int, int] | None:

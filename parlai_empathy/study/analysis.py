@@ -45,7 +45,10 @@ def analyze(found: RatingSet, difference: float = DEFAULT_DIFFERENCE) -> list[Ta
     return [table for table in tables if table.rows]
 
 
-def save_analysis(path: Path, found: RatingSet, tables: Sequence[Table]) -> None:
+def save_analysis(
+    path: Path, found: RatingSet, tables: Sequence[Table], sources: Sequence[Path] = ()
+) -> None:
+    """Save the tables as a run. It names its `sources`, so that no report replaces them."""
     report: dict[str, float] = {}
     for (aspect, system), group in _by_system(found).items():
         report[f"{system}/{aspect}"] = statistics.fmean(rating.score for rating in group)
@@ -61,7 +64,8 @@ def save_analysis(path: Path, found: RatingSet, tables: Sequence[Table]) -> None
         "excluded_answers": sum(exclusion.answers for exclusion in found.exclusions),
         "interval": "95%|t|clusters:rater,item",
     }
-    save_run(path, report, make_signature(fields, {"agent": "raters"}), {}, tables=tables)
+    opt = {"ratings": list(map(str, sources)), "report_filename": str(path)} if sources else {}
+    save_run(path, report, make_signature(fields, {"agent": "raters"}), opt, tables=tables)
 
 
 def _in_fixed_order(answers: RatingSet) -> RatingSet:

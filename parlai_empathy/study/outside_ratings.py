@@ -25,6 +25,7 @@ from parlai_empathy.study.rating_set import Exclusion, RatedText, RatingSet
 from parlai_empathy.study.rubric import LIKERT, PAIRWISE, Rubric
 from parlai_empathy.study.spellings import spelling_key
 from parlai_empathy.study.spreadsheets import unescape_cell
+from parlai_empathy.study.summary_rows import refuse_other_rows, refuse_summary_raters
 
 _OUTCOMES = {"a": 1, "win": 1, "tie": 0, "b": -1, "lose": -1, "loss": -1}
 _SIDE_COLUMNS = {"system_a": 1, "model_a": 1, "system_b": -1, "model_b": -1}
@@ -49,7 +50,38 @@ def read_ratings(
         from parlai_empathy.study.public_ratings import read_public_set
 
         return read_public_set(path)
+    return read_rating_tables([path], rubric, columns, scale)
+
+
+def read_rating_tables(
+    paths: Sequence[Path],
+    rubric: Rubric | None = None,
+    columns: Mapping[str, str] | None = None,
+    scale: tuple[int, int] | None = None,
+) -> RatingSet:
+    """Read tables as one set of ratings. Each has its own header and separator."""
     named = {column_name(name): column_name(column) for name, column in (columns or {}).items()}
+    table = _Table(scale or (rubric.scale if rubric else None))
+    notes = []
+    for index, path in enumerate(paths):
+        if path.is_dir():
+            raise EmpathyError(f"{path}: is a folder; only tables can be read together")
+        if path.resolve() in [earlier.resolve() for earlier in paths[:index]]:
+            raise EmpathyError(f"{path}: is given twice")
+        prefix = f"{path.name}: " if len(paths) > 1 else ""
+        notes += [prefix + note for note in _add_file(table, path, named, rubric, scale)]
+    ratings = table.finish()
+    return replace(ratings, notes=[*ratings.notes, *notes])
+
+
+def _add_file(
+    table: "_Table",
+    path: Path,
+    named: Mapping[str, str],
+    rubric: Rubric | None,
+    scale: tuple[int, int] | None,
+) -> list[str]:
+    """Add a file's rows to the table, and give the notes on what was not read."""
     rows = read_rows(path, named)
     if is_qualtrics := bool(rows) and qualtrics.is_export(rows):
         rows = qualtrics.responses(rows)
@@ -59,7 +91,7 @@ def read_ratings(
     layout = choose_layout(path, rows, named, *aspects)
     if scale and layout.is_pairwise:
         raise EmpathyError(f"--scale: is for scores, and {path} holds comparisons")
-    table = _Table(path, layout, scale or (rubric.scale if rubric else None))
+    table.start_file(path, layout)
     screened: Counter[str] = Counter()
     excluded_cells = [row.cells.get(layout.roles.get("excluded", ""), "") for row in rows]
     is_yes_no_column = has_yes_or_no(excluded_cells)
@@ -71,10 +103,8 @@ def read_ratings(
         if reason:
             _refuse_header(row, place)
         table.add(row, reason, place)
-    ratings = table.finish()
     notes = [f"Rows left out: {count:,} ({reason})." for reason, count in screened.items()]
-    notes += _unread_note(rows, layout, qualtrics.SCREENING_COLUMNS if is_qualtrics else ())
-    return replace(ratings, notes=[*ratings.notes, *notes])
+    return notes + _unread_note(rows, layout, qualtrics.SCREENING_COLUMNS if is_qualtrics else ())
 
 
 def parse_score(text: str, scale: tuple[int, int], place: str) -> float:
@@ -120,18 +150,25 @@ def _merged(known: RatedText, text: RatedText, subject: str) -> RatedText:
 class _Table:
     """A row holds one answer (`aspect`, and `score` or `winner`) or one in each aspect's column."""
 
-    def __init__(self, path: Path, layout: Layout, scale: tuple[int, int] | None) -> None:
-        self._path, self._layout, self._scale = path, layout, scale
-        self._system_roles = ("system_a", "system_b") if layout.is_pairwise else ("system",)
+    def __init__(self, scale: tuple[int, int] | None) -> None:
+        self._scale = scale
+        self._layouts: dict[Path, Layout] = {}
+        self._rater_places: dict[str, str] = {}
         self._ratings: list[Rating] = []
         self._score_cells: dict[str, list[ScoreCell]] = defaultdict(list)
         self._preferences: list[Preference] = []
         self._texts: dict[tuple[str, str], RatedText] = {}
         self._excluded: Counter[tuple[str, str]] = Counter()
-        self._lines: dict[tuple[str, ...], int] = {}
+        self._lines: dict[tuple[str, ...], tuple[Path, int]] = {}
         self._spellings: dict[tuple[str, str], str] = {}
         self._checked_names: set[tuple[str, str]] = set()
         self._blanks = 0
+
+    def start_file(self, path: Path, layout: Layout) -> None:
+        """Say where the next rows come from, and what their columns hold."""
+        self._path, self._layout = path, layout
+        self._layouts[path] = layout
+        self._system_roles = ("system_a", "system_b") if layout.is_pairwise else ("system",)
 
     def add(self, row: Row, exclusion: str, place: str) -> None:
         """Take in a row. One with an `exclusion` is only counted, whatever is wrong with it."""
@@ -146,6 +183,8 @@ class _Table:
             self._excluded[rater, exclusion] += len(self._layout.aspects) or 1
             return
         item = identifier(cells.get("item"), place)
+        refuse_other_rows(item, cells, place)
+        self._rater_places.setdefault(rater, place)
         item = self._name("item", "" if item in MISSING_IDS else item, place)
         rater = rater and self._name("rater", rater, place)
         systems = [self._name("system", cells.get(role, ""), place) for role in self._system_roles]
@@ -156,12 +195,16 @@ class _Table:
                 self._blanks += 1
                 continue
             key = (rater, item, aspect, *sorted(systems))
-            if rater and self._lines.setdefault(key, row.line) != row.line:
-                raise EmpathyError(
-                    f"{place}: {rater} already gave this answer on line {self._lines[key]}"
-                )
+            if rater:
+                self._refuse_repeat(key, row.line, f"{place}: {rater}")
             self._add_answer(item, systems, rater, aspect, answer, f"{place}, {aspect}")
         self._add_texts(item, systems, cells, place)
+
+    def _refuse_repeat(self, key: tuple[str, ...], line: int, subject: str) -> None:
+        first_path, first_line = self._lines.setdefault(key, (self._path, line))
+        if (first_path, first_line) != (self._path, line):
+            file = "" if first_path == self._path else f" of {first_path}"
+            raise EmpathyError(f"{subject} already gave this answer on line {first_line}{file}")
 
     def _name(self, kind: str, name: str, place: str) -> str:
         """The name of an item, system, rater or aspect, which must always be spelt alike."""
@@ -229,18 +272,20 @@ class _Table:
     def finish(self) -> RatingSet:
         if not (self._ratings or self._preferences or self._excluded):
             raise EmpathyError(f"{self._path}: every answer is blank")
+        refuse_summary_raters(self._rater_places)
+        layouts = "; ".join(dict.fromkeys(map(str, self._layouts.values())))
         scales = {
             aspect: checked_scale(cells, self._scale) for aspect, cells in self._score_cells.items()
         }
         return RatingSet(
-            name=self._path.name,
+            name=" + ".join(path.name for path in self._layouts),
             ratings=self._ratings,
             preferences=self._preferences,
             texts=self._texts,
             scales=scales,
             exclusions=[Exclusion(*key, count) for key, count in self._excluded.items()],
             notes=[f"{self._blanks:,} blank answers were passed over."] if self._blanks else [],
-            reading=f"Columns read: {self._layout}.{self._scale_note(scales)}",
+            reading=f"Columns read: {layouts}.{self._scale_note(scales)}",
         )
 
     def _scale_note(self, scales: Mapping[str, tuple[int, int]]) -> str:

@@ -15,6 +15,7 @@ from parlai_empathy.corpora import catalog
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.llm.parser import PARSER_VERSION
 from parlai_empathy.runs import load_run
+from parlai_empathy.scoring import score
 from parlai_empathy.scripts.judge import EmpathyJudge
 
 KIND, CURT = "I am so sorry to hear that.", "Okay."
@@ -125,6 +126,38 @@ def test_a_filtered_answer_is_a_counted_refusal_and_no_score(judge, runs, llm_se
     report = judge("--runs", *runs, "--items", 3).report
     assert (report["llm_refused"], report["kind/judged_empathy"]) == (0.5, 5)
     assert "curt/judged_empathy" not in report
+
+
+@pytest.mark.parametrize(
+    ("flags", "unfinished", "settled"),
+    [
+        ((), "Acknowledgement of feelings: 2/5\nWarmth and", "5. The reply is"),
+        (("--pairwise", True), "Warmth: the first is better.\nAs for", "Tie. Both are"),
+    ],
+)
+def test_an_answer_cut_off_before_its_verdict_is_unparsed_with_a_warning(
+    judge, runs, llm_server, capsys, flags, unfinished, settled
+):
+    def script(prompt):
+        is_curt_first = re.search("reply: (.*)", prompt)[1] == CURT
+        message = {"content": unfinished if is_curt_first else settled}
+        return {"choice": {"message": message, "finish_reason": "length"}}
+
+    llm_server.script = script
+    run = judge("--runs", *runs, "--items", 3, *flags)
+    assert (run.report["llm_cut_off"], run.report["llm_unparsed"]) == (1, 0.5)
+    assert {value for key, value in run.report.items() if "judged" in key} <= {5}
+    assert "9 of the judge's 18 answers were cut off" in run.tables[0].note
+    assert "--label-truncate" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("flags", [(), ("--pairwise", True)])
+def test_empty_replies_are_counted(judge, llm_server, tmp_path, flags):
+    score([""] * 111, task="empathy_sample").save(tmp_path / "mute.json")
+    llm_server.script = lambda prompt: "tie" if flags else "1"
+    run = judge("--runs", tmp_path / "mute.json", "gold", "--items", 3, *flags)
+    assert {k: v for k, v in run.report.items() if "empty" in k} == {"mute/empty_replies": 3}
+    assert "Empty replies, which count in the figures: mute 3 of 3." in run.tables[0].note
 
 
 def test_a_prompt_that_always_fails_is_named_and_can_be_skipped(judge, llm_server, tmp_path):

@@ -6,6 +6,8 @@ import pytest
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ratings import Rating
+from parlai_empathy.runs import load_run
+from parlai_empathy.scripts.study import EmpathyStudy
 from parlai_empathy.study import results
 from parlai_empathy.study.analysis import analyze
 from parlai_empathy.study.outside_ratings import read_ratings
@@ -274,3 +276,67 @@ def test_two_replies_under_one_item_are_refused(read):
     with pytest.raises(EmpathyError, match="line 3: the item c1 of x has another reply"):
         read(text)
     assert len(read(text, columns={"reply": ""}).ratings) == 2
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *(f"{item},x,r0,3" for item in ("Average", "MEAN:", "Grand Total", "SD", "Std. Dev.")),
+        *("x Average,x,r0,3", "Mean (x),x,,3", "Total,,,9", "c0,x,Mean,4.5"),
+    ],
+)
+def test_a_summary_row_is_refused_by_its_line(read, row):
+    with pytest.raises(EmpathyError, match=r"line 4: the \w+ '.*' marks a summary row"):
+        read(wide([4, 5]) + row)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "mean_1,x,Max,4\nPeople are mean,x,SD,5\n",
+        "c1,average,r1,4\nc2,average,r1,5\n",
+        "c1,x,mean,4\nc2,x,mean,5\n",
+    ],
+)
+def test_names_that_resemble_a_summary_are_read(read, rows):
+    assert [rating.score for rating in read(WIDE + rows).ratings] == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("second_file", "cause"),
+    [
+        ("item;system;rater;empathy\nc1;x;bob;3,5\n", "a second header, with ';' between"),
+        ('"item";"system";"rater";"empathy"\n"c1";"x";"bob";3\n', "a second header, with ';'"),
+        (f'\ufeff"Ratings, Bob"\n\n{WIDE}c1,x,bob,3\n', "'\"Ratings, Bob\"' is no row.*title"),
+        (f"Bob's ratings,,,\n{WIDE}c1,x,bob,3\n", "no system, only .*title"),
+    ],
+)
+def test_a_bad_join_is_refused_for_its_real_cause(read, second_file, cause):
+    with pytest.raises(EmpathyError, match=f"line 4: {cause}"):
+        read(wide([4, 5]) + second_file)
+
+
+def test_a_second_header_that_shares_only_half_the_columns_is_named(read):
+    first = "item,system,rater,empathy,relevance,fluency\nc1,x,ann,4,4,4\n"
+    with pytest.raises(EmpathyError, match="line 3: a second header, with other columns"):
+        read(first + "Date,item,system,rater,Q1,Q2,Q3\nMay,c1,x,bob,3,3,3\n")
+
+
+def test_several_tables_give_the_figures_of_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ann.csv").write_text(f"Ann's ratings\n{WIDE}c1,x,ann,4\nc2,x,ann,5\n")
+    (tmp_path / "bob.csv").write_text("Empathy;Model;Item;Rater\n1;x;c1;bob\n2;x;c2;bob\n")
+    (tmp_path / "all.csv").write_text(f"{WIDE}c1,x,ann,4\nc2,x,ann,5\nc1,x,bob,1\nc2,x,bob,2\n")
+    EmpathyStudy.main("analyze", "ann.csv", "bob.csv", "-rf", "two.json")
+    EmpathyStudy.main("analyze", "all.csv", "-rf", "one.json")
+    two, one = (load_run(tmp_path / name) for name in ("two.json", "one.json"))
+    assert two.report == one.report == {"x/empathy": 3}
+    assert two.signature["ratings_hash"] == one.signature["ratings_hash"]
+    for arguments, message in (
+        ("analyze bob.csv all.csv", "all.csv, line 4: bob already .* line 2 of bob.csv"),
+        ("analyze ann.csv ./ann.csv", "is given twice"),
+        ("analyze ann.csv bob.csv -rf bob.csv", "is read by this command"),
+        ("export study bob.csv", "export takes one study"),
+    ):
+        with pytest.raises(EmpathyError, match=message):
+            EmpathyStudy.main(*arguments.split())

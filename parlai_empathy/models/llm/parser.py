@@ -5,6 +5,7 @@ An unclear answer gives None. docs/answers.md has the rules, and the package `an
 
 from collections.abc import Sequence
 
+from parlai_empathy.models.llm.answers.cut_off import read_cut_off_score, read_cut_off_verdict
 from parlai_empathy.models.llm.answers.labels import read_label
 from parlai_empathy.models.llm.answers.replies import read_reply
 from parlai_empathy.models.llm.answers.scores import read_score
@@ -32,14 +33,20 @@ def parse_label(text: str, labels: Sequence[str]) -> str | None:
     return read_label(text, labels)
 
 
-def parse_score(text: str, scale: tuple[int, int]) -> float | None:
-    """The one score that the answer gives, if it lies on the scale."""
-    return read_score(text, scale)
+def parse_score(text: str, scale: tuple[int, int], *, cut_off: bool = False) -> float | None:
+    """The one score that the answer gives, if it lies on the scale.
+
+    In an answer that was `cut_off`, the score must open it or be called final.
+    """
+    return read_cut_off_score(text, scale) if cut_off else read_score(text, scale)
 
 
-def parse_verdict(text: str, question: str = "") -> str | None:
-    """`first`, `second` or `tie`: what a judge answers to a `question` about two replies."""
-    return read_verdict(text, question)
+def parse_verdict(text: str, question: str = "", *, cut_off: bool = False) -> str | None:
+    """`first`, `second` or `tie`: what a judge answers to a `question` about two replies.
+
+    In an answer that was `cut_off`, the verdict must open it or be called final.
+    """
+    return read_cut_off_verdict(text, question) if cut_off else read_verdict(text, question)
 
 
 def parse_reply(text: str, own_name: str, other_name: str) -> str:

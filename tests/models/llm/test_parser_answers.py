@@ -311,6 +311,13 @@ FRAMES = [
     "```\n{}\n```",
     '```json\n{{"reply": "{}"}}\n```',
     "{}\nListener: And then?",
+    '"{}"\n\nLet me know if you\'d like a different tone!',
+    "{}\n\nWould you like me to adjust the tone?",
+    '"{}"\n\n*This shows understanding without giving advice.*',
+    '"{}"\n\nThis validates the feeling.\n\nLet me know if you want another version.',
+    "{}\n(It acknowledges the speaker's loss.)",
+    "A good reply would be:\n{}",
+    'A warm, caring response might be: "{}"',
 ]
 
 
@@ -380,10 +387,23 @@ def test_a_reply_loses_what_frames_it(frame):
         "I have to say: well done.",
         "His response was unfair: you did your best.",
         "That is a natural response. Note: it gets easier.",
+        "Oh no.\n\nLet me know if you'd like to talk!",
+        "Oh no.\n\nLet me know if you need another day off.",
+        '"Be kind."\n\n*This shows how deep your feelings are.*',
+        "He came back.\n\nThis shows real understanding.",
+        'A good reply would be: "No." You owe him nothing.',
+        '"Fine"?',
     ],
 )
 def test_a_reply_that_only_looks_framed_stays_whole(reply):
-    assert parse_reply(reply, "Listener", "Speaker") == reply
+    assert parse_reply(reply, "Listener", "Speaker") == " ".join(reply.split())
+
+
+@pytest.mark.parametrize(
+    "emoji", ["\U0001f60a", "\u2764\ufe0f \U0001f44d\U0001f3fd", "\U0001f62e\u200d\U0001f4a8"]
+)
+def test_a_quoted_reply_keeps_its_emoji_and_loses_its_quotes(emoji):
+    assert parse_reply(f'"{REPLY}" {emoji}', "Listener", "Speaker") == f"{REPLY} {emoji}"
 
 
 @pytest.mark.parametrize(
@@ -400,3 +420,73 @@ def test_a_reply_that_only_looks_framed_stays_whole(reply):
 )
 def test_thoughts_are_never_the_answer(text, answer):
     assert without_reasoning(text) == answer
+
+
+@pytest.mark.parametrize(
+    ("ending", "label"),
+    [
+        ("the last line conveys neutral.", "neutral"),
+        ("the final utterance shows joy", "joy"),
+        ("the last line is not neutral.", None),
+        ("the last line conveys no joy.", None),
+        ("the last line conveys neutral?", None),
+        ("the last line conveys neutral or joy.", None),
+        ("the last line conveys neutral. No, that is wrong.", None),
+    ],
+)
+def test_a_label_that_is_conceded_gives_way_to_the_last_lines(ending, label):
+    answer = f"Although the first speaker expresses sadness, {ending}"
+    assert parse_label(answer, LABEL_SETS["meld"].labels) == label
+
+
+@pytest.mark.parametrize(
+    ("answer", "score"),
+    [
+        ("4", 4),
+        ("1", 1),
+        ("4. The reply is", 4),
+        ("**4/5** - it names the", 4),
+        ("Score: 4\nAcknowledgement: 2/5\nWarmth and", 4),
+        ("**Score:** 1. The reply is", 1),
+        ('{"score": 4, "explanation": "It names the', 4),
+        ("Warmth: 2/5\nFinal score: 4\nThis is since", 4),
+        ("It is kind. <answer>4</answer> I chose", 4),
+        ("Acknowledgement of feelings: 2/5\nWarmth and", None),
+        ("A cold reply would get a 1. This one names the feeling and", None),
+        ("Warmth\nScore: 2\nRelevance\nSco", None),
+        ("2/5 for warmth, and", None),
+        ("1. The reply names the feeling and", None),
+        ("Score: 3 or", None),
+        ("4. Wait, no. It is", None),
+        ("Warmth: 2/5\nFinal score:", None),
+    ],
+)
+def test_a_cut_off_answer_gives_only_an_opening_or_a_final_score(answer, score):
+    assert parse_score(answer, (1, 5), cut_off=True) == score
+
+
+def test_a_cut_off_score_may_lack_its_last_digit():
+    scores = [
+        parse_score(text, (1, 10), cut_off=True) for text in ("Score: 1", "Score: 1\nIt", "7")
+    ]
+    assert scores == [None, 1, 7]
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        ("Second", "second"),
+        ("**First**. It names the", "first"),
+        ("Verdict: tie\nBoth are", "tie"),
+        ("The second reply is better because it", "second"),
+        ("The first is warmer.\nFinal verdict: second\nIt", "second"),
+        ("The first reply is warmer", None),
+        ("The first reply is better at naming the feeling. The", None),
+        ("Warmth: the first is better.\nRelevance: the", None),
+        ("Warmth\nWinner: first\nRelevance\nWin", None),
+        ("First, let me", None),
+        ("The first reply", None),
+    ],
+)
+def test_a_cut_off_answer_gives_only_an_opening_or_a_final_verdict(answer, verdict):
+    assert parse_verdict(answer, cut_off=True) == verdict

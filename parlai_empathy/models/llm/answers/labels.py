@@ -41,6 +41,11 @@ _OPENING = re.compile(
 _ALTERNATIVE = re.compile(rf"\b{_WORD}(?={OR}{MARK})|({MARK}{OR}|{MARK}\n(?=\w+$)){_WORD}")
 #: In "her sister surprised her", the label is a verb.
 _OBJECT = re.compile(r" (?:her|him|them|me|us|you)\b")
+#: "Although she was sad before, the last line conveys ". The prompt asks about the last line.
+_LAST_LINE_AFTER_CONCESSION = re.compile(
+    r"(?:although|(?:even )?though|while|whereas) [^.!?\n]*, the (?:last|final)"
+    r" (?:line|utterance|turn|message) (?:conveys|expresses|shows|is) "
+)
 
 
 def read_label(text: str, labels: Sequence[str]) -> str | None:
@@ -113,4 +118,7 @@ def _force(mention: claims.Mention) -> Force:
         return min(force, Force.OUTSIDE)
     if force <= Force.STRESSED and (mention.is_only_discussed or _OBJECT.match(mention.after)):
         return min(force, Force.ASIDE)
+    ends_answer = force is Force.PLAIN and mention.after in ("", ".")
+    if ends_answer and _LAST_LINE_AFTER_CONCESSION.fullmatch(mention.before):
+        return Force.STRESSED
     return force

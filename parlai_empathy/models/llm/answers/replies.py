@@ -1,6 +1,7 @@
 """Read a reply out of what a model wrote around it."""
 
 import re
+import unicodedata
 
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.models.llm.answers.text import json_field, without_reasoning
@@ -23,7 +24,26 @@ TAKING_BACK = re.compile(
     r"|on second thought|actually, no\b|let me (?:try again|redo|revise|rewrite))"
 )
 _FENCED = re.compile(r"```\w*\n([^`]*)```")
-_QUOTED = re.compile(r'["\u201c]([^"\u201c\u201d]*)["\u201d]')
+_QUOTATION = r'["\u201c]([^"\u201c\u201d]*)["\u201d]'
+_QUOTED = re.compile(rf"([^\w\"\u201c]*){_QUOTATION}([^\w\"\u201d]*)")
+_VERSION = r"(?:tone|version|wording|phrasing|reply|response)s?"
+#: "Let me know if you'd like a different tone!" is said to whoever asked for a reply.
+_OFFER = re.compile(
+    r"[(*_]{0,3}(?:(?:let me know if you(?:['\u2019]d| would)?|would you|do you)"
+    r" (?:like|want|prefer|need) (?:me to )?|feel free to |i can (?:also )?)"
+    r"(?:(?:an? )?(?:different|another|other|alternative|shorter|longer|warmer|more \w+)"
+    rf"|(?:adjust|change|tweak|shorten) (?:the|this)) {_VERSION}"
+    r"(?: or [\w ]{1,30}| as needed)?[.!?]?\W{0,6}",
+    re.IGNORECASE,
+)
+#: "This shows understanding." It names no "you" or "I", as words to the person would.
+_COMMENT = re.compile(
+    r"(?P<aside>[(*_]{1,3})?(?!.*\b(?:you|your|yourself|i|me|my|we|us|our)\b)"
+    r"(?=.*\b(?:empath|understanding|advice|feeling|emotion|speaker|conversation|tone))"
+    r"(?:this|it) (?:\w+ly )?(?:shows|acknowledges|validates|conveys|expresses|demonstrates"
+    r"|offers|reflects|keeps|invites) .{1,300}",
+    re.IGNORECASE,
+)
 #: An introduction, a strategy and a name can follow each other.
 _MOST_PREAMBLES = 4
 
@@ -31,9 +51,34 @@ _MOST_PREAMBLES = 4
 def read_reply(text: str, own_name: str, other_name: str) -> str:
     text = without_framing(without_reasoning(text), own_name)
     names = f"{re.escape(own_name)}|{re.escape(other_name)}"
-    text = one_line(re.split(rf"(?:^|\s)\**(?:{names})\**:", text)[0])
-    quoted = _QUOTED.fullmatch(text)
-    return quoted[1].strip() if quoted else text
+    text = re.split(rf"(?:^|\s)\**(?:{names})\**:", text)[0]
+    return _unquoted(one_line(_without_afterwords(text)))
+
+
+def _unquoted(text: str) -> str:
+    """Without quote marks that enclose all but emoji."""
+    if quoted := _QUOTED.fullmatch(text):
+        before, reply, after = (part.strip() for part in quoted.groups())
+        if all(map(_is_emoji_part, before + after)):
+            return f"{before} {reply} {after}".strip()
+    return text
+
+
+def _is_emoji_part(character: str) -> bool:
+    return unicodedata.category(character) in ("So", "Sk") or character in " \u200d\ufe0f"
+
+
+def _without_afterwords(text: str) -> str:
+    """Without last lines that offer another version of the reply, or comment on it."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    is_quoted = bool(lines) and _unquoted(lines[0]) != lines[0]
+    while len(lines) > 1:
+        comment = _COMMENT.fullmatch(lines[-1])
+        is_set_apart = comment is not None and (is_quoted or comment["aside"])
+        if not (is_set_apart or _OFFER.fullmatch(lines[-1])):
+            break
+        lines.pop()
+    return "\n".join(lines)
 
 
 def without_framing(text: str, own_name: str, nouns: str = _NOUN) -> str:
@@ -65,6 +110,9 @@ def _preamble(name: str, nouns: str) -> re.Pattern[str]:
         rf"{_REST}(?:{_END}|\.?\n)",
         # "The listener's next reply:", "A possible response could be:"
         rf"(?:{quality} ){{0,4}}{nouns}(?: is| (?:would|could|might) be)?(?:{_END}|\*{{0,2}}\n)",
+        # "A good reply would be:". With more on its line than a quotation, it may be advice.
+        rf"(?:an?|one) (?:\w+,? ){{1,3}}(?:reply|response)(?: here)? (?:would|could|might) be{_END}"
+        rf"(?=[ \t]*\r?\n| {_QUOTATION}\s*\Z)",
         # "As the listener, I would say:", "The listener replies:"
         rf"(?:as )?(?:the|an?) (?:\w+ )?{name}\b{_REST}\b(?:say|repl|respon)\w*(?: with)?{_END}",
         rf"i(?:['\u2019]d| would| might| could) (?:reply|respond)(?: with| like this)?{_END}",
