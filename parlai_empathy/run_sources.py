@@ -10,10 +10,11 @@ from parlai_empathy.corpora.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256
 
-# Any other option that names a file counts, so that other people's agents and tasks are covered.
-_NOT_SOURCES = {
+#: Any other option that names a file counts, so that other people's agents and tasks are covered.
+NOT_SOURCES = {
     *("report_filename", "world_logs", "log_keep_fields", "metrics", "save_format"),
     *("task", "evaltask", "model", "datatype"),
+    # `check_outputs` knows which folders in these hold corpora.
     *("empathy_data", "datapath", "download_path", "parlai_home"),
 }
 #: What is read from a folder of splits, of a model or of a study. Reports may be kept there too.
@@ -52,7 +53,7 @@ def _option_files(run_path: Path, opt: Mapping[str, Any]) -> Iterator[Path]:
     tasks = f"{opt.get('task')},{typed.get('task')}".split(",")
     for options in (opt, *(split_task(task)[1] for task in tasks)):
         for key, value in options.items():
-            for path in () if key in _NOT_SOURCES else _found(_names(value), run_path, opt):
+            for path in () if key in NOT_SOURCES else _found(_names(value), run_path, opt):
                 if path.is_dir():
                     yield from (file for name in _READ_IN_FOLDERS for file in path.glob(name))
                 else:

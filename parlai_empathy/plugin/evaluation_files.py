@@ -15,16 +15,9 @@ from parlai_empathy.corpora.location import first_file
 from parlai_empathy.corpora.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, files_under
+from parlai_empathy.run_sources import NOT_SOURCES
 from parlai_empathy.teachers.options import data_location, split_task
 
-# Any other option whose value is the name of a file or folder is taken for an input, so that the
-# flags of other people's agents and tasks are covered too.
-_NOT_INPUTS = {
-    *("report_filename", "world_logs", "log_keep_fields", "metrics", "save_format"),
-    *("task", "evaltask", "model", "datatype"),
-    # `check_outputs` knows which folders in these hold corpora.
-    *("empathy_data", "datapath", "download_path", "parlai_home"),
-}
 _SPLIT_FILES = ("train.*", "valid.*", "validation.*", "dev.*", "test.*")
 # The start of a report, of logs in either format or of their metadata; or an empty file.
 _EARLIER_OUTPUT = re.compile(rb'\s*\{\s*"(opt|dialog|date)":|id:.*\ttext:|$')
@@ -79,7 +72,7 @@ def _inputs(opt: Mapping[str, Any]) -> Iterator[Path]:
     settings = [split_task(task)[1] for task in opt["task"].split(",")]
     for options in (opt, *settings, _saved_options(opt)):
         for key, value in options.items():
-            if key in _NOT_INPUTS:
+            if key in NOT_SOURCES:
                 continue
             for path in _existing_paths(value):
                 if key == "file" and path.is_dir():

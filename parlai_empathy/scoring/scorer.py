@@ -70,7 +70,9 @@ class Scores:
             if e.low is not None and e.high is not None
         }
         report = {"exs": self.signature["examples"], **report}
-        save_run(path, report, self.signature, {}, logs, intervals=intervals)
+        # Later commands must not write over these either.
+        opt = {"scored_files": [str(file.resolve()) for file in self._files]}
+        save_run(path, report, self.signature, opt, logs, intervals=intervals)
 
     def __str__(self) -> str:
         count, total = self.signature["examples"], self.signature["split_examples"]

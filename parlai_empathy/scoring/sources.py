@@ -67,11 +67,10 @@ def system_names(path: Path) -> list[str]:
     return list(read_result_file(path)) if not is_json(path) and is_result_file(path) else []
 
 
-def input_files(path: Path) -> list[Path]:
-    """All that scoring `path` reads, the corpus aside: a run and its logs go together."""
+def run_behind(path: Path) -> Run | None:
+    """The run that `path` is, or whose logs it is. Scoring either reads both."""
     first = first_object(path)
-    run = load_run(path) if _is_run(first) else _run_beside(path) if "dialog" in first else None
-    return [path, *filter(None, (run.path, run.logs) if run else ())]
+    return load_run(path) if _is_run(first) else _run_beside(path) if "dialog" in first else None
 
 
 def of_texts(replies: Any, data: Data, protocol: Protocol) -> Source:

@@ -186,11 +186,13 @@ def _reference_files(opt: Any) -> list[Path]:
 
 
 def _check_outputs(opt: Any, outputs: list[Path]) -> None:
-    from parlai_empathy.scoring.sources import input_files
+    from parlai_empathy.runs import refuse_run_sources
+    from parlai_empathy.scoring.sources import run_behind
 
-    replies = input_files(Path(opt["replies"])) if opt["replies"] else []
-    inputs = [*replies, *_reference_files(opt), opt["scenarios"], opt["spice"]]
-    check_outputs(outputs, inputs, data_location(opt))
+    inputs = [opt["replies"], *_reference_files(opt), opt["scenarios"], opt["spice"]]
+    run = run_behind(Path(opt["replies"])) if opt["replies"] else None
+    check_outputs(outputs, [*inputs, *([run.path, run.logs] if run else [])], data_location(opt))
+    refuse_run_sources(outputs, [run] if run else [])
 
 
 def _export(opt: Any, is_robot: bool) -> None:

@@ -53,3 +53,11 @@ def test_the_figures_are_printed_though_saving_fails(monkeypatch, capsys):
         EmpathyScore.main(*COMMAND, "-rf", "out.json")
     printed = capsys.readouterr().out
     assert "avg_bleu" in printed and "Saved" not in printed
+
+
+@pytest.mark.parametrize("source", INPUTS)
+def test_scoring_a_run_again_spares_the_files_that_it_was_made_from(source):
+    EmpathyScore.main(*COMMAND, "-rf", "out.json")
+    with pytest.raises(EmpathyError, match="was made from it"):
+        EmpathyScore.main("out.json", "-rf", source)
+    assert Path(source).read_text() == TEXT
