@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 CUTOFFS = (1, 3, 10)
 RANKING_KEYS = tuple(f"p@{cutoff},100" for cutoff in CUTOFFS)
+#: The examples that have no P@k. A single one takes P@k out of the report.
+UNRANKED = "unranked_exs"
 
 
 def gold_rank(ranked: Sequence[str], gold: str, scores: Sequence[float] | None = None) -> int:

@@ -9,6 +9,7 @@ from parlai.core.metrics import AverageMetric, Metric, SumMetric
 from parlai_empathy.corpora.candidates import CANDIDATE_COUNT
 from parlai_empathy.metrics.ranking import (
     RANKING_KEYS,
+    UNRANKED,
     gold_rank,
     precision_at_cutoffs,
     with_repeats,
@@ -17,8 +18,6 @@ from parlai_empathy.metrics.replies import REPLY_KEYS, ReplyStats, reply_stats, 
 
 #: The share of replies that were picked from among the split's own gold replies.
 GOLD_ON_OFFER = "gold_on_offer"
-#: The examples that have no P@k. A single one takes P@k out of the report.
-UNRANKED = "unranked_exs"
 
 
 class _Reply:
