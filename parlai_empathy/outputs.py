@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from parlai_empathy.errors import EmpathyError
 
 if TYPE_CHECKING:
-    from parlai_empathy.corpora.location import DataLocation
+    from parlai_empathy.corpora.files.location import DataLocation
 
 #: None and "" stand for a flag that was not given.
 Paths = Iterable[str | Path | None]
@@ -136,8 +136,9 @@ def _check_writable(path: Path) -> None:
 
 def _corpus_files(data: "DataLocation | None") -> Iterator[Path]:
     # Every command loads this module, and few have an output that exists already.
-    from parlai_empathy.corpora import catalog, labelled, robot
-    from parlai_empathy.corpora.location import DataLocation
+    from parlai_empathy.corpora import catalog, labelled
+    from parlai_empathy.corpora.files.location import DataLocation
+    from parlai_empathy.tasks.robot import corpus as robot
 
     data = data or DataLocation.of()
     sources = [corpus.source for corpus in catalog.CORPORA.values() if not corpus.bundled]

@@ -141,7 +141,7 @@ def evaluated(tmp_path):
     """Run eval_model, on the sample's test set unless told otherwise, and load its run."""
     from parlai.scripts.eval_model import EvalModel
 
-    from parlai_empathy.runs import load_run
+    from parlai_empathy.core.runs import load_run
 
     def evaluate(**options):
         folder = tmp_path / f"run{len(list(tmp_path.glob('run*')))}"

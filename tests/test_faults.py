@@ -16,14 +16,15 @@ from unittest.mock import patch
 import pytest
 from parlai.scripts.eval_model import EvalModel
 
-from parlai_empathy.corpora import catalog, download
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.core.runs import load_run
+from parlai_empathy.corpora import catalog
+from parlai_empathy.corpora.files import download
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError, plain_message
 from parlai_empathy.files import write_text
-from parlai_empathy.runs import load_run
+from parlai_empathy.ratings.study import planning
+from parlai_empathy.ratings.study.store import create_study
 from parlai_empathy.scoring import score
-from parlai_empathy.study import planning
-from parlai_empathy.study.store import create_study
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 FORK = multiprocessing.get_context("fork")

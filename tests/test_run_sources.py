@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from parlai.scripts.eval_model import EvalModel
 
+from parlai_empathy.core.runs import load_run, refuse_run_sources, save_run
+from parlai_empathy.core.signature import make_signature
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.signature import make_signature
 from parlai_empathy.report import write_report
-from parlai_empathy.runs import load_run, refuse_run_sources, save_run
 from parlai_empathy.scoring import score
 from parlai_empathy.scripts.judge import EmpathyJudge
 from parlai_empathy.scripts.study import EmpathyStudy

@@ -15,13 +15,13 @@ from parlai_empathy.agents.base import Request, ranked_fields
 from parlai_empathy.agents.trainable import TrainableAgent, flag_of
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.checkpoint import Checkpoint
-from parlai_empathy.models.classifier import (
+from parlai_empathy.models.classification.classifier import (
     Classifier,
     EncoderClassifier,
     LinearClassifier,
     rebuild_classifier,
 )
-from parlai_empathy.models.encoder import DEFAULT_ENCODER, POOLINGS, TextEncoder
+from parlai_empathy.models.encoders.encoder import DEFAULT_ENCODER, POOLINGS, TextEncoder
 
 MAX_LABELS = 200
 

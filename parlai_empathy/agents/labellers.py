@@ -17,10 +17,14 @@ from parlai_empathy.corpora import labelled
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.models.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from parlai_empathy.models.classifier import Classifier, LinearClassifier, rebuild_classifier
-from parlai_empathy.models.prepend import Labeller, Prepender
+from parlai_empathy.models.classification.classifier import (
+    Classifier,
+    LinearClassifier,
+    rebuild_classifier,
+)
+from parlai_empathy.models.classification.prepend import Labeller, Prepender
 from parlai_empathy.models.pretrained import load_pretrained, load_tokenizer
-from parlai_empathy.models.ranker import Context
+from parlai_empathy.models.retrieval.ranker import Context
 from parlai_empathy.models.tokenizer_json import portable
 from parlai_empathy.teachers.options import data_location, positive_int, split_task
 

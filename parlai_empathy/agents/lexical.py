@@ -4,7 +4,7 @@ from typing import Any
 
 from parlai_empathy.agents.pooled import PooledAgent
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.ranker import Ranker
+from parlai_empathy.models.retrieval.ranker import Ranker
 
 
 class LexicalAgent(PooledAgent):
@@ -22,7 +22,9 @@ class LexicalAgent(PooledAgent):
         group.add_argument("--no-cuda", action="store_true", help="No effect: it uses no GPU.")
 
     def build(self) -> None:
-        from parlai_empathy.models.lexical import LexicalRanker  # scikit-learn is slow to import.
+        from parlai_empathy.models.retrieval.lexical import (
+            LexicalRanker,  # scikit-learn is slow to import.
+        )
 
         if self.opt.get("model_file"):
             raise EmpathyError(f"{self.opt['model_file']}: {self.name} takes no model file")

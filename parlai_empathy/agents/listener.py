@@ -21,12 +21,12 @@ from parlai_empathy.agents.trainable import TrainableAgent
 from parlai_empathy.corpora.esconv import STRATEGIES
 from parlai_empathy.corpora.labelled import ED_EMOTIONS
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.biencoder import Truncation
 from parlai_empathy.models.checkpoint import Checkpoint
-from parlai_empathy.models.classifier import EncoderClassifier
-from parlai_empathy.models.encoder import TextEncoder
-from parlai_empathy.models.prepend import as_words, prefixes_of
-from parlai_empathy.models.ranker import Context
+from parlai_empathy.models.classification.classifier import EncoderClassifier
+from parlai_empathy.models.classification.prepend import as_words, prefixes_of
+from parlai_empathy.models.encoders.encoder import TextEncoder
+from parlai_empathy.models.retrieval.biencoder import Truncation
+from parlai_empathy.models.retrieval.ranker import Context
 
 #: By the field of a training message that holds the gold label.
 _HEAD_LABELS = {"emotion": ED_EMOTIONS, "strategy": STRATEGIES}

@@ -16,7 +16,7 @@ from parlai_empathy.agents.llm_options import (
     whole_number,
 )
 from parlai_empathy.agents.llm_turns import NAMES, OWN_LINES, Scene, Turn, read_turn
-from parlai_empathy.corpora import catalog, labelled, robot, user_files
+from parlai_empathy.corpora import catalog, labelled, user_files
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
@@ -24,8 +24,9 @@ from parlai_empathy.models.llm.base import Completion, Illustrated, Prompt, Prom
 from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_label, parse_reply
 from parlai_empathy.models.llm.shots import label_shots, reply_shots
 from parlai_empathy.models.llm.templates import Shot
-from parlai_empathy.robot.prompts import parse_answer, robot_shots, stage_prompt
-from parlai_empathy.robot.stages import TASK as ROBOT_TASK
+from parlai_empathy.tasks.robot import corpus as robot
+from parlai_empathy.tasks.robot.prompts import parse_answer, robot_shots, stage_prompt
+from parlai_empathy.tasks.robot.stages import TASK as ROBOT_TASK
 from parlai_empathy.teachers.options import SWITCH, data_location, pair_columns, split_task
 
 _WARNINGS = {

@@ -10,10 +10,10 @@ from parlai.core.metrics import AverageMetric, SumMetric
 from parlai.utils import logging
 
 from parlai_empathy.agents.base import Request
+from parlai_empathy.core.runs import SKIPPED_KEY
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.models.llm.base import TROUBLE_KEYS, Completion, usage
-from parlai_empathy.robot.frames import sample_frames
-from parlai_empathy.runs import SKIPPED_KEY
+from parlai_empathy.tasks.robot.frames import sample_frames
 
 #: The message's field that says, for each line of the history, whether it was the model's side's.
 OWN_LINES = "empathy_own_lines"

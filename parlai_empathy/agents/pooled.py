@@ -9,10 +9,10 @@ from parlai.core.metrics import AverageMetric
 
 from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
 from parlai_empathy.corpora import catalog, user_files
-from parlai_empathy.corpora.location import CorpusMissing
+from parlai_empathy.corpora.files.location import CorpusMissing
 from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
-from parlai_empathy.models.ranker import Ranker, Ranking
+from parlai_empathy.models.retrieval.ranker import Ranker, Ranking
 from parlai_empathy.safety import NO_FIT_REPLY, is_offensive
 from parlai_empathy.teachers.options import data_location, pair_columns, positive_int, split_task
 

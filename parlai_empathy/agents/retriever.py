@@ -17,12 +17,13 @@ from parlai_empathy.agents.pooled import PooledAgent
 from parlai_empathy.agents.trainable import flag_of
 from parlai_empathy.corpora.pools import Pool
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models import index, ranks
-from parlai_empathy.models.biencoder import BiEncoder
+from parlai_empathy.models import ranks
 from parlai_empathy.models.checkpoint import Checkpoint, tensors_hash
-from parlai_empathy.models.dense import POOL_PRECISIONS, DenseRanker, Partner
-from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder, Tokens
-from parlai_empathy.models.hubs import Hubs, with_newer
+from parlai_empathy.models.encoders.encoder import DEFAULT_ENCODER, TextEncoder, Tokens
+from parlai_empathy.models.retrieval import index
+from parlai_empathy.models.retrieval.biencoder import BiEncoder
+from parlai_empathy.models.retrieval.dense import POOL_PRECISIONS, DenseRanker, Partner
+from parlai_empathy.models.retrieval.hubs import Hubs, with_newer
 
 #: In a model file. Files from before it was kept have none.
 _LAST_CONTEXTS = "hubs/contexts"

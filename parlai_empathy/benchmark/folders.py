@@ -7,7 +7,7 @@ from pathlib import Path
 
 from parlai_empathy.benchmark.recipe import Row, model_path
 from parlai_empathy.benchmark.runner import commands, run_path
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.outputs import check_outputs
 
 TABLES, PAGE = "results.md", "report.html"

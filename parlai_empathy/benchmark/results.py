@@ -6,12 +6,12 @@ from typing import Any
 
 from parlai_empathy.benchmark.recipe import Row, model_path
 from parlai_empathy.benchmark.runner import finished_steps, run_path
-from parlai_empathy.corpora.textfiles import read_json
+from parlai_empathy.core.runs import SKIPPED_KEY, Run, Table, load_run, save_run
+from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ranking import UNRANKED
-from parlai_empathy.metrics.robot import CONSTANT, DIVERSITY_HEADINGS, MATCHED_KEYS
 from parlai_empathy.report.outdated import has_older_metrics
-from parlai_empathy.runs import SKIPPED_KEY, Run, Table, load_run, save_run
+from parlai_empathy.tasks.robot.figures import CONSTANT, DIVERSITY_HEADINGS, MATCHED_KEYS
 
 # Each report key that a table shows, with its decimals.
 _SHOWN = {

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.benchmark.recipe import OUT, Row, model_path
-from parlai_empathy.corpora.textfiles import read_json
+from parlai_empathy.core.runs import LOG_FIELDS
+from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_json
-from parlai_empathy.runs import LOG_FIELDS
 
 STATE_FORMAT = 1
 #: A launcher may end the log with this and a number. Unlike the clock, it ignores other programs.

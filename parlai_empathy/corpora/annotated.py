@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from parlai_empathy.corpora.cells import as_whole_number, folded
 from parlai_empathy.corpora.conversation import one_line
-from parlai_empathy.corpora.textfiles import read_lines
+from parlai_empathy.corpora.files.cells import as_whole_number, folded
+from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
 
 # Older copies of MELD hold cp1252's punctuation as control characters: U+0092 for an apostrophe.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from parlai_empathy.corpora import dailydialog, empathetic_dialogues, esconv, reddit
 from parlai_empathy.corpora.conversation import Conversation
-from parlai_empathy.corpora.location import DataLocation, Source
-from parlai_empathy.corpora.remote import locate
+from parlai_empathy.corpora.files.location import DataLocation, Source
+from parlai_empathy.corpora.files.remote import locate
 from parlai_empathy.errors import EmpathyError
 
 _log = logging.getLogger(__name__)

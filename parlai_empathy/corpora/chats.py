@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from parlai_empathy.corpora.cells import folded, keyword
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
+from parlai_empathy.corpora.files.cells import folded, keyword
 
 ROLE_KEYS = ("role", "from", "speaker")
 TEXT_KEYS = ("content", "value", "text")

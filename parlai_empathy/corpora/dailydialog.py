@@ -6,9 +6,9 @@ from pathlib import Path
 
 from parlai_empathy.corpora.annotated import Dialogue, Turn, checked_label, spellings
 from parlai_empathy.corpora.conversation import Conversation, one_line
-from parlai_empathy.corpora.download import Archive
-from parlai_empathy.corpora.location import Source, first_file
-from parlai_empathy.corpora.textfiles import plain_suffix, read_json_lines, read_lines
+from parlai_empathy.corpora.files.download import Archive
+from parlai_empathy.corpora.files.location import Source, first_file
+from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json_lines, read_lines
 from parlai_empathy.errors import EmpathyError
 
 EMOTIONS = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")

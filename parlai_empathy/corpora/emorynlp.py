@@ -6,10 +6,10 @@ from pathlib import Path
 
 from parlai_empathy.corpora import annotated
 from parlai_empathy.corpora.annotated import Dialogue, Turn
-from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.remote import FileSource, github_files
-from parlai_empathy.corpora.tables import read_table
-from parlai_empathy.corpora.textfiles import plain_suffix, read_json
+from parlai_empathy.corpora.files.location import first_file
+from parlai_empathy.corpora.files.remote import FileSource, github_files
+from parlai_empathy.corpora.files.tables import read_table
+from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json
 from parlai_empathy.errors import EmpathyError
 
 EMOTIONS = ("neutral", "joyful", "peaceful", "powerful", "scared", "mad", "sad")

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from parlai_empathy.corpora.candidates import ListedTurn, check_lists
-from parlai_empathy.corpora.cells import as_whole_number, identifier, keyword
 from parlai_empathy.corpora.conversation import Conversation, id_order
-from parlai_empathy.corpora.download import Archive
-from parlai_empathy.corpora.location import Source, first_file
-from parlai_empathy.corpora.merged_rows import mended
-from parlai_empathy.corpora.tables import Row, read_table
+from parlai_empathy.corpora.files.cells import as_whole_number, identifier, keyword
+from parlai_empathy.corpora.files.download import Archive
+from parlai_empathy.corpora.files.location import Source, first_file
+from parlai_empathy.corpora.files.merged_rows import mended
+from parlai_empathy.corpora.files.tables import Row, read_table
 from parlai_empathy.errors import EmpathyError
 
 EMOTIONS = (

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora import annotated
-from parlai_empathy.corpora.cells import folded
 from parlai_empathy.corpora.conversation import SPLITS, Conversation, one_line
-from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.remote import FileSource, github_files
-from parlai_empathy.corpora.textfiles import plain_suffix, read_json, read_json_lines
+from parlai_empathy.corpora.files.cells import folded
+from parlai_empathy.corpora.files.location import first_file
+from parlai_empathy.corpora.files.remote import FileSource, github_files
+from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json, read_json_lines
 from parlai_empathy.errors import EmpathyError
 
 STRATEGIES = (

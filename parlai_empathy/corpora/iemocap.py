@@ -9,8 +9,8 @@ from pathlib import Path
 
 from parlai_empathy.corpora import annotated
 from parlai_empathy.corpora.annotated import Dialogue, Turn
-from parlai_empathy.corpora.location import Source, first_file
-from parlai_empathy.corpora.textfiles import plain_suffix, read_json, read_lines
+from parlai_empathy.corpora.files.location import Source, first_file
+from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
 
 EMOTIONS = ("happy", "sad", "neutral", "angry", "excited", "frustrated")

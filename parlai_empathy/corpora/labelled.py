@@ -20,8 +20,8 @@ from parlai_empathy.corpora import (
 )
 from parlai_empathy.corpora.annotated import Dialogue, checked_label, spellings
 from parlai_empathy.corpora.conversation import one_line
-from parlai_empathy.corpora.location import DataLocation, Source
-from parlai_empathy.corpora.remote import locate
+from parlai_empathy.corpora.files.location import DataLocation, Source
+from parlai_empathy.corpora.files.remote import locate
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 

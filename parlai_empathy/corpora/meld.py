@@ -4,9 +4,9 @@ from pathlib import Path
 
 from parlai_empathy.corpora import annotated
 from parlai_empathy.corpora.annotated import Dialogue, Turn
-from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.remote import FileSource, github_files
-from parlai_empathy.corpora.tables import read_table
+from parlai_empathy.corpora.files.location import first_file
+from parlai_empathy.corpora.files.remote import FileSource, github_files
+from parlai_empathy.corpora.files.tables import read_table
 
 EMOTIONS = ("neutral", "joy", "surprise", "anger", "sadness", "disgust", "fear")
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from parlai_empathy.corpora.annotated import Dialogue, Turn, checked_label, spellings
-from parlai_empathy.corpora.cells import identifier
 from parlai_empathy.corpora.conversation import one_line
-from parlai_empathy.corpora.download import Archive
-from parlai_empathy.corpora.location import Source, first_file
-from parlai_empathy.corpora.tables import read_table
+from parlai_empathy.corpora.files.cells import identifier
+from parlai_empathy.corpora.files.download import Archive
+from parlai_empathy.corpora.files.location import Source, first_file
+from parlai_empathy.corpora.files.tables import read_table
 from parlai_empathy.errors import EmpathyError
 
 GROUPS = (

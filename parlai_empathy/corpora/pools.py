@@ -9,9 +9,9 @@ import regex
 
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.conversation import Conversation, one_line
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.corpora.pairs import PairColumns
-from parlai_empathy.corpora.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from parlai_empathy.corpora import annotated, dailydialog
 from parlai_empathy.corpora.annotated import Turn
-from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.remote import FileSource, github_files
-from parlai_empathy.corpora.textfiles import read_json
+from parlai_empathy.corpora.files.location import first_file
+from parlai_empathy.corpora.files.remote import FileSource, github_files
+from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 
 _EVIDENCE = "expanded emotion cause evidence"

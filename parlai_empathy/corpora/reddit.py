@@ -15,8 +15,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from parlai_empathy.corpora.conversation import Conversation, one_line
-from parlai_empathy.corpora.location import Source
-from parlai_empathy.corpora.textfiles import plain_suffix, read_json_lines
+from parlai_empathy.corpora.files.location import Source
+from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path, cache_folder, fingerprint
 

@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora import empathetic_dialogues
-from parlai_empathy.corpora.cells import identifier
 from parlai_empathy.corpora.chats import ROLE_KEYS, TEXT_KEYS, Turn, chat_turns, joined_conversation
 from parlai_empathy.corpora.conversation import Conversation
-from parlai_empathy.corpora.literals import literal
-from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.pairs import REPLY_COLUMNS, PairColumns, read_pairs
-from parlai_empathy.corpora.tables import column_name, keyed_row, possible_headers, read_table
-from parlai_empathy.corpora.textfiles import (
+from parlai_empathy.corpora.files.cells import identifier
+from parlai_empathy.corpora.files.literals import literal
+from parlai_empathy.corpora.files.location import first_file
+from parlai_empathy.corpora.files.tables import column_name, keyed_row, possible_headers, read_table
+from parlai_empathy.corpora.files.textfiles import (
     first_lines,
     plain_suffix,
     read_json_lines,
     read_lines,
     starts_json_objects,
 )
+from parlai_empathy.corpora.pairs import REPLY_COLUMNS, PairColumns, read_pairs
 from parlai_empathy.errors import EmpathyError, printable
 
 _HEAD_LINES = 20

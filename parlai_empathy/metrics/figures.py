@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from parlai_empathy.metrics.intervals import (
+from parlai_empathy.core.intervals import (
     MAX_SHARERS,
     Bootstrapped,
     Figure,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from parlai_empathy.core.intervals import holm
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.intervals import holm
 
 LEVEL = 0.05
 POWER = 0.8

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from parlai_empathy.models.encoder import TextEncoder
+from parlai_empathy.models.encoders.encoder import TextEncoder
 
 HEAD_DROPOUT = 0.2
 

@@ -15,15 +15,15 @@ from parlai.utils import logging
 from parlai.utils.distributed import is_distributed, is_primary_worker
 from tqdm import tqdm
 
+from parlai_empathy.core.runs import save_run
+from parlai_empathy.core.signature import make_signature, signature_line
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
-from parlai_empathy.metrics.signature import make_signature, signature_line
 from parlai_empathy.models import ranks
 from parlai_empathy.outputs import closed_pipes_ignored
 from parlai_empathy.plugin.evaluation_files import check_evaluation_files, log_paths, report_path
 from parlai_empathy.plugin.multitask import aggregate_tasks
 from parlai_empathy.plugin.world_logs import WholeLogger
-from parlai_empathy.runs import save_run
 
 # Shown by name for other people's agents. All their other options go into one hash.
 _TELLING_OPTIONS = (

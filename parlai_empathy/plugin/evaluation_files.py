@@ -11,11 +11,11 @@ from typing import Any
 from parlai.utils.conversations import Conversations, Metadata
 from parlai.utils.distributed import is_distributed, num_workers
 
-from parlai_empathy.corpora.location import first_file
-from parlai_empathy.corpora.textfiles import read_json
+from parlai_empathy.core.run_sources import NOT_SOURCES
+from parlai_empathy.corpora.files.location import first_file
+from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, files_under
-from parlai_empathy.run_sources import NOT_SOURCES
 from parlai_empathy.teachers.options import data_location, split_task
 
 _SPLIT_FILES = ("train.*", "valid.*", "validation.*", "dev.*", "test.*")

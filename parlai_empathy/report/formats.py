@@ -5,10 +5,10 @@ import io
 import re
 from collections.abc import Callable, Sequence
 
+from parlai_empathy.core.display import Cell, Grid, cell_parts, cell_text
+from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.corpora.files.spreadsheets import OTHER_SEPARATORS, escape_cell
 from parlai_empathy.errors import printable
-from parlai_empathy.metrics.intervals import Estimate
-from parlai_empathy.scoring.display import Cell, Grid, cell_parts, cell_text
-from parlai_empathy.study.spreadsheets import OTHER_SEPARATORS, escape_cell
 
 _MARKDOWN = {ord(mark): f"\\{mark}" for mark in "\\`*_[]|$~#"} | {
     ord("&"): "&amp;",

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
+from parlai_empathy.core.intervals import RESAMPLES, Estimate
+from parlai_empathy.core.runs import Run, llm_trouble_note, load_run
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.report.outdated import has_older_metrics, older_metrics_note
-from parlai_empathy.runs import Run, llm_trouble_note, load_run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparability import GOLD_SENSITIVE, conflict, run_names
 from parlai_empathy.scoring.comparison import agrees
-from parlai_empathy.scoring.robot import estimates
+from parlai_empathy.tasks.robot.scoring import estimates
 
 _TITLE_FIELDS = ("task", "corpus", "stage", "split")
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from parlai_empathy.metrics.protocols import correction
-from parlai_empathy.metrics.robot import metric_settings
-from parlai_empathy.robot.stages import KIND as ROBOT
+from parlai_empathy.tasks.robot.figures import metric_settings
+from parlai_empathy.tasks.robot.stages import KIND as ROBOT
 
 _RESCORED = "The figures here are from scoring the logs again."
 _APART = (

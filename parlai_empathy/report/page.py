@@ -11,19 +11,19 @@ from typing import Any
 import jinja2
 
 from parlai_empathy import __version__
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.core.display import SAMPLE_NOTE, Grid, cell_parts
+from parlai_empathy.core.runs import load_run, refuse_run_sources
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.report import plots
 from parlai_empathy.report.formats import FORMATS, numeric_columns
 from parlai_empathy.report.groups import Entry, Group, load_groups
-from parlai_empathy.report.robot_tables import RobotTables
 from parlai_empathy.report.tables import HEADINGS, QUALITY_KEYS, GroupTables, shown
-from parlai_empathy.robot.stages import KIND as ROBOT
-from parlai_empathy.runs import load_run, refuse_run_sources
 from parlai_empathy.scoring import diagnostics
-from parlai_empathy.scoring.display import SAMPLE_NOTE, Grid, cell_parts
+from parlai_empathy.tasks.robot.stages import KIND as ROBOT
+from parlai_empathy.tasks.robot.tables import RobotTables
 
 _PAGE_SUFFIXES = (".html", ".htm")
 

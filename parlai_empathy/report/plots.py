@@ -13,9 +13,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter
 
-from parlai_empathy.metrics.intervals import Estimate
+from parlai_empathy.core.display import Grid
+from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.scoring.answers import Answers
-from parlai_empathy.scoring.display import Grid
 
 _STYLE: Any = {
     "text.parse_math": False,  # A name may hold `$`.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from parlai_empathy.metrics.intervals import Estimate
-from parlai_empathy.scoring.display import Cell, Grid
+from parlai_empathy.core.display import Cell, Grid
+from parlai_empathy.core.intervals import Estimate
 
 _TITLE = "Published figures, not measured here"
 

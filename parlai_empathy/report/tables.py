@@ -5,17 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from parlai_empathy.metrics.figures import CLASS_KEYS
-from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
-from parlai_empathy.metrics.signature import signature_line
-from parlai_empathy.report.groups import Entry, Group, notes_on
-from parlai_empathy.report.published import published_figures
-from parlai_empathy.runs import llm_trouble_note
-from parlai_empathy.scoring import diagnostics
-from parlai_empathy.scoring.answers import Answers
-from parlai_empathy.scoring.comparability import fairness_note, on_shared_examples
-from parlai_empathy.scoring.comparison import Comparison, compare_answers
-from parlai_empathy.scoring.display import (
+from parlai_empathy.core.display import (
     NO_WIDTH_NOTE,
     Cell,
     Grid,
@@ -24,6 +14,16 @@ from parlai_empathy.scoring.display import (
     p_text,
     scaled,
 )
+from parlai_empathy.core.intervals import RESAMPLES, Estimate
+from parlai_empathy.core.runs import llm_trouble_note
+from parlai_empathy.core.signature import signature_line
+from parlai_empathy.metrics.figures import CLASS_KEYS
+from parlai_empathy.report.groups import Entry, Group, notes_on
+from parlai_empathy.report.published import published_figures
+from parlai_empathy.scoring import diagnostics
+from parlai_empathy.scoring.answers import Answers
+from parlai_empathy.scoring.comparability import fairness_note, on_shared_examples
+from parlai_empathy.scoring.comparison import Comparison, compare_answers
 
 #: The leaderboard's columns. Runs are ranked on the first that all of them have.
 HEADINGS = {

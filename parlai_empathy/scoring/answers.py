@@ -10,18 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core.intervals import RESAMPLES, Figure, Resampler
+from parlai_empathy.core.runs import LoggedReply, Run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint, write_text
 from parlai_empathy.metrics.figures import label_figures, mean_figure, reply_figures
-from parlai_empathy.metrics.intervals import RESAMPLES, Figure, Resampler
 from parlai_empathy.metrics.protocols import Protocol, correction, protocol_named
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.replies import ReplyStats
-from parlai_empathy.metrics.robot import constant_part, robot_figures
 from parlai_empathy.metrics.tokens import Form
-from parlai_empathy.robot.constant import constant_name
-from parlai_empathy.robot.stages import KIND as ROBOT
-from parlai_empathy.runs import LoggedReply, Run
+from parlai_empathy.tasks.robot.constant import constant_name
+from parlai_empathy.tasks.robot.figures import constant_part, robot_figures
+from parlai_empathy.tasks.robot.stages import KIND as ROBOT
 
 BERTSCORE_KEYS = ("bertscore_p", "bertscore_r", "bertscore_f")
 #: Hits and misses that a teacher logs for each example. The text alone cannot give them.

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.conversation import Conversation, corpus_hash, one_line
-from parlai_empathy.corpora.location import DataLocation
-from parlai_empathy.corpora.tables import column_name
-from parlai_empathy.corpora.textfiles import plain_suffix
+from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.corpora.files.tables import column_name
+from parlai_empathy.corpora.files.textfiles import plain_suffix
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint, write_text
-from parlai_empathy.runs import LoggedReply
 from parlai_empathy.scoring.cell_texts import listed_texts
 from parlai_empathy.scoring.columns import (
     INDEX_COLUMNS,

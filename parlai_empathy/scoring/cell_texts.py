@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from parlai_empathy.corpora.literals import literal
+from parlai_empathy.corpora.files.literals import literal
 
 #: The way down to the text in the answers of OpenAI, Anthropic, Gemini and transformers.
 _WRAPPERS = (

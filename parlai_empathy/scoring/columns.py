@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.tables import column_name
+from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.languages import spaced, words
 from parlai_empathy.scoring.cell_texts import reply_text

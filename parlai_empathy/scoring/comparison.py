@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
+from parlai_empathy.core.display import SAMPLE_NOTE, Grid, cell_text, is_share, p_text, to_text
+from parlai_empathy.core.intervals import ALPHA, RESAMPLES, Estimate, Figure, holm, paired_test
+from parlai_empathy.core.runs import Run, llm_trouble_note, load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.figures import CLASS_KEYS
-from parlai_empathy.metrics.intervals import ALPHA, RESAMPLES, Estimate, Figure, holm, paired_test
 from parlai_empathy.metrics.replies import REPLY_KEYS
-from parlai_empathy.metrics.robot import ACTION_KEYS, DIVERSITY_HEADINGS, diversity, metric_settings
-from parlai_empathy.robot.benchmark import input_name
-from parlai_empathy.runs import Run, llm_trouble_note, load_run
 from parlai_empathy.scoring.answers import Answers, current_signature, outdated_note
 from parlai_empathy.scoring.comparability import (
     GOLD_SENSITIVE,
@@ -20,7 +19,13 @@ from parlai_empathy.scoring.comparability import (
     refuse_conflicts,
     run_names,
 )
-from parlai_empathy.scoring.display import SAMPLE_NOTE, Grid, cell_text, is_share, p_text, to_text
+from parlai_empathy.tasks.robot.benchmark import input_name
+from parlai_empathy.tasks.robot.figures import (
+    ACTION_KEYS,
+    DIVERSITY_HEADINGS,
+    diversity,
+    metric_settings,
+)
 
 #: Tested unless others are named. Each figure more costs the rest some power.
 HEADLINE_KEYS = (

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import text_key
-from parlai_empathy.runs import LoggedReply
 from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.id_matching import OTHER_DATA
 from parlai_empathy.scoring.markers import without_markers

@@ -1,11 +1,11 @@
 """What a reader of the figures must be told of the replies behind them."""
 
+from parlai_empathy.core.display import SAMPLE_NOTE
 from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.metrics.replies import ORDERS
 from parlai_empathy.metrics.tokens import Form, rejoin
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import Answers, outdated_note
-from parlai_empathy.scoring.display import SAMPLE_NOTE
 from parlai_empathy.scoring.markers import markers_in
 from parlai_empathy.scoring.sources import Source, repeats_a_reference
 

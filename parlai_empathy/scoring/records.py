@@ -5,8 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.tables import column_name, read_table
-from parlai_empathy.corpora.textfiles import first_lines, plain_suffix, read_json, read_json_lines
+from parlai_empathy.corpora.files.tables import column_name, read_table
+from parlai_empathy.corpora.files.textfiles import (
+    first_lines,
+    plain_suffix,
+    read_json,
+    read_json_lines,
+)
 from parlai_empathy.errors import EmpathyError
 
 #: The column that holds a mapping's keys.

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
-from parlai_empathy.corpora.literals import python_literal
-from parlai_empathy.corpora.textfiles import read_lines
+from parlai_empathy.corpora.files.literals import python_literal
+from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring.records import head
 from parlai_empathy.scoring.rows import Row

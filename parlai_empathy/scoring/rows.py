@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.cells import as_whole_number, identifier, keyword
 from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
-from parlai_empathy.corpora.literals import literal
-from parlai_empathy.corpora.tables import column_name
-from parlai_empathy.corpora.textfiles import read_lines
+from parlai_empathy.corpora.files.cells import as_whole_number, identifier, keyword
+from parlai_empathy.corpora.files.literals import literal
+from parlai_empathy.corpora.files.tables import column_name
+from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring import columns as choose
 from parlai_empathy.scoring.cell_texts import listed_texts, reply_text

@@ -5,21 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.location import DataLocation
-from parlai_empathy.errors import EmpathyError, printable
-from parlai_empathy.files import fingerprint
-from parlai_empathy.metrics.intervals import RESAMPLES, Estimate
-from parlai_empathy.metrics.protocols import NOT_RETOKENISED, Protocol, protocol_named
-from parlai_empathy.metrics.signature import make_signature, signature_line
-from parlai_empathy.metrics.tokens import Form, rejoin, text_form
-from parlai_empathy.robot.stages import TASK as ROBOT_TASK
-from parlai_empathy.runs import carried_figures, save_run
-from parlai_empathy.scoring import benchmark as benchmarks
-from parlai_empathy.scoring import diagnostics, sources
-from parlai_empathy.scoring.align import Matching
-from parlai_empathy.scoring.answers import BERTSCORE_KEYS, Answers
-from parlai_empathy.scoring.columns import Columns
-from parlai_empathy.scoring.display import (
+from parlai_empathy.core.display import (
     NO_WIDTH_NOTE,
     Grid,
     cell_parts,
@@ -27,9 +13,23 @@ from parlai_empathy.scoring.display import (
     is_share,
     to_text,
 )
+from parlai_empathy.core.intervals import RESAMPLES, Estimate
+from parlai_empathy.core.runs import carried_figures, save_run
+from parlai_empathy.core.signature import make_signature, signature_line
+from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.files import fingerprint
+from parlai_empathy.metrics.protocols import NOT_RETOKENISED, Protocol, protocol_named
+from parlai_empathy.metrics.tokens import Form, rejoin, text_form
+from parlai_empathy.scoring import benchmark as benchmarks
+from parlai_empathy.scoring import diagnostics, sources
+from parlai_empathy.scoring.align import Matching
+from parlai_empathy.scoring.answers import BERTSCORE_KEYS, Answers
+from parlai_empathy.scoring.columns import Columns
 from parlai_empathy.scoring.markers import markers_in, without_markers
 from parlai_empathy.scoring.notes import notes_on
 from parlai_empathy.scoring.sources import Data, Source
+from parlai_empathy.tasks.robot.stages import TASK as ROBOT_TASK
 
 #: A file, or a list, dict, DataFrame or Series.
 Replies = str | Path | Iterable[Any]
@@ -256,7 +256,7 @@ def _fields(source: Source, rules: Protocol, retokenize: bool | None) -> dict[st
 
 
 def _with_bertscore(answers: Answers, model: str, no_cuda: bool) -> Answers:
-    from parlai_empathy.models.bertscore import BertScorer  # Brings torch.
+    from parlai_empathy.models.encoders.bertscore import BertScorer  # Brings torch.
 
     # A cased encoder would mark replies down for their form alone.
     if answers.protocol.splitter:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.location import CorpusMissing, DataLocation
-from parlai_empathy.corpora.textfiles import read_json_lines
+from parlai_empathy.core.runs import LoggedReply, Run, load_run, numbered_world_logs
+from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
+from parlai_empathy.corpora.files.textfiles import read_json_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.protocols import Protocol
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.tokens import Form, text_form, text_key
-from parlai_empathy.runs import LoggedReply, Run, load_run, numbered_world_logs
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring.align import Alignment, Matching, match_rows
 from parlai_empathy.scoring.answers import HIT_KEYS

@@ -127,10 +127,10 @@ def _run_parlai(environment: dict[str, str], arguments: list[str], log: Path) ->
 def _write_results(rows: Sequence[Any], out: Path, keep: Path | None) -> None:
     from parlai_empathy.benchmark.folders import PAGE, TABLES
     from parlai_empathy.benchmark.results import finished_run, keep_run, result_tables
+    from parlai_empathy.core.display import Grid
     from parlai_empathy.files import write_text
     from parlai_empathy.report import write_report
     from parlai_empathy.report.formats import to_markdown
-    from parlai_empathy.scoring.display import Grid
 
     if not (runs := [run for row in rows if (run := finished_run(row, out))]):
         return

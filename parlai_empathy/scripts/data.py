@@ -13,8 +13,8 @@ from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location
 
 if TYPE_CHECKING:
     from parlai_empathy.corpora.catalog import Corpus
+    from parlai_empathy.corpora.files.location import DataLocation
     from parlai_empathy.corpora.labelled import LabelSet
-    from parlai_empathy.corpora.location import DataLocation
 
 
 @register_script("empathy_data")
@@ -99,8 +99,8 @@ def _show(
 ) -> EmpathyError | None:
     """Print one corpus, and give back what should fail the command."""
     from parlai_empathy.corpora.conversation import SPLITS
-    from parlai_empathy.corpora.location import CorpusMissing
-    from parlai_empathy.corpora.remote import download_of
+    from parlai_empathy.corpora.files.location import CorpusMissing
+    from parlai_empathy.corpora.files.remote import download_of
 
     print(f"{name}  (-t {corpus.task}; licence: {corpus.licence})")
     problem, said = None, set()

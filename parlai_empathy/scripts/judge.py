@@ -10,7 +10,7 @@ from parlai.core.script import ParlaiScript, register_script
 from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs, closed_pipes_ignored, files_under, save_then_print
-from parlai_empathy.teachers import robot_options
+from parlai_empathy.tasks.robot import options as robot_options
 from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -90,11 +90,11 @@ class EmpathyJudge(ParlaiScript):
 
     @closed_pipes_ignored()
     def run(self) -> dict[str, float]:
-        from parlai_empathy.judge.base import MODEL_JUDGED, Results
-        from parlai_empathy.judge.llm import LLMJudge
+        from parlai_empathy.core.runs import save_run
+        from parlai_empathy.core.signature import make_signature
         from parlai_empathy.metrics.replies import TEXT_SETTINGS
-        from parlai_empathy.metrics.signature import make_signature
-        from parlai_empathy.runs import save_run
+        from parlai_empathy.ratings.judge.base import MODEL_JUDGED, Results
+        from parlai_empathy.ratings.judge.llm import LLMJudge
 
         opt = self.opt
         _check_flags(opt)
@@ -129,8 +129,8 @@ class EmpathyJudge(ParlaiScript):
 
 
 def _show(cost: dict[str, float], tables: Any, signature: dict[str, Any]) -> None:
-    from parlai_empathy.metrics.signature import signature_line
-    from parlai_empathy.scoring.display import Grid, to_text
+    from parlai_empathy.core.display import Grid, to_text
+    from parlai_empathy.core.signature import signature_line
 
     if cost:
         print("  ".join(f"{key} {round(value, 3):,}" for key, value in cost.items()), end="\n\n")
@@ -156,8 +156,8 @@ def _check_flags(opt: Any) -> None:
 
 
 def _check_outputs(opt: Any) -> None:
-    from parlai_empathy.judge.inputs import listed_runs, run_files
-    from parlai_empathy.runs import refuse_run_sources
+    from parlai_empathy.core.runs import refuse_run_sources
+    from parlai_empathy.ratings.judge.inputs import listed_runs, run_files
 
     outputs = [opt["report_filename"], opt["rater"] if opt["fit"] else None]
     if not any(outputs):
@@ -173,11 +173,11 @@ def _check_outputs(opt: Any) -> None:
 
 def _open_judge(opt: Any, alternating: bool = True) -> Any:
     if opt["rater"]:
-        from parlai_empathy.judge.rater import Rater
+        from parlai_empathy.ratings.judge.rater import Rater
 
         return Rater.load(Path(opt["rater"]), opt["encoder"], opt["no_cuda"])
-    from parlai_empathy.judge.llm import LLMJudge
     from parlai_empathy.models.llm.base import open_llm
+    from parlai_empathy.ratings.judge.llm import LLMJudge
 
     templates = llm_templates(opt)
     settings = llm_settings(opt)
@@ -185,10 +185,10 @@ def _open_judge(opt: Any, alternating: bool = True) -> Any:
 
 
 def _judge_runs(opt: Any) -> tuple[Any, Any]:
-    from parlai_empathy.judge.inputs import draw_items, load_runs
-    from parlai_empathy.judge.judging import compare_items, rate_items
-    from parlai_empathy.study.robot import robot_stage
-    from parlai_empathy.study.rubric import LIKERT, PAIRWISE, load_rubric
+    from parlai_empathy.ratings.judge.inputs import draw_items, load_runs
+    from parlai_empathy.ratings.judge.judging import compare_items, rate_items
+    from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, load_rubric
+    from parlai_empathy.tasks.robot.rating import robot_stage
 
     runs, with_gold = load_runs(opt["runs"])
     if stage := robot_stage(runs):
@@ -204,13 +204,13 @@ def _judge_runs(opt: Any) -> tuple[Any, Any]:
 
 
 def _judge_robot(opt: Any, stage: str, runs: Any, with_gold: bool) -> tuple[Any, Any]:
-    from parlai_empathy.corpora import robot
-    from parlai_empathy.judge.inputs import judged_fields
-    from parlai_empathy.judge.judging import compare_items, rate_items
-    from parlai_empathy.judge.robot import add_ratings, add_win_rates
-    from parlai_empathy.study.design import Settings
-    from parlai_empathy.study.robot import plan_scenes, robot_rubric
-    from parlai_empathy.study.rubric import load_rubric
+    from parlai_empathy.ratings.judge.inputs import judged_fields
+    from parlai_empathy.ratings.judge.judging import compare_items, rate_items
+    from parlai_empathy.ratings.rubric import load_rubric
+    from parlai_empathy.ratings.study.design import Settings
+    from parlai_empathy.tasks.robot import corpus as robot
+    from parlai_empathy.tasks.robot.judging import add_ratings, add_win_rates
+    from parlai_empathy.tasks.robot.rating import plan_scenes, robot_rubric
 
     if opt["rater"]:
         raise EmpathyError("--rater rates conversations; judge the robot's runs with --llm")
@@ -231,21 +231,21 @@ def _judge_robot(opt: Any, stage: str, runs: Any, with_gold: bool) -> tuple[Any,
 
 
 def _check_against_people(opt: Any) -> tuple[Any, Any]:
-    from parlai_empathy.judge.base import Results
-    from parlai_empathy.judge.inputs import load_ratings
-    from parlai_empathy.judge.validation import Validation
+    from parlai_empathy.ratings.judge.base import Results
+    from parlai_empathy.ratings.judge.inputs import load_ratings
+    from parlai_empathy.ratings.judge.validation import Validation
 
     rubric_path = Path(opt["rubric"]) if opt["rubric"] else None
     fitted = opt["fit"] or []
     sets = load_ratings([*fitted, *(opt["validate"] or ())], rubric_path)
     results, scorer = Results(), None
     if opt["bertscore"] and not opt["llm_dry_run"]:
-        from parlai_empathy.models.bertscore import BertScorer
+        from parlai_empathy.models.encoders.bertscore import BertScorer
 
         scorer = BertScorer(opt["bertscore"], no_cuda=opt["no_cuda"])
         results.fields["bertscore"] = scorer.settings
     if fitted:
-        from parlai_empathy.judge.fitting import fit_rater
+        from parlai_empathy.ratings.judge.fitting import fit_rater
 
         chosen = [ratings for ratings, _ in sets[: len(fitted)]]
         judge = fit_rater(chosen, opt["encoder"] or DEFAULT_ENCODER, opt["no_cuda"])

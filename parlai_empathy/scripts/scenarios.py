@@ -9,7 +9,7 @@ from parlai.core.script import ParlaiScript, register_script
 from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs, closed_pipes_ignored
-from parlai_empathy.teachers import robot_options
+from parlai_empathy.tasks.robot import options as robot_options
 from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
 _ATTEMPTS_AN_ITEM = 5
@@ -73,9 +73,9 @@ class EmpathyScenarios(ParlaiScript):
 
 
 def _write(opt: Any) -> None:
-    from parlai_empathy.corpora import robot
     from parlai_empathy.models.llm.base import open_llm
-    from parlai_empathy.robot.writing import ITEMS, check_folder, write_scenarios
+    from parlai_empathy.tasks.robot import corpus as robot
+    from parlai_empathy.tasks.robot.scenarios.writing import ITEMS, check_folder, write_scenarios
 
     for flag in ("llm_dry_run", "llm_likelihood", "scenarios", "stage", "gold_scenario"):
         if opt[flag]:
@@ -98,9 +98,9 @@ def _write(opt: Any) -> None:
 
 
 def _export(opt: Any) -> None:
-    from parlai_empathy.corpora import robot
-    from parlai_empathy.robot.chat_export import export_chat
-    from parlai_empathy.robot.stages import STAGES, Setting
+    from parlai_empathy.tasks.robot import corpus as robot
+    from parlai_empathy.tasks.robot.scenarios.chat_export import export_chat
+    from parlai_empathy.tasks.robot.stages import STAGES, Setting
 
     stages = [opt["stage"]] if opt["stage"] else STAGES
     settings = [Setting(stage, opt["gold_scenario"]) for stage in stages]

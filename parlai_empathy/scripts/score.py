@@ -9,7 +9,7 @@ from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs, closed_pipes_ignored, save_then_print
-from parlai_empathy.teachers import robot_options
+from parlai_empathy.tasks.robot import options as robot_options
 from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
 if TYPE_CHECKING:
@@ -161,8 +161,8 @@ class EmpathyScore(ParlaiScript):
 
 def _is_robot(opt: Any) -> bool:
     """Whether these are the robot's answers. A flag of the other kind of task is refused."""
-    from parlai_empathy.robot.stages import TASK
-    from parlai_empathy.scoring.robot import robot_run
+    from parlai_empathy.tasks.robot.scoring import robot_run
+    from parlai_empathy.tasks.robot.stages import TASK
 
     task = opt["scored_task"]
     is_robot = task == TASK or bool(not task and opt["replies"] and robot_run(Path(opt["replies"])))
@@ -186,7 +186,7 @@ def _reference_files(opt: Any) -> list[Path]:
 
 
 def _check_outputs(opt: Any, outputs: list[Path]) -> None:
-    from parlai_empathy.runs import refuse_run_sources
+    from parlai_empathy.core.runs import refuse_run_sources
     from parlai_empathy.scoring.sources import run_behind
 
     inputs = [opt["replies"], *_reference_files(opt), opt["scenarios"], opt["spice"]]
@@ -197,7 +197,7 @@ def _check_outputs(opt: Any, outputs: list[Path]) -> None:
 
 def _export(opt: Any, is_robot: bool) -> None:
     from parlai_empathy.scoring import export_contexts
-    from parlai_empathy.scoring.robot import export_inputs
+    from parlai_empathy.tasks.robot.scoring import export_inputs
 
     target = Path(opt["export_contexts"])
     _check_outputs(opt, [target])
@@ -252,7 +252,7 @@ def _scores(opt: Any, system: str | None) -> Any:
 
 
 def _robot_scores(opt: Any) -> Any:
-    from parlai_empathy.scoring.robot import score_robot
+    from parlai_empathy.tasks.robot.scoring import score_robot
 
     options = _options(opt, _ROBOT_DATA_OPTIONS, _ROBOT_OPTIONS, _SHARED_OPTIONS)
     return score_robot(opt["replies"], references=_reference_files(opt), **options)
@@ -273,8 +273,8 @@ def _file_safe(name: str) -> str:
 
 
 def _print_breakdowns(scores: "Scores") -> None:
+    from parlai_empathy.core.display import Grid, cell_text, is_share, to_text
     from parlai_empathy.scoring.diagnostics import GROUPINGS
-    from parlai_empathy.scoring.display import Grid, cell_text, is_share, to_text
 
     keys = [key for key in _BREAKDOWN_KEYS if key in scores.figures]
     for by in GROUPINGS:

@@ -8,8 +8,8 @@ from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scripts import study_actions
+from parlai_empathy.tasks.robot.options import CONSTANT_HELP, SCENARIOS_HELP
 from parlai_empathy.teachers.options import SWITCH, add_data_flag, positive_int
-from parlai_empathy.teachers.robot_options import CONSTANT_HELP, SCENARIOS_HELP
 
 _EXCHANGE = ("mturk", "acute_eval", "turn_annotations_static", "model_chat")
 _SIZE = {"type": positive_int, "metavar": "N"}

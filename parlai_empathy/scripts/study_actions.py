@@ -13,9 +13,9 @@ from parlai_empathy.scripts.study_analysis import analyze
 from parlai_empathy.teachers.options import data_location
 
 if TYPE_CHECKING:
-    from parlai_empathy.study.design import Design, Settings
-    from parlai_empathy.study.rubric import Rubric
-    from parlai_empathy.study.store import Study
+    from parlai_empathy.ratings.rubric import Rubric
+    from parlai_empathy.ratings.study.design import Design, Settings
+    from parlai_empathy.ratings.study.store import Study
 
 _Opt = Mapping[str, Any]
 _RATED = ("likert", "pairwise", "chat")
@@ -39,14 +39,14 @@ def _needed(opt: _Opt, name: str) -> Any:
 
 
 def _open(opt: _Opt) -> "Study":
-    from parlai_empathy.study.store import Study
+    from parlai_empathy.ratings.study.store import Study
 
     return Study(Path(opt["study"]))
 
 
 def _open_to_write(opt: _Opt) -> "Study":
     """Refuse a study that cannot be written before an agent is loaded, or money is spent."""
-    from parlai_empathy.study import store
+    from parlai_empathy.ratings.study import store
 
     folder = Path(opt["study"])
     if store.is_study(folder):
@@ -60,14 +60,14 @@ def _say(*lines: str) -> None:
 
 
 def _port(opt: _Opt) -> int:
-    from parlai_empathy.study.serving import DEFAULT_PORT
+    from parlai_empathy.ratings.study.web.serving import DEFAULT_PORT
 
     return DEFAULT_PORT if opt["port"] is None else opt["port"]
 
 
 def create(opt: _Opt) -> None:
-    from parlai_empathy.study import planning, store
-    from parlai_empathy.study.rubric import load_rubric
+    from parlai_empathy.ratings.rubric import load_rubric
+    from parlai_empathy.ratings.study import planning, store
 
     folder, kind = Path(opt["study"]), opt["kind"] or "likert"
     store.check_is_new(folder)
@@ -94,7 +94,7 @@ def create(opt: _Opt) -> None:
 
 
 def _settings(opt: _Opt, kind: str) -> "Settings":
-    from parlai_empathy.study.planning import DEFAULT_SETTINGS
+    from parlai_empathy.ratings.study.planning import DEFAULT_SETTINGS
 
     for name, kinds in _KINDS_OF_FLAG.items():
         if opt[name] is not None and kind not in kinds:
@@ -119,12 +119,12 @@ def _named(pairs: Iterable[tuple[str, str]], source: str) -> dict[str, str]:
 
 
 def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") -> "Design":
-    from parlai_empathy.runs import load_run, refuse_run_sources
-    from parlai_empathy.study.design import GOLD
-    from parlai_empathy.study.planning import plan_replies
-    from parlai_empathy.study.robot import plan_scenes, robot_rubric, robot_stage
-    from parlai_empathy.study.rubric import load_rubric
-    from parlai_empathy.study.store import study_files
+    from parlai_empathy.core.runs import load_run, refuse_run_sources
+    from parlai_empathy.ratings.rubric import load_rubric
+    from parlai_empathy.ratings.study.design import GOLD
+    from parlai_empathy.ratings.study.planning import plan_replies
+    from parlai_empathy.ratings.study.store import study_files
+    from parlai_empathy.tasks.robot.rating import plan_scenes, robot_rubric, robot_stage
 
     def name_and_file(text: str) -> tuple[str, str]:
         name, _, file = text.partition("=")
@@ -147,8 +147,8 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") 
 
 def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":
     from parlai_empathy.corpora import catalog, user_files
-    from parlai_empathy.study.design import System
-    from parlai_empathy.study.planning import plan_chat
+    from parlai_empathy.ratings.study.design import System
+    from parlai_empathy.ratings.study.planning import plan_chat
 
     specs = [text.partition("=")[::2] for text in _needed(opt, "agent")]
     if any(not flags or name.startswith("-") for name, flags in specs):
@@ -166,7 +166,7 @@ def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":
 
 
 def serve(opt: _Opt) -> None:
-    from parlai_empathy.study import serving
+    from parlai_empathy.ratings.study.web import serving
 
     with _open_to_write(opt) as study:
         responders = {}
@@ -184,7 +184,8 @@ def serve(opt: _Opt) -> None:
 
 
 def status(opt: _Opt) -> None:
-    from parlai_empathy.study import mturk, results
+    from parlai_empathy.ratings.study import results
+    from parlai_empathy.ratings.study.crowds import mturk
 
     with _open(opt) as study:
         for name, done, wanted in results.progress(study):
@@ -201,14 +202,14 @@ def status(opt: _Opt) -> None:
 
 
 def estimate(opt: _Opt) -> None:
-    from parlai_empathy.study import mturk
+    from parlai_empathy.ratings.study.crowds import mturk
 
     with _open(opt) as study:
         print(mturk.estimate(study, mturk.parse_dollars(_needed(opt, "reward"), "--reward")))
 
 
 def publish(opt: _Opt) -> None:
-    from parlai_empathy.study.mturk import Requester, parse_dollars
+    from parlai_empathy.ratings.study.crowds.mturk import Requester, parse_dollars
 
     reward = parse_dollars(_needed(opt, "reward"), "--reward")
     cap = None if opt["max_cost"] is None else parse_dollars(opt["max_cost"], "--max-cost")
@@ -218,15 +219,16 @@ def publish(opt: _Opt) -> None:
 
 
 def follow_up(opt: _Opt) -> None:
-    from parlai_empathy.study.mturk import Requester
+    from parlai_empathy.ratings.study.crowds.mturk import Requester
 
     with _open_to_write(opt) as study:
         print(getattr(Requester(study, bool(opt["live"])), opt["action"])())
 
 
 def export(opt: _Opt) -> None:
-    from parlai_empathy.study import crowdsourcing_export, mturk_website, results
-    from parlai_empathy.study.conversation_export import export_conversations
+    from parlai_empathy.ratings.study import results
+    from parlai_empathy.ratings.study.conversation_export import export_conversations
+    from parlai_empathy.ratings.study.crowds import crowdsourcing_export, mturk_website
 
     writers: dict[str, Callable[[Study, Path], list[str]]] = {
         "csv": results.export_tables,
@@ -242,8 +244,8 @@ def export(opt: _Opt) -> None:
 
 
 def import_results(opt: _Opt) -> None:
-    from parlai_empathy.study import crowdsourcing_import, mturk_website
-    from parlai_empathy.study.imports import Submission, store_submissions
+    from parlai_empathy.ratings.study.crowds import crowdsourcing_import, mturk_website
+    from parlai_empathy.ratings.study.crowds.imports import Submission, store_submissions
 
     readers: dict[str, Callable[[Study, Path], Iterable[Submission]]] = {
         "mturk": partial(mturk_website.read_results, is_sandbox=not opt["live"]),

@@ -9,12 +9,12 @@ from parlai_empathy.outputs import check_outputs, save_then_print
 from parlai_empathy.teachers.options import data_location
 
 if TYPE_CHECKING:
-    from parlai_empathy.study.rating_set import RatingSet
+    from parlai_empathy.ratings.rating_set import RatingSet
 
 
 def analyze(opt: Mapping[str, Any]) -> None:
-    from parlai_empathy.scoring.display import Grid, to_text
-    from parlai_empathy.study import analysis
+    from parlai_empathy.core.display import Grid, to_text
+    from parlai_empathy.ratings.analysis import tables as analysis
 
     paths = [Path(name) for name in (opt["study"], *(opt.get("more_tables") or ()))]
     sources = []
@@ -40,8 +40,8 @@ def analyze(opt: Mapping[str, Any]) -> None:
 
 
 def _files_of(source: Path) -> list[Path]:
-    from parlai_empathy.study import store
-    from parlai_empathy.study.public_ratings import public_set_files
+    from parlai_empathy.ratings.files.public_ratings import public_set_files
+    from parlai_empathy.ratings.study import store
 
     if store.is_study(source):
         return store.study_files(source)
@@ -49,7 +49,7 @@ def _files_of(source: Path) -> list[Path]:
 
 
 def _check_target(target: Path, sources: Sequence[Path], opt: Mapping[str, Any]) -> None:
-    from parlai_empathy.study import store
+    from parlai_empathy.ratings.study import store
 
     check_outputs([target], sources, data_location(opt))
     resolved = target.resolve()
@@ -58,9 +58,9 @@ def _check_target(target: Path, sources: Sequence[Path], opt: Mapping[str, Any])
 
 
 def _read(paths: Sequence[Path], opt: Mapping[str, Any]) -> "RatingSet":
-    from parlai_empathy.study import results, store
-    from parlai_empathy.study.outside_ratings import read_rating_tables, read_ratings
-    from parlai_empathy.study.rubric import load_rubric
+    from parlai_empathy.ratings.files.outside_ratings import read_rating_tables, read_ratings
+    from parlai_empathy.ratings.rubric import load_rubric
+    from parlai_empathy.ratings.study import results, store
 
     path, *more_tables = paths
     for name in ("rubric", "scale", "columns"):
@@ -87,7 +87,7 @@ def _scale(ends: Sequence[int] | None) -> tuple[int, int] | None:
 
 def _columns(entries: Sequence[str]) -> dict[str, str]:
     """From `NAME=COLUMN`, or a `NAME` that is its own column."""
-    from parlai_empathy.corpora.tables import column_name
+    from parlai_empathy.corpora.files.tables import column_name
 
     columns: dict[str, str] = {}
     for entry in entries:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from parlai_empathy.corpora.location import DataLocation
+    from parlai_empathy.corpora.files.location import DataLocation
     from parlai_empathy.corpora.pairs import PairColumns
 
 #: For `add_argument`: a command's yes-or-no flag may stand alone, or take true or false.
@@ -22,7 +22,9 @@ def add_data_flag(group: Any) -> None:
 
 
 def data_location(opt: Mapping[str, Any]) -> "DataLocation":
-    from parlai_empathy.corpora.location import DataLocation  # Every command loads this module.
+    from parlai_empathy.corpora.files.location import (
+        DataLocation,  # Every command loads this module.
+    )
 
     return DataLocation.of(opt.get("empathy_data"), opt.get("datapath"))
 

@@ -10,11 +10,11 @@ from parlai.core.metrics import AverageMetric
 from parlai.utils import logging
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.robot import CONSTANT, FIGURE_KEYS
-from parlai_empathy.robot.benchmark import RobotBenchmark
-from parlai_empathy.robot.frames import find_footage, footage_hash
-from parlai_empathy.robot.stages import TASK, Setting, StageExample
-from parlai_empathy.teachers import robot_options
+from parlai_empathy.tasks.robot import options as robot_options
+from parlai_empathy.tasks.robot.benchmark import RobotBenchmark
+from parlai_empathy.tasks.robot.figures import CONSTANT, FIGURE_KEYS
+from parlai_empathy.tasks.robot.frames import find_footage, footage_hash
+from parlai_empathy.tasks.robot.stages import TASK, Setting, StageExample
 from parlai_empathy.teachers.base import EmpathyTeacher
 from parlai_empathy.teachers.options import data_location, positive_int
 from parlai_empathy.teachers.robot_metrics import AnswerBook

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from parlai.core.metrics import Metric
 
-from parlai_empathy.metrics.robot import CONSTANT, Pair, bleu_values, diversity
-from parlai_empathy.robot.benchmark import RobotBenchmark
+from parlai_empathy.tasks.robot.benchmark import RobotBenchmark
+from parlai_empathy.tasks.robot.figures import CONSTANT, Pair, bleu_values, diversity
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from parlai_empathy.benchmark.recipe import Row, load_recipe
 from parlai_empathy.benchmark.results import finished_run
+from parlai_empathy.core.display import Grid, cell_text, is_share
+from parlai_empathy.core.intervals import RESAMPLES
+from parlai_empathy.core.runs import Run
 from parlai_empathy.files import write_text
-from parlai_empathy.metrics.intervals import RESAMPLES
 from parlai_empathy.report.formats import to_markdown
-from parlai_empathy.runs import Run
 from parlai_empathy.scoring.answers import Answers
 from parlai_empathy.scoring.comparison import compare_answers
-from parlai_empathy.scoring.display import Grid, cell_text, is_share
 
 #: The literature's figures for each group of the recipe.
 KEYS = {

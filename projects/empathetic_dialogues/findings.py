@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
+from parlai_empathy.core.display import Grid, cell_text, is_share, p_text
+from parlai_empathy.core.intervals import holm
 from parlai_empathy.files import write_text
-from parlai_empathy.metrics.intervals import holm
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring import compare
-from parlai_empathy.scoring.display import Grid, cell_text, is_share, p_text
 
 RANKING, BLEU = ("p@1,100",), ("avg_bleu",)
 ADDITIONS = [

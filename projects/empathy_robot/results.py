@@ -7,15 +7,15 @@ import random
 import sys
 from pathlib import Path
 
-from parlai_empathy.corpora import robot
+from parlai_empathy.core.display import Grid
+from parlai_empathy.core.runs import load_run, save_run
 from parlai_empathy.files import write_text
-from parlai_empathy.metrics.robot import ACTION_KEYS, HEADINGS, MATCHED_KEYS
 from parlai_empathy.report import write_report
 from parlai_empathy.report.formats import to_markdown
-from parlai_empathy.robot.stages import STAGES, Setting, stage_examples
-from parlai_empathy.runs import load_run, save_run
-from parlai_empathy.scoring.display import Grid
-from parlai_empathy.scoring.robot import score_robot
+from parlai_empathy.tasks.robot import corpus as robot
+from parlai_empathy.tasks.robot.figures import ACTION_KEYS, HEADINGS, MATCHED_KEYS
+from parlai_empathy.tasks.robot.scoring import score_robot
+from parlai_empathy.tasks.robot.stages import STAGES, Setting, stage_examples
 
 HERE = Path(__file__).parent
 RUNS = Path(sys.argv[1])

@@ -26,12 +26,13 @@ from urllib.parse import urlencode
 
 import numpy as np
 
+from parlai_empathy.core.runs import load_run, save_run
+from parlai_empathy.core.signature import make_signature
 from parlai_empathy.files import write_json, write_text
-from parlai_empathy.metrics.signature import make_signature
-from parlai_empathy.runs import load_run, save_run
-from parlai_empathy.study import planning, rubric
-from parlai_empathy.study.design import Settings
-from parlai_empathy.study.store import Study, create_study
+from parlai_empathy.ratings import rubric
+from parlai_empathy.ratings.study import planning
+from parlai_empathy.ratings.study.design import Settings
+from parlai_empathy.ratings.study.store import Study, create_study
 
 PARLAI_SERVE = (str(Path(sys.executable).with_name("parlai")), "empathy_study", "serve")
 SYSTEMS = 4  # And the gold reply.

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from parlai_empathy.core.display import Grid
+from parlai_empathy.core.intervals import ALPHA, Figure, Resampler, holm, paired_test
 from parlai_empathy.files import write_text
 from parlai_empathy.metrics.figures import mean_figure, reply_figures
-from parlai_empathy.metrics.intervals import ALPHA, Figure, Resampler, holm, paired_test
 from parlai_empathy.metrics.replies import ReplyStats, summarise, token_stats
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring.comparison import HEADLINE_KEYS
-from parlai_empathy.scoring.display import Grid
 
 VOCABULARY = 20_000
 RANKING = "p@1,100"

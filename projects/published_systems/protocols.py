@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.core.display import Grid
+from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.files import write_text
-from parlai_empathy.metrics.intervals import Estimate
 from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.report.tables import HEADINGS
 from parlai_empathy.scoring import score
-from parlai_empathy.scoring.display import Grid
 
 #: Each set of replies: its file under system_outputs, and its label there.
 SYSTEMS = {

@@ -5,14 +5,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.core.display import Grid
+from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.files import write_text
-from parlai_empathy.metrics.intervals import Estimate
 from parlai_empathy.report.formats import to_csv, to_markdown
 from parlai_empathy.report.tables import HEADINGS
 from parlai_empathy.scoring import compare, score
 from parlai_empathy.scoring.comparison import Comparison
-from parlai_empathy.scoring.display import Grid
 from parlai_empathy.scoring.scorer import Scores
 
 #: Each set of replies: its file under system_outputs, and its label there.

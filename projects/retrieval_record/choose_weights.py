@@ -5,11 +5,11 @@ import argparse
 import numpy as np
 from parlai.core.agents import create_agent_from_model_file
 
+from parlai_empathy.core.display import Grid
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.candidates import CandidateDraw
 from parlai_empathy.corpora.conversation import listener_examples
 from parlai_empathy.report.formats import to_markdown
-from parlai_empathy.scoring.display import Grid
 
 WEIGHTS = (0, 0.25, 0.5, 0.75, 1)
 DISCOUNTS = (0, 0.25, 0.5, 0.75, 1)

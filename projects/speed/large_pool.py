@@ -15,10 +15,10 @@ from parlai.core.agents import create_agent
 
 from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.corpora.conversation import listener_examples, one_line
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.files import write_json, write_text
-from parlai_empathy.models.index import DEFAULT_SHARE
+from parlai_empathy.models.retrieval.index import DEFAULT_SHARE
 
 QUERIES = 300
 

@@ -12,9 +12,9 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from parlai_empathy.core.display import Grid
 from parlai_empathy.files import write_json, write_text
 from parlai_empathy.report.formats import to_markdown
-from parlai_empathy.scoring.display import Grid
 
 FORMAT = 1
 #: A function of trials.py, and how many things it is timed on.

@@ -18,13 +18,13 @@ from parlai.scripts.train_model import TrainModel
 
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.pools import build_pool
-from parlai_empathy.models.biencoder import BiEncoder, Truncation
-from parlai_empathy.models.dense import DenseRanker
-from parlai_empathy.models.encoder import DEFAULT_ENCODER, TextEncoder
+from parlai_empathy.models.cpu.products import fastest_products
+from parlai_empathy.models.encoders.encoder import DEFAULT_ENCODER, TextEncoder
 from parlai_empathy.models.hardware import choose_device, choose_precision
-from parlai_empathy.models.products import fastest_products
+from parlai_empathy.models.retrieval.biencoder import BiEncoder, Truncation
+from parlai_empathy.models.retrieval.dense import DenseRanker
 from parlai_empathy.models.training import Trainer, TrainingSettings
 
 #: `rate` in things a second and, for ours, `gflops` or `bfloat16` spent on weights and real tokens.

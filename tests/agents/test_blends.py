@@ -11,9 +11,9 @@ from parlai.scripts.train_model import TrainModel
 from scipy.special import logsumexp
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models import hubs
-from parlai_empathy.models.biencoder import BiEncoder
 from parlai_empathy.models.checkpoint import load_tensors
+from parlai_empathy.models.retrieval import hubs
+from parlai_empathy.models.retrieval.biencoder import BiEncoder
 
 CONTEXT = ("My dog died.", "I am so sorry.", "He was old, but I miss him.")
 FORMAT_1 = str(Path(__file__).parents[1] / "fixtures" / "format_1" / "retriever")

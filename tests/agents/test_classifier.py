@@ -11,7 +11,7 @@ from parlai_empathy.agents.classifier import ClassifierAgent
 from parlai_empathy.corpora import labelled
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.checkpoint import load_checkpoint
-from parlai_empathy.models.classifier import LinearClassifier
+from parlai_empathy.models.classification.classifier import LinearClassifier
 from parlai_empathy.models.training import Trainer
 from parlai_empathy.teachers.labels import LabelTeacher
 

@@ -10,7 +10,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import corpus_hash, listener_examples
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.decoding import Decoding, Sampler
+from parlai_empathy.models.generation.decoding import Decoding, Sampler
 
 GENERATOR = {"model": "empathy/generator"}
 
@@ -81,7 +81,7 @@ def test_a_trained_and_moved_model_is_better_and_chats(
     ids=["greedy", "beam", "nucleus"],
 )
 def test_a_reply_does_not_depend_on_its_batch(trained, evaluated, decoding, monkeypatch):
-    monkeypatch.setattr("parlai_empathy.models.decoding._FIRST_ROUND_TOKENS", 3)
+    monkeypatch.setattr("parlai_empathy.models.generation.decoding._FIRST_ROUND_TOKENS", 3)
     options = {"model_file": trained, "subset": 12, "label_truncate": 12, **decoding}
     alone = replies_of(evaluated(**options))
     assert len(alone) >= 12 and all(alone.values())

@@ -8,7 +8,7 @@ from parlai.core.agents import create_agent, create_agent_from_model_file
 from parlai.scripts.train_model import TrainModel
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.habits import habits_of
+from parlai_empathy.models.retrieval.habits import habits_of
 
 
 @given(st.lists(st.text(), max_size=6))

@@ -13,8 +13,8 @@ from parlai_empathy.agents.labellers import TrainingLabels, make_prepender
 from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.checkpoint import load_checkpoint
-from parlai_empathy.models.encoder import TextEncoder
-from parlai_empathy.models.generator import Generator
+from parlai_empathy.models.encoders.encoder import TextEncoder
+from parlai_empathy.models.generation.generator import Generator
 
 TINY_PARLAI = {"n_layers": 1, "n_heads": 1, "embedding_size": 16, "ffn_size": 16, "batchsize": 16}
 

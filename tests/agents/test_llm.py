@@ -6,11 +6,11 @@ from parlai.core.agents import create_agent
 from parlai.core.params import ParlaiParser
 from parlai.scripts.eval_model import EvalModel
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.corpora.conversation import listener_examples
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.llm.parser import PARSER_VERSION
-from parlai_empathy.runs import load_run
 from parlai_empathy.safety import crisis_reply
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from parlai.scripts.train_model import TrainModel
 
-from parlai_empathy.models.bertscore import BertScorer
+from parlai_empathy.models.encoders.bertscore import BertScorer
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a real GPU would not fail")
 

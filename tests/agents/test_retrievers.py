@@ -7,8 +7,8 @@ from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.interactive import Interactive
 
 from parlai_empathy.agents import retriever
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.runs import load_run
 from parlai_empathy.safety import CRISIS_REPLY
 
 

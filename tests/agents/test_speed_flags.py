@@ -7,10 +7,10 @@ from parlai.scripts.train_model import TrainModel
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models import hardware, ranks
-from parlai_empathy.models.biencoder import BiEncoder
 from parlai_empathy.models.checkpoint import load_checkpoint
-from parlai_empathy.models.encoder import TextEncoder
-from parlai_empathy.models.int8 import Int8Linear
+from parlai_empathy.models.cpu.int8 import Int8Linear
+from parlai_empathy.models.encoders.encoder import TextEncoder
+from parlai_empathy.models.retrieval.biencoder import BiEncoder
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from parlai_empathy.models.checkpoint import (
     save_checkpoint,
     tensors_hash,
 )
-from parlai_empathy.models.dense import DenseRanker
+from parlai_empathy.models.retrieval.dense import DenseRanker
 from parlai_empathy.models.training import Trainer
 
 

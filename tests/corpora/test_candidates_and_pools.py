@@ -6,7 +6,7 @@ from scipy.stats import chisquare
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.candidates import CandidateDraw
 from parlai_empathy.corpora.conversation import Example
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.errors import EmpathyError
 

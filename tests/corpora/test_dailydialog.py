@@ -4,7 +4,7 @@ import pytest
 
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.dailydialog import read
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 
 

@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from parlai_empathy.corpora import dailydialog, newsgroups
-from parlai_empathy.corpora import download as downloads
-from parlai_empathy.corpora.download import Archive, download, unpack
-from parlai_empathy.corpora.location import DataLocation, Source, first_file
+from parlai_empathy.corpora.files import download as downloads
+from parlai_empathy.corpora.files.download import Archive, download, unpack
+from parlai_empathy.corpora.files.location import DataLocation, Source, first_file
 from parlai_empathy.errors import EmpathyError
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import corpus_hash, listener_examples
 from parlai_empathy.corpora.empathetic_dialogues import read
-from parlai_empathy.corpora.location import CorpusMissing, DataLocation
+from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
 from parlai_empathy.errors import EmpathyError
 
 HEADER = "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
@@ -154,7 +154,7 @@ def test_the_archive_may_stay_packed(tmp_path):
 
 
 def test_ed_never_falls_back_to_the_sample(monkeypatch):
-    monkeypatch.setattr("parlai_empathy.corpora.download.FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("parlai_empathy.corpora.files.download.FIRST_PAUSE_SECONDS", 0)
     with pytest.raises(CorpusMissing, match="cannot download .* put test.csv .*EMPATHY_DATA"):
         catalog.load("ed", "test")
 

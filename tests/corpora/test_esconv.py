@@ -6,7 +6,7 @@ import pytest
 
 from parlai_empathy.corpora import catalog, esconv, user_files
 from parlai_empathy.corpora.conversation import SPLITS
-from parlai_empathy.corpora.location import CorpusMissing, DataLocation
+from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
 
 DIALOG = [
     {"speaker": "speaker", "annotation": {}, "content": "I lost my job.\n"},

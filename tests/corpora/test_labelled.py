@@ -12,9 +12,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from parlai_empathy.corpora import catalog, emorynlp, labelled, meld
+from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
+from parlai_empathy.corpora.files.remote import github_files, locate
 from parlai_empathy.corpora.labelled import LABEL_SETS
-from parlai_empathy.corpora.location import CorpusMissing, DataLocation
-from parlai_empathy.corpora.remote import github_files, locate
 from parlai_empathy.errors import EmpathyError
 
 MELD_HEADER = "Sr No.,Utterance,Speaker,Emotion,Dialogue_ID,Utterance_ID\r\n"
@@ -269,7 +269,7 @@ def test_single_files_are_downloaded_checked_and_never_mixed(tmp_path, monkeypat
     files = {"test": ("test_sent_emo.csv", digest), "valid": ("dev_sent_emo.csv", digest)}
     source = replace(meld.SOURCE, remote=github_files("unused", **files))
     location = DataLocation.of(downloads=tmp_path / "downloads")
-    monkeypatch.setattr("parlai_empathy.corpora.download.FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("parlai_empathy.corpora.files.download.FIRST_PAUSE_SECONDS", 0)
     handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 import zstandard
 
-from parlai_empathy.corpora import limits
-from parlai_empathy.corpora.tables import read_table
-from parlai_empathy.corpora.textfiles import MAX_LINE_CHARACTERS, read_json, read_lines
+from parlai_empathy.corpora.files import limits
+from parlai_empathy.corpora.files.tables import read_table
+from parlai_empathy.corpora.files.textfiles import MAX_LINE_CHARACTERS, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.corpora.user_files import read

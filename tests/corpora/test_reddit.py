@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parlai_empathy.corpora import catalog
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.reddit import Threads, clean, split_of
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder

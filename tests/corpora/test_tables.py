@@ -6,7 +6,7 @@ import random
 import pandas as pd
 import pytest
 
-from parlai_empathy.corpora.tables import read_table
+from parlai_empathy.corpora.files.tables import read_table
 from parlai_empathy.errors import EmpathyError
 
 SEPARATORS = pytest.mark.parametrize("separator", ["\t", ",", ";"])

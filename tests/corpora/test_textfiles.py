@@ -5,8 +5,8 @@ import lzma
 import pytest
 import zstandard
 
-from parlai_empathy.corpora import textfiles
-from parlai_empathy.corpora.textfiles import read_json_lines, read_lines
+from parlai_empathy.corpora.files import textfiles
+from parlai_empathy.corpora.files.textfiles import read_json_lines, read_lines
 from parlai_empathy.errors import EmpathyError
 
 LINES = ["caf\u00e9 \u2019twas", "", "last"]

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 from sklearn.metrics import accuracy_score, f1_score
 
+from parlai_empathy.core.intervals import Resampler
 from parlai_empathy.metrics.figures import (
     corpus_bleu,
     distinct_figure,
     label_figures,
     reply_figures,
 )
-from parlai_empathy.metrics.intervals import Resampler
 from parlai_empathy.metrics.labels import count_answers, label_scores
 from parlai_empathy.metrics.replies import summarise, token_stats
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from parlai_empathy.core.intervals import Bootstrapped, Jackknifed, Resampler, holm, paired_test
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.figures import mean_figure
-from parlai_empathy.metrics.intervals import Bootstrapped, Jackknifed, Resampler, holm, paired_test
 
 
 def alone(count, resamples=4000):

@@ -3,10 +3,10 @@ import math
 import pytest
 import sacrebleu
 
+from parlai_empathy.core.signature import make_signature, signature_line
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.protocols import protocol_named
 from parlai_empathy.metrics.replies import reply_stats, summarise, token_stats
-from parlai_empathy.metrics.signature import make_signature, signature_line
 from parlai_empathy.metrics.tokens import Form
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from parlai_empathy.metrics.actions import as_phrase, check, tfidf
+from parlai_empathy.core.intervals import Resampler
 from parlai_empathy.metrics.cider import cider_tokens
-from parlai_empathy.metrics.intervals import Resampler
-from parlai_empathy.metrics.robot import diversity, metric_settings, robot_figures
+from parlai_empathy.tasks.robot.actions import as_phrase, check, tfidf
+from parlai_empathy.tasks.robot.figures import diversity, metric_settings, robot_figures
 
 
 def test_diversity_goes_by_actions_or_by_words():

@@ -2,7 +2,7 @@ import pytest
 
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.metrics.tone import MIXED, VALENCE, clashes, reply_tone
 
 

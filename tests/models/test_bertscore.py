@@ -5,8 +5,8 @@ import torch
 import transformers
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.bertscore import BertScorer
-from parlai_empathy.models.bertscore_layers import tuned_layer
+from parlai_empathy.models.encoders.bertscore import BertScorer
+from parlai_empathy.models.encoders.bertscore_layers import tuned_layer
 from parlai_empathy.scoring import compare, score
 
 SHORT, LONG = "I am so sorry.", "That is a lot to take in, and I hope you have some help at home."

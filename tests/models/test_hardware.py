@@ -11,7 +11,7 @@ LIMITS = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 FIRST_SHAPE_AGAIN = """
 import torch
 from parlai_empathy.models.hardware import choose_device
-from parlai_empathy.models.int8 import Int8Linear
+from parlai_empathy.models.cpu.int8 import Int8Linear
 choose_device(allow_cuda=False)
 layer = Int8Linear(torch.nn.Linear(64, 64), torch.randn(9, 64))
 for rows in (*range(20, 80), 20):

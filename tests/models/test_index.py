@@ -5,8 +5,8 @@ import pytest
 import torch
 from parlai.core.agents import create_agent
 
-from parlai_empathy.models import index
-from parlai_empathy.models.index import PoolIndex, choose_search
+from parlai_empathy.models.retrieval import index
+from parlai_empathy.models.retrieval.index import PoolIndex, choose_search
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parlai_empathy.models.encoder import TextEncoder
-from parlai_empathy.models.packed import can_pack, packed_passes, packed_states
-from parlai_empathy.models.products import FEWEST_ROWS
+from parlai_empathy.models.cpu.packed import can_pack, packed_passes, packed_states
+from parlai_empathy.models.cpu.products import FEWEST_ROWS
+from parlai_empathy.models.encoders.encoder import TextEncoder
 
 SIZES = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 
@@ -46,7 +46,7 @@ def test_states_and_gradients_equal_those_of_transformers_own_forward(kind):
 def test_long_passes_of_evaluation_give_the_same_states_through_onednn(
     monkeypatch, kind, rows, learns, through_onednn
 ):
-    monkeypatch.setattr("parlai_empathy.models.products.has_wide_kernels", lambda: True)
+    monkeypatch.setattr("parlai_empathy.models.cpu.products.has_wide_kernels", lambda: True)
     model, texts = model_of(kind), torch.randint(3, 50, (rows // 8, 8))
     with torch.set_grad_enabled(learns), torch.profiler.profile() as profile:
         embedded = model.get_input_embeddings()(texts.flatten())
@@ -72,7 +72,7 @@ def test_every_text_is_in_one_pass_of_bounded_size(lengths):
 @pytest.mark.parametrize("is_packed", [True, False])
 @pytest.mark.parametrize(("pooling", "counted"), [("mean", range(7)), ("last", [0, 4, 5, 6])])
 def test_pooling_averages_the_right_tokens(tiny_encoder, monkeypatch, is_packed, pooling, counted):
-    monkeypatch.setattr("parlai_empathy.models.encoder.can_pack", lambda model: is_packed)
+    monkeypatch.setattr("parlai_empathy.models.encoders.encoder.can_pack", lambda model: is_packed)
     encoder = TextEncoder.pretrained(tiny_encoder)
     encoder.pooling = pooling
     tokens = encoder.context_tokens(["my dog died", "oh no"], 100)

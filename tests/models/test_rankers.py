@@ -10,12 +10,12 @@ from transformers import AutoModel, AutoTokenizer
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder
-from parlai_empathy.models.biencoder import BiEncoder, Truncation
-from parlai_empathy.models.dense import POOL_PRECISIONS, DenseRanker
-from parlai_empathy.models.encoder import TextEncoder
-from parlai_empathy.models.int8 import Int8Linear, quantised
-from parlai_empathy.models.lexical import LexicalRanker
-from parlai_empathy.models.tokens import passes
+from parlai_empathy.models.cpu.int8 import Int8Linear, quantised
+from parlai_empathy.models.encoders.encoder import TextEncoder
+from parlai_empathy.models.encoders.tokens import passes
+from parlai_empathy.models.retrieval.biencoder import BiEncoder, Truncation
+from parlai_empathy.models.retrieval.dense import POOL_PRECISIONS, DenseRanker
+from parlai_empathy.models.retrieval.lexical import LexicalRanker
 
 POOL = ["my dog is old", "the dog ate the cake and the cake was good", "good luck", "oh no"]
 

@@ -15,13 +15,13 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import BertForSequenceClassification, PreTrainedTokenizerFast
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.judge.features import Features
-from parlai_empathy.judge.rater import Rater
 from parlai_empathy.models.checkpoint import tensors_hash
-from parlai_empathy.models.encoder import TextEncoder
-from parlai_empathy.models.sentence_folder import SentenceFolder
-from parlai_empathy.models.sentence_modules import POOLING_MODES
-from parlai_empathy.study.rating_set import RatedText
+from parlai_empathy.models.encoders.encoder import TextEncoder
+from parlai_empathy.models.encoders.sentence_folder import SentenceFolder
+from parlai_empathy.models.encoders.sentence_modules import POOLING_MODES
+from parlai_empathy.ratings.judge.features import Features
+from parlai_empathy.ratings.judge.rater import Rater
+from parlai_empathy.ratings.rating_set import RatedText
 
 TEXTS = ["My dog died last week and I miss him.", "Oh no!", "Good luck with the new job"]
 PROMPTS = {"query": "my story: ", "document": "a good answer: "}
@@ -76,7 +76,7 @@ def test_pooling_and_prompts(saved, mode, include_prompt):
 
 @pytest.mark.parametrize("is_packed", [True, False])
 def test_layers_run_in_their_order(saved, monkeypatch, is_packed):
-    monkeypatch.setattr("parlai_empathy.models.encoder.can_pack", lambda model: is_packed)
+    monkeypatch.setattr("parlai_empathy.models.encoders.encoder.can_pack", lambda model: is_packed)
     norm = modules.LayerNorm(16)
     norm.norm.weight.data.normal_()
     layers = [modules.Normalize(), modules.Dense(32, 16), modules.Dropout(), norm]

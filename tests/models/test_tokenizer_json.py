@@ -7,7 +7,7 @@ from tokenizers import ByteLevelBPETokenizer, SentencePieceBPETokenizer, Tokeniz
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models import tokenizer_json
-from parlai_empathy.models.encoder import TextEncoder
+from parlai_empathy.models.encoders.encoder import TextEncoder
 
 TEXTS = ["My dog died, and I miss my dog.", "  Oh no — déjà vu 😢", "oh no oh no"]
 

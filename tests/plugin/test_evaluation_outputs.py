@@ -11,9 +11,9 @@ import pytest
 from parlai.core.agents import Agent, register_agent
 from parlai.scripts.eval_model import EvalModel
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.plugin import evaluation_files
-from parlai_empathy.runs import load_run
 
 CHAT = {
     "messages": [

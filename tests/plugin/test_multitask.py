@@ -10,10 +10,10 @@ from parlai.scripts import train_model
 from parlai.scripts.eval_model import EvalModel
 from sklearn.metrics import f1_score
 
+from parlai_empathy.core.runs import read_world_logs
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.plugin.multitask import aggregate_tasks
 from parlai_empathy.report import write_report
-from parlai_empathy.runs import read_world_logs
 from parlai_empathy.teachers.label_metrics import LabelScorer
 from parlai_empathy.teachers.reply_metrics import ReplyScorer
 from parlai_empathy.teachers.robot_metrics import RobotMetric

@@ -9,8 +9,8 @@ from parlai.core.opt import Opt
 from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.train_model import TrainModel
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.runs import load_run
 from parlai_empathy.scripts.data import EmpathyData
 
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 from parlai.scripts.train_model import TrainModel
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.models.checkpoint import load_tensors
-from parlai_empathy.runs import load_run
 
 # One start does every job, since the imports take longer than they do.
 RANK = """

@@ -5,8 +5,8 @@ from parlai.scripts.multiprocessing_eval import MultiProcessEval
 from parlai.scripts.multiprocessing_train import MultiProcessTrain
 from parlai.scripts.train_model import TrainModel
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.models.checkpoint import load_checkpoint
-from parlai_empathy.runs import load_run
 from parlai_empathy.scripts.data import EmpathyData
 
 SHORT = {"task": "empathy_sample", "short_final_eval": True, "validation_max_exs": 2}

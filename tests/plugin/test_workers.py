@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from parlai_empathy.runs import load_run
+from parlai_empathy.core.runs import load_run
 
 # ParlAI's own launchers need NCCL, so each worker joins a gloo group by hand.
 WORKER = """

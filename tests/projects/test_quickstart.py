@@ -9,7 +9,7 @@ from parlai_empathy.agents import retriever
 def quickstart(request, tmp_path, monkeypatch, capsys):
     def run(encoder):
         monkeypatch.setattr(retriever, "DEFAULT_ENCODER", encoder)
-        monkeypatch.setattr("parlai_empathy.corpora.download.FIRST_PAUSE_SECONDS", 0)
+        monkeypatch.setattr("parlai_empathy.corpora.files.download.FIRST_PAUSE_SECONDS", 0)
         monkeypatch.setattr("sys.argv", ["quickstart", "--runs", str(tmp_path / "runs")])
         script = request.config.rootpath / "projects/empathetic_dialogues/quickstart.py"
         runpy.run_path(str(script), run_name="__main__")

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from parlai_empathy.metrics.signature import make_signature
-from parlai_empathy.runs import Table, save_run
+from parlai_empathy.core.runs import Table, save_run
+from parlai_empathy.core.signature import make_signature
 from parlai_empathy.scoring import score
 
 AWKWARD = (

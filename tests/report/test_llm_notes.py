@@ -2,9 +2,9 @@
 
 import pytest
 
-from parlai_empathy.metrics.signature import make_signature
+from parlai_empathy.core.runs import Table, load_run, save_run
+from parlai_empathy.core.signature import make_signature
 from parlai_empathy.report import write_report
-from parlai_empathy.runs import Table, load_run, save_run
 from parlai_empathy.scoring import compare
 
 TROUBLE = {"llm_refused": 0.25, "llm_shortened": 0.0, "llm_cut_off": 0.0001, "llm_unparsed": 0.5}

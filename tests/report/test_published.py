@@ -1,8 +1,8 @@
 import pytest
 
-from parlai_empathy.metrics.signature import make_signature
+from parlai_empathy.core.runs import save_run
+from parlai_empathy.core.signature import make_signature
 from parlai_empathy.report import write_report
-from parlai_empathy.runs import save_run
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import pytest
 
 from parlai_empathy.benchmark.recipe import Row
 from parlai_empathy.benchmark.results import keep_run, result_tables
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.report import write_report
 from parlai_empathy.report.groups import load_groups
-from parlai_empathy.runs import load_run
 from parlai_empathy.scoring import score
 
 OLD_PAPER = (

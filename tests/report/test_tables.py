@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from parlai_empathy.core.display import Grid
+from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.intervals import Estimate
 from parlai_empathy.report import write_report
 from parlai_empathy.report.formats import to_csv, to_latex, to_markdown
-from parlai_empathy.scoring.display import Grid
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 texts = st.text("ab \n<>&|\\`*_[]()!#$%~^{}=+-@\"',;", max_size=12)

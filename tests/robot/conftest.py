@@ -5,7 +5,7 @@ import json
 import pytest
 from parlai.scripts.eval_model import EvalModel
 
-from parlai_empathy.runs import load_run
+from parlai_empathy.core.runs import load_run
 
 ACTIONS = ["get_tea_puton_table", "sit_sofa", "switchon_radio", "open_window"]
 MOODS = ["weary", "proud", "lonely", "nervous", "cheerful", "ashamed"]

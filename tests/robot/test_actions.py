@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import _lcs_table
 
-from parlai_empathy.metrics.actions import (
+from parlai_empathy.tasks.robot.actions import (
     FAULTS,
     check,
     lcs,

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scoring.robot import score_robot
 from parlai_empathy.scripts.score import EmpathyScore
+from parlai_empathy.tasks.robot.scoring import score_robot
 
 #: The first letter of each script, and what it writes between words.
 SCRIPTS = {

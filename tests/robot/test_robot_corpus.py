@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from parlai_empathy.corpora import robot
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.robot.stages import STAGES, Setting, stage_examples
+from parlai_empathy.tasks.robot import corpus as robot
+from parlai_empathy.tasks.robot.stages import STAGES, Setting, stage_examples
 
 
 def edit(path, number, **changes):

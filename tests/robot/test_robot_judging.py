@@ -2,16 +2,17 @@ import math
 
 import pytest
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.llm.local import _without_longer
+from parlai_empathy.ratings.analysis import correlations as analysis_metrics
+from parlai_empathy.ratings.study.crowds import hits
+from parlai_empathy.ratings.study.results import rating_set
+from parlai_empathy.ratings.study.store import Study
 from parlai_empathy.report import write_report
-from parlai_empathy.runs import load_run
-from parlai_empathy.scoring.robot import score_robot
 from parlai_empathy.scripts.judge import EmpathyJudge
 from parlai_empathy.scripts.study import EmpathyStudy
-from parlai_empathy.study import analysis_metrics, hits
-from parlai_empathy.study.results import rating_set
-from parlai_empathy.study.store import Study
+from parlai_empathy.tasks.robot.scoring import score_robot
 
 CONSTANT = "constant (chosen on the test items)"
 KIND = '<open_window>, <dialogue>:"A kind word."'

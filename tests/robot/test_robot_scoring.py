@@ -6,16 +6,16 @@ import sys
 import pytest
 import sacrebleu
 
-from parlai_empathy.corpora import robot
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.cider import Cider
-from parlai_empathy.metrics.robot import MATCHED_KEYS
 from parlai_empathy.report import write_report
-from parlai_empathy.robot.stages import STAGES, Setting, stage_examples
 from parlai_empathy.scoring import compare, score
-from parlai_empathy.scoring.robot import score_robot
 from parlai_empathy.scripts.score import EmpathyScore
+from parlai_empathy.tasks.robot import corpus as robot
+from parlai_empathy.tasks.robot.figures import MATCHED_KEYS
+from parlai_empathy.tasks.robot.scoring import score_robot
+from parlai_empathy.tasks.robot.stages import STAGES, Setting, stage_examples
 
 MUG = "<get_mug_of_water_puton_bedroomtable>"
 

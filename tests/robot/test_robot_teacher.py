@@ -7,9 +7,9 @@ from parlai.scripts.train_model import TrainModel
 from PIL import Image
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.robot.frames import sample_frames
-from parlai_empathy.robot.stages import STAGES
-from parlai_empathy.scoring.robot import score_robot
+from parlai_empathy.tasks.robot.frames import sample_frames
+from parlai_empathy.tasks.robot.scoring import score_robot
+from parlai_empathy.tasks.robot.stages import STAGES
 
 
 @pytest.mark.parametrize("stage", STAGES)

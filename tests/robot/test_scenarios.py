@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parlai_empathy.corpora import robot
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.robot.drafting import labelled_lines
 from parlai_empathy.scripts.scenarios import EmpathyScenarios
+from parlai_empathy.tasks.robot import corpus as robot
+from parlai_empathy.tasks.robot.scenarios.drafting import labelled_lines
 
 PROFILE = ("Personality", "Profession", "Hobbies", "Social Relationships", "Life Experiences")
 

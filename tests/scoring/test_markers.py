@@ -3,7 +3,7 @@
 import pytest
 
 from parlai_empathy.corpora import catalog
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.scoring import score
 from parlai_empathy.scoring.markers import markers_in
 

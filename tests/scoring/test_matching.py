@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring import score
 

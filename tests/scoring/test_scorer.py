@@ -7,11 +7,11 @@ import pytest
 from nltk.tokenize import TreebankWordTokenizer
 from sacrebleu.metrics import BLEU
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.metrics.tokens import moel_tokens
-from parlai_empathy.runs import load_run
 from parlai_empathy.scoring import score
 from parlai_empathy.scoring.result_files import read_result_file
 
@@ -163,7 +163,7 @@ def test_published_files_give_their_known_figures(real_data, name):
 def test_our_tokens_are_moels_on_nearly_all_its_references(real_data):
     from parlai_empathy.corpora import catalog
     from parlai_empathy.corpora.conversation import listener_examples
-    from parlai_empathy.corpora.location import DataLocation
+    from parlai_empathy.corpora.files.location import DataLocation
 
     location = DataLocation.of(real_data("empatheticdialogues").parent)
     rows = read_result_file(real_data("system_outputs") / "mime/output.txt")["beam"]

@@ -11,10 +11,10 @@ import torch
 from parlai.scripts.eval_model import EvalModel
 from scipy.stats import spearmanr
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.corpora import catalog
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.llm.parser import PARSER_VERSION
-from parlai_empathy.runs import load_run
 from parlai_empathy.scoring import score
 from parlai_empathy.scripts.judge import EmpathyJudge
 
@@ -297,9 +297,9 @@ def test_a_fitted_rater_is_checked_on_unseen_conversations(judge, runs, tiny_enc
 
 
 def test_held_out_ratings_cannot_change_the_rater(judge, tiny_encoder, tmp_path):
-    from parlai_empathy.judge.base import conversation_key
-    from parlai_empathy.judge.fitting import fit_rater, is_held_out
-    from parlai_empathy.study.outside_ratings import read_ratings
+    from parlai_empathy.ratings.files.outside_ratings import read_ratings
+    from parlai_empathy.ratings.judge.base import conversation_key
+    from parlai_empathy.ratings.judge.fitting import fit_rater, is_held_out
 
     write_ratings(tmp_path / "ratings.csv", by_kindness)
     ratings = read_ratings(tmp_path / "ratings.csv")

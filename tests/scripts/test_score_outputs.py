@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.runs import load_run
 from parlai_empathy.scoring.scorer import Scores
 from parlai_empathy.scripts.score import EmpathyScore
 

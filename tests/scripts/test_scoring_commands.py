@@ -6,10 +6,10 @@ import shutil
 import pytest
 from parlai.scripts.eval_model import EvalModel
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.replies import REPLY_KEYS
-from parlai_empathy.runs import load_run
 from parlai_empathy.scoring import compare, score
 from parlai_empathy.scripts.compare import EmpathyCompare
 from parlai_empathy.scripts.report import EmpathyReport

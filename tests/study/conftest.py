@@ -12,12 +12,12 @@ from dataclasses import replace
 
 import pytest
 
+from parlai_empathy.core.runs import load_run, save_run
+from parlai_empathy.core.signature import make_signature
 from parlai_empathy.corpora.conversation import Conversation
-from parlai_empathy.metrics.signature import make_signature
-from parlai_empathy.runs import load_run, save_run
-from parlai_empathy.study import planning
-from parlai_empathy.study.design import System
-from parlai_empathy.study.store import Study, create_study
+from parlai_empathy.ratings.study import planning
+from parlai_empathy.ratings.study.design import System
+from parlai_empathy.ratings.study.store import Study, create_study
 
 #: Each system's name, and the word by which a script can tell its replies.
 STYLES = {"secret_warm": "Kindly", "secret_cold": "Coldly"}
@@ -148,7 +148,7 @@ class ScriptedRater:
 
 class Site:
     def __init__(self, study, responders, verdict, **options):
-        from parlai_empathy.study.web import make_app
+        from parlai_empathy.ratings.study.web.routes import make_app
 
         self.study, self.clock, self.verdict = study, Clock(), verdict
         self.app = make_app(study, responders, clock=self.clock, **options)

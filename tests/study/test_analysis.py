@@ -12,13 +12,13 @@ import pytest
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.metrics.ratings import Preference
-from parlai_empathy.runs import load_run
-from parlai_empathy.study import results
-from parlai_empathy.study.analysis import analyze, save_analysis
-from parlai_empathy.study.outside_ratings import read_ratings
-from parlai_empathy.study.rating_set import RatingSet
-from parlai_empathy.study.store import Study
+from parlai_empathy.ratings.analysis.tables import analyze, save_analysis
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.store import Study
 
 ASPECTS = ("empathy", "relevance", "fluency")
 

@@ -7,10 +7,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from parlai_empathy.study import analysis, hits, results
-from parlai_empathy.study.imports import store_submissions
-from parlai_empathy.study.store import Study
-from parlai_empathy.study.web import make_app
+from parlai_empathy.ratings.analysis import tables as analysis
+from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.crowds import hits
+from parlai_empathy.ratings.study.crowds.imports import store_submissions
+from parlai_empathy.ratings.study.store import Study
+from parlai_empathy.ratings.study.web.routes import make_app
 
 PHONE = {"width": 360, "height": 740}
 DESK = {"width": 1000, "height": 800}

@@ -1,5 +1,5 @@
+from parlai_empathy.ratings.study import results
 from parlai_empathy.safety import CRISIS_REPLY
-from parlai_empathy.study import results
 
 
 def say(rater, side, position, text="Hello"):

@@ -5,8 +5,8 @@ import pytest
 
 from parlai_empathy.corpora import user_files
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.study import results
-from parlai_empathy.study.conversation_export import export_conversations
+from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.conversation_export import export_conversations
 
 
 def arrive(site, situation):

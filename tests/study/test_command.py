@@ -11,11 +11,11 @@ import httpx
 import pytest
 from parlai.scripts.eval_model import EvalModel
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.runs import load_run
+from parlai_empathy.ratings.study.store import Study
 from parlai_empathy.scripts.study import EmpathyStudy
 from parlai_empathy.scripts.study_agents import load_agent
-from parlai_empathy.study.store import Study
 
 LEXICAL = "-m empathy/lexical --pool sample"
 

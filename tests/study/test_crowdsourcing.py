@@ -19,13 +19,13 @@ from parlai.core.agents import create_agent, create_agent_from_shared
 from parlai.core.params import ParlaiParser
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.crowds import crowdsourcing_export as export
+from parlai_empathy.ratings.study.crowds import crowdsourcing_import as read
+from parlai_empathy.ratings.study.crowds.imports import store_submissions
+from parlai_empathy.ratings.study.store import Study, create_study
+from parlai_empathy.ratings.study.web.routes import make_app
 from parlai_empathy.safety import CRISIS_REPLY
-from parlai_empathy.study import crowdsourcing_export as export
-from parlai_empathy.study import crowdsourcing_import as read
-from parlai_empathy.study import results
-from parlai_empathy.study.imports import store_submissions
-from parlai_empathy.study.store import Study, create_study
-from parlai_empathy.study.web import make_app
 
 HERE = Path(__file__).parent
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.runs import load_run
+from parlai_empathy.ratings.analysis import tables as analysis
 from parlai_empathy.scripts.study import EmpathyStudy
-from parlai_empathy.study import analysis
 
 RATINGS = "item,system,rater,empathy\nc1,x,r1,4\nc1,x,r2,5\nc2,x,r1,2\nc2,x,r2,3\n"
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from parlai_empathy.corpora.files.spreadsheets import csv_text, unescape_cell
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ratings import Preference, Rating
-from parlai_empathy.study.analysis import analyze
-from parlai_empathy.study.outside_ratings import read_ratings
-from parlai_empathy.study.spreadsheets import csv_text, unescape_cell
+from parlai_empathy.ratings.analysis.tables import analyze
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
 
 LONG = "item,system,rater,aspect,score\n"
 PAIRS = "item,system_a,system_b,rater,aspect,winner\n"

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.study.design import Settings
-from parlai_empathy.study.planning import plan_replies
-from parlai_empathy.study.rubric import LIKERT, PAIRWISE, load_rubric
-from parlai_empathy.study.store import FILE_NAME, Study, create_study
+from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, load_rubric
+from parlai_empathy.ratings.study.design import Settings
+from parlai_empathy.ratings.study.planning import plan_replies
+from parlai_empathy.ratings.study.store import FILE_NAME, Study, create_study
 
 
 @pytest.fixture

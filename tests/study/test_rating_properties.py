@@ -11,9 +11,9 @@ import pytest
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
-from parlai_empathy.runs import load_run
-from parlai_empathy.study.analysis import analyze, save_analysis
-from parlai_empathy.study.outside_ratings import read_ratings
+from parlai_empathy.core.runs import load_run
+from parlai_empathy.ratings.analysis.tables import analyze, save_analysis
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
 
 WORDS = ("so", "sorry", "to", "hear", "that", "good", "for", "you")
 

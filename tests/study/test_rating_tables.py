@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.ratings import Rating
-from parlai_empathy.runs import load_run
+from parlai_empathy.ratings.analysis.tables import analyze
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.study import results
 from parlai_empathy.scripts.study import EmpathyStudy
-from parlai_empathy.study import results
-from parlai_empathy.study.analysis import analyze
-from parlai_empathy.study.outside_ratings import read_ratings
 
 WIDE = "item,system,rater,empathy\n"
 WITH_EXCLUDED = "item,system,rater,empathy,excluded\n"

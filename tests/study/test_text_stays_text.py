@@ -9,14 +9,15 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from parlai_empathy.core.display import Grid, to_text
+from parlai_empathy.corpora.files.spreadsheets import csv_text, unescape_cell
 from parlai_empathy.errors import EmpathyError, plain_message
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.crowds import hits, mturk_website
 from parlai_empathy.report.formats import to_csv, to_latex, to_markdown
-from parlai_empathy.scoring.display import Grid, to_text
 from parlai_empathy.scripts.report import EmpathyReport
 from parlai_empathy.scripts.study import EmpathyStudy
-from parlai_empathy.study import hits, mturk_website, results
-from parlai_empathy.study.outside_ratings import read_ratings
-from parlai_empathy.study.spreadsheets import csv_text, unescape_cell
 
 ESCAPES = "a\x1b[2J\x1b]0;title\x07\x9b31m\u202eb"
 texts = st.text("'=+-@\uff1d \t\r\na,;|\"", max_size=8)

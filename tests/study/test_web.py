@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from parlai_empathy.study import results
-from parlai_empathy.study.outside_ratings import read_ratings
-from parlai_empathy.study.web import MAX_BODY_BYTES
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.web.routes import MAX_BODY_BYTES
 
 
 def means(study, **options):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from parlai_empathy.benchmark.recipe import load_recipe
+from parlai_empathy.core.runs import LoggedReply, load_run
 from parlai_empathy.corpora import (
     dailydialog,
     emorynlp,
@@ -19,21 +20,20 @@ from parlai_empathy.corpora import (
     newsgroups,
     reccon,
     reddit,
-    robot,
     user_files,
 )
 from parlai_empathy.corpora.conversation import corpus_hash
-from parlai_empathy.corpora.download import unpack
-from parlai_empathy.corpora.location import DataLocation
+from parlai_empathy.corpora.files.download import unpack
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics import actions
 from parlai_empathy.metrics.protocols import PROTOCOLS
-from parlai_empathy.runs import LoggedReply, load_run
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.rubric import load_rubric
 from parlai_empathy.scoring import benchmark, sources
-from parlai_empathy.scoring.robot_files import read_answers
-from parlai_empathy.study.outside_ratings import read_ratings
-from parlai_empathy.study.rubric import load_rubric
+from parlai_empathy.tasks.robot import actions
+from parlai_empathy.tasks.robot import corpus as robot
+from parlai_empathy.tasks.robot.answer_files import read_answers
 
 _NOWHERE = DataLocation(None, Path("nowhere"), may_download=False)
 _ONE_TURN = benchmark.Benchmark([LoggedReply("c", 2, ("Hi",), None, ("Oh",))], ["c#2"], {}, "test")

@@ -6,9 +6,9 @@ import pytest
 from parlai.scripts.eval_model import EvalModel
 from parlai.utils import misc
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.corpora.empathetic_dialogues import read
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.runs import load_run
 from parlai_empathy.teachers.reply_metrics import ReplyScorer
 
 RANKING = ("p@1,100", "p@3,100", "p@10,100")

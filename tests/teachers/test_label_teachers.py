@@ -9,12 +9,12 @@ from parlai.core.metrics import aggregate_unnamed_reports
 from parlai.scripts.eval_model import EvalModel
 from sklearn.metrics import f1_score
 
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.corpora import labelled
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.labelled import LABEL_SETS
-from parlai_empathy.corpora.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.labels import LABEL_KEYS
-from parlai_empathy.runs import load_run
 from parlai_empathy.teachers.label_metrics import LabelScorer
 
 

@@ -8,7 +8,7 @@ from parlai.scripts.eval_model import EvalModel
 from parlai.utils import misc
 from rouge_score.rouge_scorer import RougeScorer
 
-from parlai_empathy.runs import load_run
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.teachers.reply_metrics import ReplyScorer
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from parlai_empathy.corpora.textfiles import read_lines
+from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import fingerprint
 from parlai_empathy.models.llm.base import Prompt

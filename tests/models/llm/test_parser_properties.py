@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from parlai_empathy.corpora.labelled import LABEL_SETS
-from parlai_empathy.metrics import actions
 from parlai_empathy.models.llm.parser import (
     parse_label,
     parse_reply,
@@ -14,8 +13,9 @@ from parlai_empathy.models.llm.parser import (
     parse_verdict,
     without_reasoning,
 )
-from parlai_empathy.robot.drafting import labelled_lines, read_ranking
-from parlai_empathy.robot.prompts import parse_answer
+from parlai_empathy.tasks.robot import actions
+from parlai_empathy.tasks.robot.prompts import parse_answer
+from parlai_empathy.tasks.robot.scenarios.drafting import labelled_lines, read_ranking
 
 MELD = LABEL_SETS["meld"].labels
 #: Each reader, and an ending whose answer it must find after any noise.

@@ -1,0 +1,1 @@
+"""Task, Model and Metric; the evaluation that joins them; and the runs that it saves."""

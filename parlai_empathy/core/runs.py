@@ -1,0 +1,219 @@
+"""A run on disk: ParlAI's report with a signature beside it, and ParlAI's world logs."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.core.run_sources import source_files
+from parlai_empathy.core.signature import SIGNATURE_FORMAT
+from parlai_empathy.corpora.files.cells import as_whole_number, identifier
+from parlai_empathy.corpora.files.textfiles import read_json, read_json_lines
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import file_sha256, write_json
+from parlai_empathy.outputs import Paths, refuse_inputs
+
+#: For --log-keep-fields: all that is read back. The candidates make logs 15 times as large.
+LOG_FIELDS = (
+    "id,text,labels,eval_labels,episode_done,conv_id,turn,emotion,strategy,raw_answer,metrics"
+)
+#: Among a logged turn's metrics, it marks an example that got no answer and is in no figure.
+SKIPPED_KEY = "skipped_exs"
+
+#: Figures that no protocol changes, and that are not computed from a run's replies.
+_CARRIED_KEYS = ("ppl", "ppl_word", "gold_on_offer", SKIPPED_KEY)
+_CARRIED_PREFIXES = ("llm_", "source_")
+_LLM_TROUBLES = {
+    "llm_refused": "of prompts were refused",
+    "llm_shortened": "of prompts were shortened",
+    "llm_cut_off": "of answers were cut off",
+    "llm_unparsed": "of answers could not be read",
+}
+
+
+@dataclass(frozen=True)
+class LoggedReply:
+    #: Empty, with `turn` counted from the log, where the teacher gave no ids.
+    conv_id: str
+    turn: int
+    context: tuple[str, ...]
+    #: None where the agent only ranked candidates.
+    reply: str | None
+    references: tuple[str, ...]
+    emotion: str = ""
+    #: This example's own figures, such as `p@1,100`.
+    metrics: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Results that are no single figure, such as ratings by system. Reports show it as it is."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | float | None]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    report: Mapping[str, float]
+    signature: Mapping[str, Any]
+    opt: Mapping[str, Any]
+    logs: Path | None = None
+    logs_sha256: str | None = None
+    tables: Sequence[Table] = ()
+    #: The evaluation's wall time.
+    seconds: float | None = None
+    #: The saved 95% intervals, as (low, high) by report key.
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def replies(self) -> list[LoggedReply]:
+        """In the order of the log, which batching shuffles: join on `conv_id` and `turn`."""
+        if self.logs is None:
+            raise EmpathyError(
+                f"{self.path}: has no replies; evaluate one task with --world-logs FILE.jsonl"
+            )
+        replies = list(read_world_logs(self.logs))
+        if self.logs_sha256 and file_sha256(self.logs) != self.logs_sha256:
+            raise EmpathyError(f"{self.logs}: changed or overwritten since {self.path} was saved")
+        return replies
+
+
+def save_run(
+    path: Path,
+    report: Mapping[str, float],
+    signature: Mapping[str, Any],
+    opt: Mapping[str, Any],
+    logs: Path | None = None,
+    tables: Sequence[Table] = (),
+    intervals: Mapping[str, Sequence[float]] | None = None,
+    seconds: float | None = None,
+) -> None:
+    """Write the report. `logs`, already written, is named relative to it so both can move."""
+    content: dict[str, Any] = {"opt": opt, "report": report, "signature": signature}
+    if logs:
+        relative = os.path.relpath(logs.resolve(), path.resolve().parent)
+        content["logs"] = {"path": Path(relative).as_posix(), "sha256": file_sha256(logs)}
+    if tables:
+        content["tables"] = [asdict(table) for table in tables]
+    if intervals:
+        content["intervals"] = intervals
+    if seconds is not None:
+        content["seconds"] = seconds
+    write_json(path, content)
+
+
+def load_run(path: Path) -> Run:
+    content = read_json(path)
+    if not isinstance(content, dict) or not all(
+        isinstance(content.get(key), dict) for key in ("report", "signature")
+    ):
+        raise EmpathyError(
+            f'{path}: not a run: it needs "report" and "signature", as --report-filename saves'
+        )
+    if (version := content["signature"].get("format")) != SIGNATURE_FORMAT:
+        raise EmpathyError(f"{path}: run format {version!r} is unknown; upgrade parlai_empathy")
+    logs = content.get("logs") or {}
+    try:
+        run = Run(
+            path=path,
+            report=content["report"],
+            signature=content["signature"],
+            opt=content.get("opt", {}),
+            logs=path.resolve().parent / logs["path"] if logs else None,
+            logs_sha256=logs.get("sha256"),
+            tables=[Table(**table) for table in content.get("tables", ())],
+            seconds=content.get("seconds", content["signature"].get("seconds")),
+            intervals=_intervals(path, content.get("intervals") or {}),
+        )
+        ragged = [t.title for t in run.tables if any(len(r) != len(t.columns) for r in t.rows)]
+    except (KeyError, TypeError, AttributeError) as error:
+        raise EmpathyError(f'{path}: not a run: its "logs" or "tables" are damaged') from error
+    if ragged:
+        raise EmpathyError(f"{path}: a row of the table {ragged[0]!r} does not fit its columns")
+    return run
+
+
+def _intervals(path: Path, saved: Any) -> dict[str, tuple[float, float]]:
+    try:
+        return {key: (float(low), float(high)) for key, (low, high) in saved.items()}
+    except (AttributeError, TypeError, ValueError) as error:
+        raise EmpathyError(f'{path}: not a run: its "intervals" are damaged') from error
+
+
+def carried_figures(run: Run) -> dict[str, float]:
+    """The saved figures that scoring the run again must keep, as its replies cannot give them."""
+    return {
+        key: value
+        for key, value in run.report.items()
+        if key in _CARRIED_KEYS or key.startswith(_CARRIED_PREFIXES)
+        if isinstance(value, int | float)
+    }
+
+
+def llm_trouble_note(run: Run, name: str) -> str:
+    """Say how often the run's LLM refused, was cut off, and so on; "" if it never did."""
+    shares = [
+        f"{_percent(share)} {trouble} ({key})"
+        for key, trouble in _LLM_TROUBLES.items()
+        if isinstance(share := run.report.get(key), int | float) and share > 0
+    ]
+    return f"{name}: {', '.join(shares)}." if shares else ""
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{share:.1%}"
+
+
+def refuse_run_sources(outputs: Paths, runs: Iterable[Run]) -> None:
+    """Refuse an output that one of the runs was made from: its data, model, ratings or replies."""
+    existing = [Path(name) for name in outputs if name and os.path.isfile(name)]
+    if not existing:
+        return
+    for run in runs:
+        sources = source_files(run.path, run.opt, run.signature, existing)
+        refuse_inputs(existing, sources, f"the run {run.path} was made from it")
+
+
+def read_world_logs(path: Path) -> Iterator[LoggedReply]:
+    """Read `--world-logs`, in ParlAI's default `conversations` format."""
+    return (logged for _, logged in numbered_world_logs(path))
+
+
+def numbered_world_logs(path: Path) -> Iterator[tuple[int, LoggedReply]]:
+    """Each logged turn with its line's number. Skipped examples are left out."""
+    for number, episode in read_json_lines(path):
+        history: list[str] = []
+        try:
+            for asked, answered in episode["dialog"]:
+                history += asked.get("text", "").split("\n")
+                logged = _logged_reply(asked, answered, tuple(history), f"{path}, line {number}")
+                if not logged.metrics.get(SKIPPED_KEY):
+                    yield number, logged
+                history.append(logged.references[0] if logged.references else logged.reply or "")
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise EmpathyError(
+                f'{path}, line {number}: not a world log: expected "dialog", a list of pairs'
+            ) from error
+
+
+def _logged_reply(asked: Any, answered: Any, context: tuple[str, ...], place: str) -> LoggedReply:
+    labels = asked.get("eval_labels") or asked.get("labels") or ()
+    # A lone text would otherwise become one reference for each of its letters.
+    references = (labels,) if isinstance(labels, str) else tuple(labels)
+    reply, metrics = answered.get("text"), answered.get("metrics") or {}
+    if not all(isinstance(text, str) for text in (*references, "" if reply is None else reply)):
+        raise EmpathyError(f"{place}: a reply or a label is not text")
+    if not isinstance(metrics, dict):
+        raise EmpathyError(f'{place}: "metrics" is not an object')
+    if (turn := as_whole_number(str(asked.get("turn", len(context) + 1)))) is None:
+        raise EmpathyError(f"{place}: the turn {str(asked['turn'])[:20]!r} is not a whole number")
+    conv_id, emotion = identifier(asked.get("conv_id"), place), str(asked.get("emotion") or "")
+    return LoggedReply(conv_id, turn, context, reply, references, emotion, metrics)

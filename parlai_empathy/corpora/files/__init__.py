@@ -1,0 +1,1 @@
+"""Find, download and read files, whatever corpus or table they hold."""

@@ -1,0 +1,103 @@
+"""Where a corpus's files are: the user's folder first, then the download folder."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from parlai_empathy.corpora.files.download import Archive, download, unpack
+from parlai_empathy.corpora.files.textfiles import read_json
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import cache_folder, file_sha256, write_json
+
+
+class CorpusMissing(EmpathyError):
+    """There are no files, as opposed to files that are wrong."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """How to recognise and obtain one corpus."""
+
+    #: Its subfolder, in the user's folder and in the download folder.
+    folder: str
+    #: The files of a split inside that subfolder; empty where there are none.
+    find: Callable[[Path, str], list[Path]]
+    #: The files to supply, in words. `{split}` stands for the split.
+    expected: str
+    archive: Archive | None = None
+
+
+@dataclass(frozen=True)
+class DataLocation:
+    #: The user's folder, only ever read.
+    root: Path | None
+    downloads: Path
+    may_download: bool = True
+
+    @classmethod
+    def of(
+        cls, root: str | Path | None = None, downloads: str | Path | None = None
+    ) -> "DataLocation":
+        """Fill what is not given from EMPATHY_DATA and PARLAI_DATAPATH."""
+        root = root or os.environ.get("EMPATHY_DATA")
+        downloads = downloads or os.environ.get("PARLAI_DATAPATH") or cache_folder("data")
+        return cls(Path(str(root)).expanduser() if root else None, Path(downloads))
+
+    def files(self, source: Source, split: str) -> list[Path]:
+        """The split's files, downloaded if need be."""
+        expected = source.expected.format(split=split)
+        if self.root and not self.root.is_dir():
+            raise CorpusMissing(f"{self.root}: no such folder (EMPATHY_DATA or --empathy-data)")
+        own = self.root / source.folder if self.root else None
+        if own and own.is_dir():
+            # Never mix the user's copy of one split with a download of another.
+            if found := source.find(own, split) or _find_packed(source, own, split):
+                return found
+            raise CorpusMissing(f"{own}: no {expected}")
+        downloaded = self.downloads / source.folder
+        if found := source.find(downloaded, split):
+            return found
+        problem = "not found"
+        if source.archive and self.may_download:
+            try:
+                download(source.archive, downloaded)
+            except EmpathyError as error:
+                problem = str(error)
+            if found := source.find(downloaded, split):
+                return found
+        where = own or f"DIR/{source.folder} and set EMPATHY_DATA=DIR"
+        raise CorpusMissing(f"{source.folder}: {problem}; put {expected} in {where}")
+
+
+def _find_packed(source: Source, folder: Path, split: str) -> list[Path]:
+    if not source.archive or not (archives := first_file(folder, *source.archive.names)):
+        return []
+    packed = archives[0]
+    unpacked = cache_folder("unpacked", file_sha256(packed)[:16])
+    record = unpacked.with_suffix(".json")
+    if not _is_intact(unpacked, record):
+        write_json(record, unpack(packed, unpacked))
+    return source.find(unpacked, split)
+
+
+def _is_intact(folder: Path, record: Path) -> bool:
+    """`record` holds the hash of each file as it was unpacked."""
+    try:
+        hashes = read_json(record).items()
+        return bool(hashes) and all(file_sha256(folder / name) == own for name, own in hashes)
+    except (EmpathyError, OSError, AttributeError):
+        return False
+
+
+def first_file(folder: Path, *patterns: str) -> list[Path]:
+    """The files that match the first pattern to match any; failing that, in any letter case."""
+    for pattern in (*patterns, *map(_in_any_case, patterns)):
+        if found := sorted(path for path in folder.glob(pattern) if path.is_file()):
+            return found
+    return []
+
+
+def _in_any_case(pattern: str) -> str:
+    return re.sub("[A-Za-z]", lambda letter: f"[{letter[0].lower()}{letter[0].upper()}]", pattern)

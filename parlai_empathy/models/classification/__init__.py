@@ -1,0 +1,1 @@
+"""Classifiers, and the labels that they put before a listener's text."""

@@ -1,0 +1,1 @@
+"""Tuning for CPUs. Private torch operations and process-wide settings stay in here."""

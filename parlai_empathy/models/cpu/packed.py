@@ -1,0 +1,99 @@
+"""Run BERT and its kin on texts laid end to end, so that a CPU multiplies no padding."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from parlai_empathy.models.cpu.products import fastest_products
+
+_FAMILY = ("bert", "roberta", "xlm-roberta", "mpnet")
+#: Tokens in one pass. Inference stays in the CPU's cache; training adds up fewer gradients.
+_PASS_TOKENS, _TRAINING_PASS_TOKENS = 768, 4096
+
+
+def can_pack(transformer: Any) -> bool:
+    """Anything else, dropout included, goes through the model's own `forward`."""
+    config = transformer.config
+    return bool(
+        config.model_type in _FAMILY
+        and transformer.device.type == "cpu"
+        and not transformer.training
+        and not getattr(config, "is_decoder", False)
+        and getattr(config, "position_embedding_type", None) in (None, "absolute")
+    )
+
+
+def packed_passes(lengths: Sequence[int]) -> list[list[int]]:
+    """The indices of `lengths`, shortest first, in groups that each fill one pass."""
+    room = _TRAINING_PASS_TOKENS if torch.is_grad_enabled() else _PASS_TOKENS
+    groups: list[list[int]] = []
+    used = room
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if used + lengths[index] > room:
+            groups.append([])
+            used = 0
+        groups[-1].append(index)
+        used += lengths[index]
+    return groups
+
+
+def packed_states(transformer: Any, embedded: Tensor, lengths: Sequence[int]) -> Tensor:
+    """The last layer's (tokens, width), from the same shape. Sorted `lengths` are fastest."""
+    kind = transformer.config.model_type
+    first = 0 if kind == "bert" else transformer.embeddings.padding_idx + 1
+    positions = torch.cat([torch.arange(first, first + length) for length in lengths])[None]
+    states: Tensor = transformer.embeddings(
+        inputs_embeds=embedded[None],
+        position_ids=positions,
+        token_type_ids=torch.zeros_like(positions),
+    )[0]
+    bias = None
+    if kind == "mpnet":
+        bias = transformer.encoder.compute_position_bias(states.new_empty(1, max(lengths)))
+    runs = [(len(list(same)), length) for length, same in itertools.groupby(lengths)]
+    with fastest_products(len(states)):
+        for layer in transformer.encoder.layer:
+            *projections, merge, norm = _attention_parts(layer.attention)
+            inputs = _in_product_precision(states)
+            mixed = torch.cat([project(inputs) for project in projections], dim=1)
+            heard = _attend(mixed, runs, transformer.config.num_attention_heads, bias)
+            states = norm(merge(heard) + states)
+            states = layer.output(layer.intermediate(states), states)
+    return states
+
+
+def _attention_parts(attention: Any) -> tuple[Any, ...]:
+    if hasattr(attention, "attn"):
+        own = attention.attn
+        return own.q, own.k, own.v, own.o, attention.LayerNorm
+    own, output = attention.self, attention.output
+    return own.query, own.key, own.value, output.dense, output.LayerNorm
+
+
+def _in_product_precision(states: Tensor) -> Tensor:
+    """Cast once, where autocast would do it for each product."""
+    is_half = torch.is_autocast_enabled("cpu")
+    return states.to(torch.get_autocast_dtype("cpu")) if is_half else states
+
+
+def _attend(
+    mixed: Tensor, runs: Sequence[tuple[int, int]], heads: int, bias: Tensor | None
+) -> Tensor:
+    """Texts of one length attend together, and so need no mask."""
+
+    def each_run() -> Iterator[Tensor]:
+        pieces = mixed.split([count * length for count, length in runs])
+        for piece, (count, length) in zip(pieces, runs, strict=True):
+            queries, keys, values = (
+                piece.float().view(count, length, 3, heads, -1).permute(2, 0, 3, 1, 4)
+            )
+            own_bias = None if bias is None else bias[..., :length, :length]
+            heard = nn.functional.scaled_dot_product_attention(queries, keys, values, own_bias)
+            yield heard.transpose(1, 2).reshape(count * length, -1)
+
+    # These products are tiny, and in bfloat16 their gradient takes ten times as long.
+    with torch.autocast("cpu", enabled=False):
+        return torch.cat(list(each_run()))

@@ -1,0 +1,223 @@
+"""Likelihoods and replies from a Hugging Face encoder-decoder or causal model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.encoders.encoder import TextEncoder
+from parlai_empathy.models.encoders.tokens import (
+    MAX_CHARACTERS_PER_TOKEN,
+    passes,
+    special_ids,
+    token_ids,
+)
+from parlai_empathy.models.extras import Ensemble, LabelHead
+from parlai_empathy.models.generation.decoding import Decoding, generate
+from parlai_empathy.models.pretrained import (
+    describe,
+    load_pretrained,
+    load_tokenizer,
+    origin_of,
+    rebuild,
+)
+from parlai_empathy.models.retrieval.biencoder import Truncation
+from parlai_empathy.models.retrieval.ranker import Context
+
+_IGNORED = -100
+_FLAG = "--base-model"
+
+
+class Base(NamedTuple):
+    """A language model as it comes."""
+
+    transformer: Any
+    tokenizer: Tokenizer
+    origin: dict[str, Any]
+    end_id: int
+
+    @classmethod
+    def pretrained(cls, name: str) -> "Base":
+        from transformers import AutoConfig
+
+        config = load_pretrained(AutoConfig, name, _FLAG)
+        made_for = " ".join(getattr(config, "architectures", None) or ["CausalLM"])
+        if (
+            not config.is_encoder_decoder
+            and "CausalLM" not in made_for
+            and "LMHead" not in made_for
+        ):
+            raise EmpathyError(f"{_FLAG} {name}: a {made_for}, which does not write text")
+        transformer = load_pretrained(_loader(config.is_encoder_decoder), name, _FLAG).float()
+        tokenizer = load_tokenizer(name, _FLAG)
+        if tokenizer.eos_token_id is None:
+            raise EmpathyError(f"{_FLAG} {name}: its tokenizer has no end-of-text token")
+        origin = origin_of(name)
+        return cls(transformer, tokenizer.backend_tokenizer, origin, tokenizer.eos_token_id)
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "Base":
+        loader = _loader(description["config"].get("is_encoder_decoder", False))
+        transformer, tokenizer = rebuild(loader, description)
+        if not description["is_tied"]:  # transformers 5 builds every T5 tied, and FLAN-T5 is not.
+            output = transformer.get_output_embeddings()
+            output.weight = nn.Parameter(output.weight.detach().clone())
+        return cls(transformer, tokenizer, description["origin"], description["end_id"])
+
+
+def _loader(is_encoder_decoder: bool) -> Any:
+    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+    return AutoModelForSeq2SeqLM if is_encoder_decoder else AutoModelForCausalLM
+
+
+class Prompt(NamedTuple):
+    ids: list[int]
+    #: An encoder's output, (tokens, width). A causal model has none.
+    states: Tensor | None = None
+
+
+class Generator(nn.Module):
+    def __init__(
+        self,
+        base: Base,
+        truncation: Truncation,
+        head_labels: Sequence[str] = (),
+        second_encoder: TextEncoder | None = None,
+    ) -> None:
+        super().__init__()
+        self.transformer, self.tokenizer, self.origin, self.end_id = base
+        config = self.transformer.config
+        self.is_causal = not config.is_encoder_decoder
+        self.truncation = truncation
+        self._opening, self._closing = special_ids(self.tokenizer)
+        self._ids = token_ids(self.tokenizer)
+        limits = (truncation.context_tokens, truncation.reply_tokens)
+        needed = (sum(limits) if self.is_causal else max(limits)) + len(self._opening) + 2
+        if needed > (getattr(config, "max_position_embeddings", None) or needed):
+            raise EmpathyError(
+                f"--text-truncate and --label-truncate need {needed} positions; "
+                f"{self.origin['encoder']} has {config.max_position_embeddings}"
+            )
+        self.head = LabelHead(config.hidden_size, head_labels) if head_labels else None
+        self.ensemble = None
+        if second_encoder:
+            if self.is_causal:
+                raise EmpathyError("--ensemble joins two encoders, and a causal model has none")
+            truncation.check(second_encoder)
+            self.transformer.get_encoder().requires_grad_(False)
+            self.ensemble = Ensemble(config.hidden_size, second_encoder)
+
+    def description(self) -> dict[str, Any]:
+        ends = (self.transformer.get_input_embeddings(), self.transformer.get_output_embeddings())
+        base = describe(self.transformer, self.tokenizer, self.origin)
+        base |= {"end_id": self.end_id, "is_tied": ends[0].weight is ends[1].weight}
+        second = self.ensemble.encoder.description() if self.ensemble else None
+        return {"base": base, "second_encoder": second}
+
+    def context_ids(self, context: Context, prefix: str = "") -> list[int]:
+        """A line for each utterance; T5 has no newline, so encoder-decoders get a bar."""
+        lines = [utterance.strip() for utterance in context]
+        text = "".join(f"{line}\n" for line in lines) if self.is_causal else " | ".join(lines)
+        limit = self.truncation.context_tokens
+        lead = self._ids(prefix + "\n" * self.is_causal)[: limit - 1] if prefix else []
+        ids = lead + self._ids(text[-limit * MAX_CHARACTERS_PER_TOKEN :])[len(lead) - limit :]
+        return [*self._opening, *ids, *([] if self.is_causal else self._closing)] or [self.end_id]
+
+    def reply_ids(self, reply: str) -> list[int]:
+        limit = self.truncation.reply_tokens
+        ids = self._ids(reply.strip()[: limit * MAX_CHARACTERS_PER_TOKEN])[:limit]
+        return [*([] if self.is_causal else self._opening), *ids, self.end_id]
+
+    def scored_text(self, reply: str) -> str:
+        """The part of a reply that `reply_ids` keeps."""
+        ids = self._ids(reply.strip())
+        limit = self.truncation.reply_tokens
+        return reply if len(ids) <= limit else str(self.tokenizer.decode(ids[:limit]))
+
+    def prompts(self, contexts: Sequence[Context], prefixes: Sequence[str]) -> list[Prompt]:
+        """Each context is encoded once, however many replies are then scored."""
+        ids = list(map(self.context_ids, contexts, prefixes))
+        if self.is_causal:
+            return [Prompt(own) for own in ids]
+        states = self._states(self.transformer.get_encoder(), ids)
+        if self.ensemble:
+            encoder, limit = self.ensemble.encoder, self.truncation.context_tokens
+            seconds = encoder([encoder.context_tokens(context, limit) for context in contexts])
+            states = list(map(self.ensemble, states, seconds))
+        return list(map(Prompt, ids, states))
+
+    def context_vectors(self, prompts: Sequence[Prompt]) -> Tensor:
+        """(prompts, width), for the label head."""
+        states = [prompt.states for prompt in prompts if prompt.states is not None]
+        states = states or self._states(self.transformer.base_model, [p.ids for p in prompts])
+        return torch.stack([own.mean(dim=0) for own in states])
+
+    def losses(self, prompts: Sequence[Prompt], replies: Sequence[list[int]]) -> Tensor:
+        """Each reply's negative log-likelihood, summed over its tokens."""
+        if self.is_causal:
+            pairs = list(zip(prompts, replies, strict=True))
+            inputs = [(prompt.ids + reply)[:-1] for prompt, reply in pairs]
+            targets = [[_IGNORED] * (len(prompt.ids) - 1) + reply for prompt, reply in pairs]
+        else:
+            start = self.transformer.config.decoder_start_token_id
+            inputs, targets = [[start, *reply[:-1]] for reply in replies], list(replies)
+        groups = passes([len(own) for own in inputs], self.transformer.device)
+        losses = []
+        for group in groups:
+            ids, mask = self._padded([inputs[index] for index in group])
+            if self.is_causal:
+                given = {"input_ids": ids, "attention_mask": mask}
+            else:
+                given = {"decoder_input_ids": ids, **self._encoded([prompts[i] for i in group])}
+            logits = self.transformer(
+                **given, use_cache=False
+            ).logits  # (texts, tokens, vocabulary)
+            right, _ = self._padded([targets[index] for index in group], _IGNORED)
+            each = nn.functional.cross_entropy(
+                logits.flatten(0, 1), right.flatten(), reduction="none"
+            )
+            losses.append(each.view_as(right).sum(dim=1))
+        order = torch.tensor([index for group in groups for index in group])
+        return torch.cat(losses)[order.argsort()]
+
+    def replies(self, prompts: Sequence[Prompt], decoding: Decoding) -> list[str]:
+        if self.is_causal:
+            ids, mask = self._padded([prompt.ids[::-1] for prompt in prompts])
+            given = {
+                "input_ids": ids.flip(1),
+                "attention_mask": mask.flip(1),
+            }  # Padded on the left.
+        else:
+            given = self._encoded(prompts)
+        keys = [prompt.ids for prompt in prompts]
+        rows = generate(self.transformer, given, keys, decoding, self.end_id)
+        texts = (self.tokenizer.decode(row).strip() for row in rows)
+        # A model that was never fine-tuned goes on to write the next speaker's line.
+        return [text.split("\n")[0].strip() for text in texts]
+
+    def _states(self, network: Any, texts: Sequence[list[int]]) -> list[Tensor]:
+        states: dict[int, Tensor] = {}
+        for group in passes([len(text) for text in texts], self.transformer.device):
+            ids, mask = self._padded([texts[index] for index in group])
+            padded = network(input_ids=ids, attention_mask=mask)[0]
+            states |= {i: own[: len(texts[i])] for i, own in zip(group, padded, strict=True)}
+        return [states[index] for index in range(len(texts))]
+
+    def _encoded(self, prompts: Sequence[Prompt]) -> dict[str, Any]:
+        from transformers.modeling_outputs import BaseModelOutput
+
+        states = [prompt.states for prompt in prompts if prompt.states is not None]
+        padded = nn.utils.rnn.pad_sequence(states, batch_first=True)
+        _, mask = self._padded([prompt.ids for prompt in prompts])
+        return {"encoder_outputs": BaseModelOutput(padded), "attention_mask": mask}
+
+    def _padded(self, texts: Sequence[list[int]], filler: int = 0) -> tuple[Tensor, Tensor]:
+        width = max(map(len, texts))
+        ids = [text + [filler] * (width - len(text)) for text in texts]
+        mask = [[1] * len(text) + [0] * (width - len(text)) for text in texts]
+        device = self.transformer.device
+        return torch.tensor(ids, device=device), torch.tensor(mask, device=device)

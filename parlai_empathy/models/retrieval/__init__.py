@@ -1,0 +1,1 @@
+"""Listeners that pick their reply from a pool."""

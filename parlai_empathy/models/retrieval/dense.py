@@ -1,0 +1,162 @@
+"""Rank by products of vectors: one bi-encoder's, or two side by side."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from parlai_empathy.files import fingerprint
+from parlai_empathy.models import ranks
+from parlai_empathy.models.checkpoint import tensors_hash
+from parlai_empathy.models.classification.prepend import Prepender
+from parlai_empathy.models.encoders.encoder import Tokens
+from parlai_empathy.models.retrieval.biencoder import BiEncoder
+from parlai_empathy.models.retrieval.hubs import Hubs
+from parlai_empathy.models.retrieval.index import INDEX_FORMAT, PoolIndex
+from parlai_empathy.models.retrieval.ranker import Context, Ranking
+from parlai_empathy.models.retrieval.vectors import Vectors
+
+SHARD_TEXTS = 4096
+POOL_PRECISIONS = ("float32", "int8")
+_MAX_REMEMBERED_REPLIES = 250_000
+_RESCORED_EXTRA = 16
+
+#: A reply as each model reads it.
+_Reading = tuple[Tokens, ...]
+
+
+@dataclass(frozen=True)
+class Partner:
+    """A second model, whose scores are added to the first's."""
+
+    vectors: Vectors
+    weight: float
+    history_size: int
+
+
+class DenseRanker:
+    """Good for one state of the weights: make a new one after they change."""
+
+    def __init__(
+        self,
+        model: BiEncoder,
+        pool: Callable[[], Sequence[str]],
+        is_lasting: bool = True,
+        prepender: Prepender | None = None,
+        pool_precision: str = "float32",
+        searched_share: float | None = None,
+        partner: Partner | None = None,
+        hubs: Hubs | None = None,
+    ) -> None:
+        """With a `searched_share`, a query reads about that share of the pool, through an index."""
+        self.vectors = Vectors(model, is_lasting, prepender, pool_precision)
+        self._members = [self.vectors, *([partner.vectors] if partner else [])]
+        self._searched_share = searched_share
+        self._model = model
+        self._pool = pool
+        self._partner = partner
+        self._hubs = hubs
+        # By tokens, so that texts which the encoders cannot tell apart tie exactly.
+        self._reply_vectors: dict[_Reading, Tensor] = {}
+        self._readings: dict[str, _Reading] = {}
+
+    def rank(
+        self, contexts: Sequence[Context], candidates: Sequence[Sequence[str]], top: int
+    ) -> list[Ranking]:
+        queries = self._queries(contexts)
+        self._encode_unseen(list(dict.fromkeys(text for texts in candidates for text in texts)))
+        best = self._search(queries, top) if top else [[] for _ in contexts]
+        return [
+            Ranking(self._scores(query, own), found, label)
+            for query, own, found, label in zip(
+                queries, candidates, best, self._model.predict(queries), strict=True
+            )
+        ]
+
+    def _queries(self, contexts: Sequence[Context]) -> Tensor:
+        """With the columns of `_joined`, so that one product is the whole score."""
+        parts = [self.vectors.of_contexts(contexts)]
+        if partner := self._partner:
+            recent = [context[-partner.history_size :] for context in contexts]
+            parts.append(partner.weight * partner.vectors.of_contexts(recent))
+        if self._hubs:
+            parts.append(torch.full((len(contexts), 1), -float(self._hubs.discount)))
+        return torch.cat(parts, dim=1)
+
+    def _joined(self, replies: Sequence[Tensor]) -> Tensor:
+        """`replies` has each member's vectors."""
+        return torch.cat([*replies, *([self._hubs.appeal(replies[0])] if self._hubs else [])], 1)
+
+    def _encode_unseen(self, texts: Sequence[str]) -> None:
+        if len(self._readings) > _MAX_REMEMBERED_REPLIES:
+            self._readings.clear()
+            self._reply_vectors.clear()
+        unseen = [text for text in texts if text not in self._readings]
+        readings = list(zip(*(member.tokenise(unseen) for member in self._members), strict=True))
+        if new := [own for own in dict.fromkeys(readings) if own not in self._reply_vectors]:
+            by_member = zip(self._members, zip(*new, strict=True), strict=True)
+            vectors = self._joined([member.of_tokens(tokens) for member, tokens in by_member])
+            self._reply_vectors.update(zip(new, vectors, strict=True))
+        self._readings.update(zip(unseen, readings, strict=True))
+
+    def _scores(self, query: Tensor, candidates: Sequence[str]) -> list[float]:
+        if not candidates:
+            return []
+        vectors = [self._reply_vectors[self._readings[text]] for text in candidates]
+        return _row_scores(torch.stack(vectors), query).tolist()
+
+    def _search(self, queries: Tensor, top: int) -> list[list[int]]:
+        if self._searched_share is not None:
+            return self._index.search(queries, top, self._searched_share)
+        vectors = self.pool_vectors
+        shortlists = (queries @ vectors.T).topk(min(top + _RESCORED_EXTRA, len(vectors))).indices
+        best = []
+        for query, shortlist in zip(queries, shortlists.sort().values, strict=True):
+            order = _row_scores(vectors[shortlist], query).argsort(descending=True, stable=True)
+            best.append(shortlist[order[:top]].tolist())
+        return best
+
+    def pool_shards(self) -> Iterator[Tensor]:
+        texts = self._pool()
+        with tqdm(total=len(texts), desc="Encoding the pool", unit=" replies", delay=2) as progress:
+            for shard in _shards_of(texts):
+                yield self._joined([member.of_pool(shard) for member in self._members])
+                progress.update(len(shard))
+
+    @functools.cached_property
+    def pool_vectors(self) -> Tensor:
+        return torch.cat(list(self.pool_shards()))
+
+    @functools.cached_property
+    def _index(self) -> PoolIndex:
+        keys = [f"index{INDEX_FORMAT}", fingerprint(self._pool())]
+        if self._partner:
+            keys.append(self._partner.vectors.pool_cache.folder.name)
+        if self._hubs:
+            keys.append(tensors_hash({str(self._hubs.temperature): self._hubs.contexts}))
+        path = self.vectors.pool_cache.folder / f"{'-'.join(keys)}.faiss"
+        return PoolIndex(path, len(self._pool()), self.pool_shards)
+
+    def encode_pool_on_all_ranks(self) -> None:
+        """Each rank encodes its share, and caches the others'. Every rank must call it."""
+        shards = _shards_of(self._pool())
+        for member in self._members:
+            member.agree_on_precision()
+            for start in range(0, len(shards), ranks.size()):
+                turn = shards[start : start + ranks.size()]
+                own = member.of_pool(turn[ranks.rank()]) if ranks.rank() < len(turn) else None
+                for texts, vectors in zip(turn, ranks.gather(own), strict=False):
+                    if vectors is not None:
+                        member.pool_cache.keep_shard(texts, vectors)
+
+
+def _shards_of(texts: Sequence[str]) -> list[Sequence[str]]:
+    return [texts[start : start + SHARD_TEXTS] for start in range(0, len(texts), SHARD_TEXTS)]
+
+
+def _row_scores(vectors: Tensor, query: Tensor) -> Tensor:
+    """A matrix product rounds a row by its place in the batch, which would break ties."""
+    return (vectors.double() * query.double()).sum(dim=1)

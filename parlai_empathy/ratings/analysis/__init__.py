@@ -1,0 +1,1 @@
+"""From a set of ratings to its tables, whoever or whatever rated."""

@@ -1,0 +1,1 @@
+"""Read ratings that were collected elsewhere."""

@@ -1,0 +1,140 @@
+"""Fit the learned rater by ridge regression, with a fifth of the conversations held out."""
+
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
+from parlai_empathy.metrics.agreement import Unit, scores_by_unit
+from parlai_empathy.ratings.judge.base import conversation_key, family
+from parlai_empathy.ratings.judge.features import MEASURES, Features
+from parlai_empathy.ratings.judge.rater import Head, Rater
+from parlai_empathy.ratings.rating_set import RatingSet
+
+FEWEST_CONVERSATIONS = 20
+
+_FOLDS = 5
+#: Penalties to try: on the standardised measures, the reply's vector, and the product.
+_PENALTIES = list(itertools.product((30, 1000), (1, 4, 16, 1e4), (16, 64, 1e4)))
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One set's ratings of one aspect. Each set is centred alone, as its raters have habits."""
+
+    rows: np.ndarray
+    targets: np.ndarray
+    conversations: Sequence[str]
+    #: The mean row, rating and deviation; None for preferences, which have no level.
+    anchor: tuple[np.ndarray, float, float] | None = None
+
+
+def is_held_out(conversation: str) -> bool:
+    """By the conversation's key alone, so that all sets agree on it."""
+    return _bucket("held out", conversation) == 0
+
+
+def fit_rater(sets: Sequence[RatingSet], encoder: str, no_cuda: bool = False) -> Rater:
+    if bare := [ratings.name for ratings in sets if not ratings.texts]:
+        raise EmpathyError(f"{bare[0]}: has no texts; a table needs the columns context and reply")
+    features = Features(encoder, no_cuda)
+    blocks = defaultdict(list)
+    for ratings in sets:
+        rows = dict(zip(ratings.texts, features(list(ratings.texts.values())), strict=True))
+        keys = {unit: conversation_key(unit[0], text) for unit, text in ratings.texts.items()}
+        keys = {unit: key for unit, key in keys.items() if not is_held_out(key)}
+        for aspect, block in (*_scored(ratings, rows, keys), *_compared(ratings, rows, keys)):
+            blocks[family(aspect)].append(block)
+    heads, seen = {}, set()
+    for aspect, own in blocks.items():
+        conversations = {key for block in own for key in block.conversations}
+        if len(conversations) >= FEWEST_CONVERSATIONS:
+            heads[aspect] = _fit_head(own)
+            seen |= conversations
+    names = [ratings.name for ratings in sets]
+    if not heads:
+        raise EmpathyError(
+            f"{', '.join(names)}: a rater needs ratings that differ, on {FEWEST_CONVERSATIONS} "
+            "or more conversations besides the fifth that is held out"
+        )
+    return Rater(features, heads, names, frozenset(map(fingerprint, seen)))
+
+
+def _scored(
+    ratings: RatingSet, rows: Mapping[Unit, np.ndarray], keys: Mapping[Unit, str]
+) -> Iterator[tuple[str, _Block]]:
+    for aspect in ratings.aspects:
+        low, high = ratings.scales[aspect]
+        shares = {
+            unit: (statistics.fmean(scores) - low) / (high - low)
+            for unit, scores in scores_by_unit(ratings.ratings, aspect).items()
+            if unit in keys
+        }
+        if len(set(shares.values())) > 1:
+            x, y = np.stack([rows[unit] for unit in shares]), np.array(list(shares.values()))
+            anchor = (x.mean(axis=0), float(y.mean()), float(y.std()))
+            targets = (y - y.mean()) / y.std()
+            yield aspect, _Block(x - anchor[0], targets, [keys[unit] for unit in shares], anchor)
+
+
+def _compared(
+    ratings: RatingSet, rows: Mapping[Unit, np.ndarray], keys: Mapping[Unit, str]
+) -> Iterator[tuple[str, _Block]]:
+    """A preference teaches the difference between two replies."""
+    by_aspect = defaultdict(list)
+    for p in ratings.preferences:
+        a, b = (p.item, p.system_a), (p.item, p.system_b)
+        if a in keys and b in keys:
+            by_aspect[p.aspect].append((rows[a] - rows[b], p.outcome, keys[a]))
+    for aspect, entries in by_aspect.items():
+        differences, outcomes, conversations = zip(*entries, strict=True)
+        if any(outcomes):
+            yield aspect, _Block(np.stack(differences), np.array(outcomes, float), conversations)
+
+
+def _fit_head(blocks: Sequence[_Block]) -> Head:
+    x = np.concatenate([block.rows for block in blocks])
+    y = np.concatenate([block.targets for block in blocks])
+    folds = np.array([_bucket("fold", key) for block in blocks for key in block.conversations])
+    sizes = np.ones(x.shape[1])
+    # The floor keeps a measure that hardly varies here from swamping the rest elsewhere.
+    sizes[: len(MEASURES)] = np.maximum(x[:, : len(MEASURES)].std(axis=0), 0.01)
+    weights = _ridge(x / sizes, y, folds) / sizes
+    anchors = [block.anchor for block in blocks if block.anchor] or [
+        (np.zeros_like(sizes), 0.5, 0.25)
+    ]
+    centre, level, spread = (np.mean(part, axis=0) for part in zip(*anchors, strict=True))
+    return Head(weights.tolist(), float(-centre @ weights), float(level), float(spread))
+
+
+def _ridge(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The penalties are chosen by cross-validation over conversations.
+
+    scikit-learn has one penalty for all columns, and would redo the products for each try.
+    """
+    width = (x.shape[1] - len(MEASURES)) // 2
+    parts = [(x[folds == fold], y[folds == fold]) for fold in range(_FOLDS)]
+    grams, moments = [rows.T @ rows for rows, _ in parts], [rows.T @ own for rows, own in parts]
+    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+
+    def solve(gram: np.ndarray, moment: np.ndarray, penalties: Sequence[float]) -> np.ndarray:
+        diagonal = np.diag(np.repeat(penalties, (len(MEASURES), width, width)))
+        return np.asarray(linalg.cho_solve(linalg.cho_factor(gram + diagonal), moment))
+
+    def error(penalties: Sequence[float]) -> float:
+        return sum(
+            np.sum((rows @ solve(gram - grams[n], moment - moments[n], penalties) - own) ** 2)
+            for n, (rows, own) in enumerate(parts)
+        )
+
+    return solve(gram, moment, min(_PENALTIES, key=error))
+
+
+def _bucket(purpose: str, conversation: str) -> int:
+    return int(fingerprint([purpose, conversation]), 16) % _FOLDS

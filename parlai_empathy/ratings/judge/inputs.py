@@ -1,0 +1,90 @@
+"""Read what is to be judged: saved runs, and people's ratings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.core.runs import Run, load_run
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.rubric import Rubric, load_rubric
+from parlai_empathy.ratings.study.design import GOLD, Item, Settings
+from parlai_empathy.ratings.study.planning import plan_replies
+from parlai_empathy.ratings.study.results import rating_set
+from parlai_empathy.ratings.study.store import Study, is_study
+from parlai_empathy.scoring.comparability import run_names
+
+
+def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
+    """Runs by name, from `FILE` or `NAME=FILE`, and whether `gold` was among them."""
+    named = _named_files(entries)
+    paths = [Path(file) for _, file in named]
+    runs: dict[str, Run] = {}
+    for (given, _), path, stem in zip(named, paths, run_names(paths), strict=True):
+        if (name := given or stem) in runs:
+            raise EmpathyError(f"--runs: two runs are named {name}")
+        runs[name] = load_run(path)
+        if runs[name].signature.get("kind") == "labels":
+            raise EmpathyError(f"{path}: a run of a label task, which has no replies to judge")
+    return runs, GOLD in entries
+
+
+def run_files(entries: Sequence[str]) -> list[Path]:
+    """The runs that `load_runs` reads, and their logs."""
+    return [path for run in listed_runs(entries) for path in (run.path, run.logs) if path]
+
+
+def listed_runs(entries: Sequence[str]) -> list[Run]:
+    return [load_run(Path(file)) for _, file in _named_files(entries)]
+
+
+def _named_files(entries: Sequence[str]) -> list[list[str]]:
+    return [
+        entry.split("=", 1) if "=" in entry and not Path(entry).exists() else ["", entry]
+        for entry in entries
+        if entry != GOLD
+    ]
+
+
+def draw_items(
+    runs: Mapping[str, Run], with_gold: bool, pairwise: bool, count: int, seed: int, rubric: Rubric
+) -> tuple[Sequence[Item], dict[str, Any]]:
+    """The turns that a human study with this seed would show, and their part of the signature."""
+    kind = "pairwise" if pairwise else "likert"
+    settings = Settings(items=count, seed=seed, checks=0)
+    items = plan_replies(kind, runs, with_gold, settings, rubric).items
+    return items, judged_fields(kind, runs, items, rubric)
+
+
+def judged_fields(
+    kind: str, runs: Mapping[str, Run], items: Sequence[Item], rubric: Rubric
+) -> dict[str, Any]:
+    first = next(iter(runs.values())).signature
+    return {
+        "design": kind,
+        "judged_task": first.get("task"),
+        "split": first.get("split"),
+        "examples": len(items),
+        "items_hash": fingerprint([(item.id, item.context) for item in items]),
+        "rubric_hash": fingerprint(rubric.as_json()),
+        "replies": {s: fingerprint([item.replies[s] for item in items]) for s in items[0].replies},
+    }
+
+
+def load_ratings(
+    names: Sequence[str], rubric_path: Path | None
+) -> list[tuple[RatingSet, Rubric | None]]:
+    """Each set with the rubric to ask by: the user's, else a study's own, else none."""
+    rubric = load_rubric(rubric_path) if rubric_path else None
+    sets: list[tuple[RatingSet, Rubric | None]] = []
+    for path in map(Path, names):
+        if is_study(path):
+            with Study(path) as study:
+                sets.append((rating_set(study), rubric or study.design.rubric))
+        else:
+            sets.append((read_ratings(path, rubric), rubric))
+        if any(earlier.name == sets[-1][0].name for earlier, _ in sets[:-1]):
+            raise EmpathyError(f"{path}: an earlier set of ratings has the same name")
+    return sets

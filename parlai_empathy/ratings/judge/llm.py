@@ -1,0 +1,228 @@
+"""An LLM is asked the raters' own questions, one to a prompt, and never sees a system's name."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from scipy.special import softmax
+from tqdm import tqdm
+
+from parlai_empathy.core.runs import Table
+from parlai_empathy.corpora.conversation import one_line
+from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.models.llm.base import (
+    LLM,
+    TROUBLE_KEYS,
+    Completion,
+    Prompt,
+    PromptFailed,
+    usage,
+)
+from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_score, parse_verdict
+from parlai_empathy.models.llm.templates import Templates
+from parlai_empathy.ratings.judge.base import MODEL_JUDGED, NamedText, Verdicts
+from parlai_empathy.ratings.rating_set import RatedText
+from parlai_empathy.ratings.rubric import Question, Rubric
+from parlai_empathy.tasks.robot.stages import is_scene
+
+_OUTCOMES = {"first": 1, "second": -1, "tie": 0}
+#: Batches between two steps of the progress bar. A server is kept busy within them.
+_BATCHES_AT_ONCE = 8
+
+_log = logging.getLogger(__name__)
+
+
+def _template(name: str, text: RatedText) -> str:
+    return f"robot_{name}" if is_scene(text.context) else name
+
+
+def _is_silent(text: RatedText) -> bool:
+    """A robot's empty answer gets the lowest score, and loses, whatever a judge would say."""
+    return is_scene(text.context) and not (text.reply or "").strip()
+
+
+def _prompt_name(question: Question, *texts: RatedText) -> str:
+    """As `ITEM/SYSTEM/ASPECT`, with both texts of a comparison in the order shown."""
+    names = [
+        text.name if isinstance(text, NamedText) else repr((text.reply or "")[:40])
+        for text in texts
+    ]
+    return f"{'+'.join(names)}/{question.name}"
+
+
+class LLMJudge:
+    def __init__(
+        self, llm: LLM, templates: Templates, likelihood: bool = False, alternating: bool = True
+    ) -> None:
+        """Unless `alternating`, as in ESConv, it is not known who spoke a line of context."""
+        self._llm, self._templates = llm, templates
+        self._likelihood, self._alternating = likelihood, alternating
+        self._completions: list[Completion] = []
+        #: The answers that could not be read, as they were written.
+        self.unparsed: list[str] = []
+        self._cut_off_unparsed = 0
+        self._skipped: list[str] = []
+
+    def knows(self, aspect: str) -> bool:
+        return True
+
+    def has_seen(self, conversation: str) -> bool:
+        return False
+
+    def signature(self) -> dict[str, Any]:
+        return {
+            "judge": "llm",
+            **self._llm.signature(),
+            "prompts_hash": self._templates.hash,
+            "likelihood": self._likelihood,
+            "parser": PARSER_VERSION,
+        }
+
+    def coverage(self) -> dict[str, Any]:
+        """The signature's fields for prompts that were skipped, if there were any."""
+        if not self._skipped:
+            return {}
+        asked = len(self._completions)
+        if len(self._skipped) == asked:
+            raise EmpathyError("every prompt failed, so there is no figure")
+        answered = asked - len(self._skipped)
+        return {"skipped": sorted(self._skipped), "coverage": f"{answered}/{asked}"}
+
+    def report(self) -> dict[str, float]:
+        done = [completion for completion in self._completions if not completion.failed]
+        rates = {
+            key: sum(getattr(completion, name) for completion in done) / max(1, len(done))
+            for key, name in TROUBLE_KEYS.items()
+        }
+        rates["llm_unparsed"] = len(self.unparsed) / max(1, len(done))
+        skipped = {"skipped_prompts": len(self._skipped)} if self._skipped else {}
+        return {**usage(self._completions), **rates, **skipped}
+
+    def cut_off_note(self) -> str:
+        """A warning of answers that ran out of tokens before their verdict, if there were any."""
+        if not self._cut_off_unparsed:
+            return ""
+        return (
+            f"{self._cut_off_unparsed:,} of the judge's {len(self._completions):,} answers were "
+            "cut off before a verdict, and are in no figure; raise --label-truncate."
+        )
+
+    def unparsed_table(self) -> Table:
+        rows = [(one_line(text)[:200], n) for text, n in Counter(self.unparsed).most_common(10)]
+        return Table(f"The commonest unparsed answers ({MODEL_JUDGED})", ("Answer", "Times"), rows)
+
+    def rate(
+        self, texts: Sequence[RatedText], question: Question, rubric: Rubric
+    ) -> list[float | None]:
+        def read(answer: Completion) -> float | None:
+            if answer.scores:  # The expected score tells more apart than the likeliest one.
+                return float(softmax(answer.scores) @ list(rubric.scores))
+            return parse_score(answer.text, rubric.scale, cut_off=answer.cut_off)
+
+        low, high = rubric.scale
+        spoken = [text for text in texts if not _is_silent(text)]
+        prompts = [
+            self._templates.prompt(
+                _template("judge_likert", text),
+                self._lines(text),
+                replies=None if text.reply is None else {"reply": one_line(text.reply)},
+                reply=None,
+                instructions=rubric.instructions,
+                question=question,
+                low=low,
+                high=high,
+            )
+            for text in spoken
+        ]
+        names = [_prompt_name(question, text) for text in spoken]
+        scores = iter(self._ask(prompts, names, [*map(str, rubric.scores)], read, question.name))
+        return [float(low) if _is_silent(text) else next(scores) for text in texts]
+
+    def compare(
+        self, pairs: Sequence[tuple[RatedText, RatedText]], question: Question, rubric: Rubric
+    ) -> list[Verdicts]:
+        words = list(_OUTCOMES)
+
+        def read(answer: Completion) -> int | None:
+            if answer.scores:
+                return _OUTCOMES[words[answer.scores.index(max(answer.scores))]]
+            verdict = parse_verdict(answer.text, question.text, cut_off=answer.cut_off)
+            return _OUTCOMES.get(verdict or "")
+
+        in_both_orders = [
+            shown
+            for a, b in pairs
+            if not _is_silent(a) and not _is_silent(b)
+            for shown in ((a, b), (b, a))
+        ]
+        prompts = [
+            self._templates.prompt(
+                _template("judge_pairwise", first),
+                [] if first.reply is None else self._lines(first),
+                replies={"first": self._shown(first), "second": self._shown(second)},
+                instructions=rubric.instructions,
+                question=question,
+            )
+            for first, second in in_both_orders
+        ]
+        names = [_prompt_name(question, *shown) for shown in in_both_orders]
+        outcomes = self._ask(prompts, names, words, read, question.name)
+        asked = (
+            (a_first, None if b_first is None else -b_first)
+            for a_first, b_first in zip(outcomes[::2], outcomes[1::2], strict=True)
+        )
+        silences = [(_is_silent(a), _is_silent(b)) for a, b in pairs]
+        return [(b - a, b - a) if a or b else next(asked) for a, b in silences]
+
+    def _ask(
+        self,
+        prompts: Sequence[Prompt],
+        names: Sequence[str],
+        choices: Sequence[str],
+        read: Callable[[Completion], Any],
+        aspect: str,
+    ) -> list[Any]:
+        answers: list[Completion] = []
+        step = self._llm.settings.batch_size * _BATCHES_AT_ONCE
+        with tqdm(total=len(prompts), desc=aspect, disable=None, leave=False) as progress:
+            for start in range(0, len(prompts), step):
+                some = prompts[start : start + step]
+                try:
+                    if self._likelihood:
+                        for prompt in some:  # One at a time, so that a failure's place is known.
+                            answers.append(self._llm.score(prompt, choices))
+                    else:
+                        answers += self._llm.complete(some)
+                except PromptFailed as failure:
+                    raise EmpathyError(
+                        f"prompt {names[len(answers) + failure.index]}: {failure}. If this prompt "
+                        "always fails, --llm-skip-failures goes on without it"
+                    ) from None
+                progress.update(len(some))
+        self._completions += answers
+        values = [None if answer.failed else read(answer) for answer in answers]
+        for name, answer, value in zip(names, answers, values, strict=True):
+            if answer.failed:
+                _log.warning(printable(f"Skipped the prompt {name}: {answer.failed}"))
+                self._skipped.append(name)
+            elif value is None:
+                self.unparsed.append(answer.text)
+                self._cut_off_unparsed += answer.cut_off
+        return values
+
+    def _lines(self, text: RatedText) -> list[str]:
+        lines = [one_line(line) for line in text.context]
+        if is_scene(text.context):
+            return lines
+        if not self._alternating:
+            return [f"- {line}" for line in lines if line]
+        # A reply answers the speaker, and a whole conversation begins with them.
+        offset = 0 if text.reply is None else len(lines) - 1
+        names = ("Speaker", "Listener")
+        return [f"{names[(index + offset) % 2]}: {line}" for index, line in enumerate(lines)]
+
+    def _shown(self, text: RatedText) -> str:
+        if text.reply is None:
+            return "\n".join(["a whole conversation", *self._lines(text), ""])
+        return one_line(text.reply)

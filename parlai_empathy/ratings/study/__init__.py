@@ -1,0 +1,1 @@
+"""Studies with human raters: their design, storage and pages."""

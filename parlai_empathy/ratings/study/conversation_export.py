@@ -1,0 +1,75 @@
+"""Write collected conversations as ED's three files."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from sqlite3 import Row
+
+from parlai_empathy.corpora.conversation import SPLITS
+from parlai_empathy.corpora.files.spreadsheets import FORMULA_SIGNS, OTHER_SEPARATORS
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import write_text
+from parlai_empathy.ratings.study.store import Study, check_study_outputs
+
+_HEADER = "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
+#: Where a cell could start with a formula or a quote. The wink ;-) can start neither.
+_UNSAFE_START = re.compile(rf'(?:^|(?<=[{OTHER_SEPARATORS}])(?!-\)))(?=["{FORMULA_SIGNS}])')
+
+
+def export_conversations(study: Study, folder: Path) -> list[str]:
+    """Gives the lines to tell the user: what was written, and what was left out."""
+    if study.design.kind != "collection":
+        raise EmpathyError(f"{study.folder}: only a collection study has conversations")
+    paths = {split: folder / f"{split}.csv" for split in SPLITS}
+    check_study_outputs(study.folder, list(paths.values()))
+    dialogues = study.rows(
+        """SELECT dialogues.*, emotion, text, s.flag || l.flag AS flags FROM dialogues
+        JOIN situations ON situations.rater = speaker
+        JOIN raters AS s ON s.id = speaker JOIN raters AS l ON l.id = listener
+        ORDER BY dialogues.id"""
+    )
+    finished = [dialogue for dialogue in dialogues if dialogue["state"] == "done"]
+    kept = [dialogue for dialogue in finished if not dialogue["flags"]]
+    unfinished, flagged = len(dialogues) - len(finished), len(finished) - len(kept)
+    said = [f"Left out: {unfinished} unfinished, {flagged} with a flagged person"]
+    if not kept:
+        raise EmpathyError(f"{study.folder}: no conversation to export. {said[0]}")
+    for split, chosen in _split(study, kept).items():
+        path = paths[split]
+        write_text(path, _HEADER + "".join(line for d in chosen for line in _lines(study, d)))
+        said.append(f"{path}: {len(chosen):,} conversations")
+    return said
+
+
+def _split(study: Study, dialogues: list[Row]) -> dict[str, list[Row]]:
+    """80/10/10 by situation. Two that differ only in case or punctuation are one."""
+    by_situation = defaultdict(list)
+    for dialogue in dialogues:
+        by_situation[" ".join(re.findall(r"\w+", dialogue["text"].casefold()))].append(dialogue)
+    groups = list(by_situation.values())
+    study.design.random("split").shuffle(groups)
+    tenth = max(round(len(groups) / 10), len(groups) >= 3)
+    parts = groups[2 * tenth :], groups[:tenth], groups[tenth : 2 * tenth]
+    return {
+        split: sorted((d for group in part for d in group), key=lambda d: d["id"])
+        for split, part in zip(SPLITS, parts, strict=True)
+    }
+
+
+def _lines(study: Study, dialogue: Row) -> Iterator[str]:
+    answers = (dialogue["speaker_answers"], dialogue["listener_answers"])
+    selfeval = "_".join("|".join(json.loads(given or "{}").values()) for given in answers)
+    query = "SELECT * FROM utterances WHERE dialogue = ? ORDER BY position"
+    for row in study.rows(query, dialogue["id"]):
+        fields = (
+            *(f"{study.design.id}_conv:{dialogue['id']}", row["position"] + 1, dialogue["emotion"]),
+            *(dialogue["text"], row["rater"], row["text"], selfeval, ""),
+        )
+        yield ",".join(_field(str(field)) for field in fields) + "\n"
+
+
+def _field(text: str) -> str:
+    """ED has no quoting. A leading space keeps a spreadsheet from seeing a formula or a quote."""
+    return _UNSAFE_START.sub(" ", text.replace(",", "_comma_"))

@@ -1,0 +1,1 @@
+"""Run a study on Mechanical Turk, or in ParlAI's crowdsourcing tasks."""

@@ -1,0 +1,257 @@
+"""What a study has gathered: as a set of ratings, as tables for CSV, and as progress."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Row
+
+from parlai_empathy.corpora.files.spreadsheets import write_csv
+from parlai_empathy.metrics.ratings import Preference, Rating
+from parlai_empathy.ratings.files.spellings import spelt_two_ways
+from parlai_empathy.ratings.rating_set import Exclusion, RatedText, RatingSet
+from parlai_empathy.ratings.study.chat import transcripts
+from parlai_empathy.ratings.study.design import GOLD, Item
+from parlai_empathy.ratings.study.raters import SANDBOX_FLAG
+from parlai_empathy.ratings.study.store import Study, check_study_outputs
+
+_OUTCOMES = {"a": 1, "tie": 0, "b": -1}
+_Table = tuple[Sequence[str], list[Sequence[object]]]
+
+
+@dataclass(frozen=True)
+class _Answered:
+    """One rater's answers to one item."""
+
+    item: str
+    systems: Sequence[str]
+    rater: str
+    #: By aspect. Empty where an import could not read them.
+    answers: Mapping[str, str]
+    seconds: float | None
+    #: Why they never count, and why this rater's do not.
+    excluded: str
+    flag: str
+    texts: Sequence[RatedText]
+
+    @property
+    def reason(self) -> str:
+        return self.excluded or self.flag
+
+
+def rating_set(study: Study, keep_flagged: bool = False) -> RatingSet:
+    design = study.design
+    ratings, preferences, texts = [], [], {}
+    excluded: Counter[tuple[str, str]] = Counter()
+    kept: dict[str, set[str]] = {}
+    with study.transaction(writes=False):
+        notes = _notes(study)
+        for row in _answered(study):
+            if row.excluded or (row.flag and not keep_flagged):
+                excluded[row.rater, row.reason] += len(row.answers) or len(design.rubric.aspects)
+                continue
+            kept.setdefault(row.flag, set()).add(row.rater)
+            for system, text in zip(row.systems, row.texts, strict=True):
+                texts[row.item, system] = text
+            for aspect, answer in row.answers.items():
+                if design.is_comparison:
+                    first, second = row.systems
+                    outcome = _OUTCOMES[answer]
+                    preferences.append(
+                        Preference(row.item, first, second, row.rater, aspect, outcome)
+                    )
+                else:
+                    ratings.append(Rating(row.item, row.systems[0], row.rater, aspect, int(answer)))
+    for flag, names in kept.items():
+        if flag:
+            warning = " These are not ratings to publish." if flag == SANDBOX_FLAG else ""
+            notes.append(f"Flagged raters were kept in: {len(names)} ({flag}).{warning}")
+    for spellings in spelt_two_ways(name for names in kept.values() for name in names):
+        listed = " and ".join(map(repr, spellings))
+        notes.append(f"Warning: {listed} are counted as different raters, but may be one person.")
+    return RatingSet(
+        name=study.folder.resolve().name,
+        ratings=ratings,
+        preferences=preferences,
+        texts=texts,
+        scales=dict.fromkeys(design.rubric.aspects, design.rubric.scale),
+        exclusions=[Exclusion(*key, count) for key, count in excluded.items()],
+        notes=notes,
+        system_metrics={name: system.report for name, system in design.systems.items()},
+    )
+
+
+def _notes(study: Study) -> list[str]:
+    notes = []
+    unchecked = study.row(
+        """SELECT count(*) FROM (
+            SELECT 1 FROM assignments JOIN raters ON raters.id = rater
+            WHERE state = 'done' AND flag = '' GROUP BY rater HAVING count(expected) = 0
+        )"""
+    )[0]
+    if unchecked and study.design.settings.checks:
+        notes.append(f"Raters who met no attention check, and were kept in: {unchecked}.")
+    if crises := study.row(
+        "SELECT count(DISTINCT id) FROM exchanges JOIN assignments ON id = assignment "
+        "WHERE is_crisis AND state = 'done'"
+    )[0]:
+        notes.append(f"Rated chats in which the crisis notice replaced a reply: {crises}.")
+    return notes
+
+
+def _answered(study: Study) -> Iterator[_Answered]:
+    if study.design.kind == "collection":
+        yield from _partner_ratings(study)
+        return
+    items = {item.id: item for item in study.design.items}
+    for row in study.rows(
+        "SELECT assignments.*, name, flag FROM assignments JOIN raters ON raters.id = rater "
+        "WHERE state = 'done' AND expected IS NULL ORDER BY assignments.id"
+    ):
+        systems = json.loads(row["systems"])
+        if study.design.kind == "chat":
+            texts = [_chat_text(exchanges) for exchanges in transcripts(study, row)]
+        else:
+            texts = [_reply_text(items[row["item"]], system) for system in systems]
+        answers = json.loads(row["answers"] or "{}")
+        yield _Answered(
+            row["item"],
+            systems,
+            row["name"],
+            answers,
+            row["seconds"],
+            row["excluded"],
+            row["flag"],
+            texts,
+        )
+
+
+def _reply_text(item: Item, system: str) -> RatedText:
+    # The gold reply would score 100 against itself, and make any metric look good.
+    references = () if system == GOLD else tuple(item.references)
+    metrics = item.metrics.get(system, {})
+    return RatedText(tuple(item.context), item.replies[system], references, metrics)
+
+
+def _chat_text(exchanges: Sequence[Row]) -> RatedText:
+    return RatedText(tuple(row[key] for row in exchanges for key in ("message", "reply")))
+
+
+def _partner_ratings(study: Study) -> Iterator[_Answered]:
+    raters = {row["id"]: row for row in study.rows("SELECT * FROM raters")}
+    for dialogue in study.rows("SELECT * FROM dialogues WHERE state = 'done' ORDER BY id"):
+        query = "SELECT text FROM utterances WHERE dialogue = ? ORDER BY position"
+        texts = [RatedText(tuple(text for (text,) in study.rows(query, dialogue["id"])))]
+        for role, partner in (("speaker", "listener"), ("listener", "speaker")):
+            if answers := dialogue[f"{role}_answers"]:
+                rater, item = raters[dialogue[role]], f"conv:{dialogue['id']}"
+                yield _Answered(
+                    item,
+                    [partner],
+                    rater["name"],
+                    json.loads(answers),
+                    None,
+                    "",
+                    rater["flag"],
+                    texts,
+                )
+
+
+def ratings_table(study: Study) -> _Table:
+    """One row an answer, excluded ones too, in the layout that `read_ratings` takes."""
+    is_comparison = study.design.is_comparison
+    systems = ("system_a", "system_b") if is_comparison else ("system",)
+    replies = ("reply_a", "reply_b") if is_comparison else ("reply",)
+    answer = "winner" if is_comparison else "score"
+    columns = ("item", *systems, "rater", "aspect", answer, "seconds", "excluded")
+    rows: list[Sequence[object]] = []
+    words = {"a": "win", "tie": "tie", "b": "lose"}  # A system may be named "a".
+    for row in _answered(study):
+        seconds = "" if row.seconds is None else round(row.seconds, 1)
+        for aspect in row.answers or study.design.rubric.aspects:
+            given = row.answers.get(aspect)
+            cell = "" if given is None else words[given] if is_comparison else int(given)
+            rows.append(
+                (row.item, *row.systems, row.rater, aspect, cell, seconds, row.reason)
+                + (_text_cells(row.texts) if study.design.kind in ("likert", "pairwise") else ())
+            )
+    has_replies = study.design.kind in ("likert", "pairwise")
+    return (*columns, *(("context", *replies, "reference") if has_replies else ())), rows
+
+
+def _text_cells(texts: Sequence[RatedText]) -> tuple[str, ...]:
+    # Beside the gold reply there is none: it would be the gold reply's own reference too.
+    reference = texts[0].references[0] if all(text.references for text in texts) else ""
+    return "\n".join(texts[0].context), *(text.reply or "" for text in texts), reference
+
+
+def raters_table(study: Study) -> _Table:
+    counts = Counter(row.rater for row in _answered(study))
+    rows: list[Sequence[object]] = [
+        (
+            *(row["name"], counts[row["name"]], row["code"] if row["finished"] else ""),
+            *(row["flag"], f"/rate/{row['token']}"),
+        )
+        for row in study.rows("SELECT * FROM raters ORDER BY id")
+    ]
+    return ("rater", "items", "completion_code", "flag", "personal_link"), rows
+
+
+def chats_table(study: Study) -> _Table:
+    """Every exchange of live chat, in rated and in abandoned chats."""
+    rows: list[Sequence[object]] = [
+        (
+            *(row["item"], json.loads(row["systems"])[row["side"]], row["name"]),
+            *(row["position"] + 1, row["message"], row["reply"], row["is_crisis"]),
+        )
+        for row in study.rows(
+            "SELECT * FROM exchanges JOIN assignments ON assignments.id = assignment "
+            "JOIN raters ON raters.id = rater ORDER BY assignment, side, position"
+        )
+    ]
+    return ("item", "system", "rater", "turn", "message", "reply", "crisis_notice"), rows
+
+
+TABLES: dict[str, Callable[[Study], _Table]] = {
+    "ratings": ratings_table,
+    "raters": raters_table,
+    "chats": chats_table,
+}
+
+
+def export_tables(study: Study, folder: Path) -> list[str]:
+    names = [name for name in TABLES if name != "chats" or study.design.kind == "chat"]
+    paths = {name: folder / f"{name}.csv" for name in names}
+    check_study_outputs(study.folder, list(paths.values()))
+    written = []
+    for name, path in paths.items():
+        columns, rows = TABLES[name](study)
+        write_csv(path, columns, rows)
+        written.append(f"{path}: {len(rows):,} rows")
+    return written
+
+
+def progress(study: Study) -> list[tuple[str, int, int]]:
+    """For each system or pair: its name, the answers that count, and how many are wanted."""
+    design, settings = study.design, study.design.settings
+    if design.kind == "collection":
+        done = study.row(
+            "SELECT count(*) FROM dialogues WHERE state = 'done' AND NOT EXISTS "
+            "(SELECT 1 FROM raters WHERE raters.id IN (speaker, listener) AND flag != '')"
+        )[0]
+        return [("conversations", done, settings.items)]
+    counts = Counter(
+        (tuple(sorted(row.systems)), aspect)
+        for row in _answered(study)
+        if not row.reason
+        for aspect in row.answers
+    )
+    return [
+        (
+            " v ".join(group),
+            min(counts[group, aspect] for aspect in design.rubric.aspects),
+            settings.items * settings.raters_per_item,
+        )
+        for group in sorted({tuple(sorted(task.systems)) for task in design.tasks})
+    ]

@@ -1,0 +1,1 @@
+"""The pages that raters see, and their server."""

@@ -1,0 +1,52 @@
+"""Put a study's pages on a port."""
+
+import ipaddress
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+
+from parlai_empathy.errors import EmpathyError, import_extra
+from parlai_empathy.ratings.study.chat import Responder
+from parlai_empathy.ratings.study.store import Study
+
+DEFAULT_PORT = 8750
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def serve(
+    study: Study,
+    responders: Mapping[str, Responder],
+    host: str = "127.0.0.1",
+    port: int = DEFAULT_PORT,
+    completion_code: str | None = None,
+) -> None:
+    """Print the link and run until interrupted. Port 0 takes any free one."""
+    import_extra("fastapi", "study")
+    uvicorn = import_extra("uvicorn", "study")
+    from parlai_empathy.ratings.study.web.routes import make_app
+
+    is_ipv6 = ":" in host
+    try:
+        family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        raise EmpathyError(f"--host {host} --port {port}: cannot listen there: {error}") from error
+    # Without this a page waits 40 ms behind its own headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    address = f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}"
+    print(f"Raters' link: {address}/join/{study.link_token}")
+    print(f"Results: {address}/results/ratings.csv")
+    print(f"Owner's token: {study.owner_token}", flush=True)
+    if not is_loopback(host):
+        print("Other machines can reach this, over plain HTTP: put HTTPS in front.", flush=True)
+    app = make_app(study, responders, completion_code)
+    # No access log: it would keep raters' tokens and addresses.
+    config = uvicorn.Config(app, log_level="warning", access_log=False, lifespan="off")
+    with listener, suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run(sockets=[listener])

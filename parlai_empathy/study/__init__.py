@@ -1,1 +1,0 @@
-"""Human ratings: studies, their pages, Mechanical Turk, and the analysis. No ParlAI here."""

@@ -1,0 +1,1 @@
+"""The benchmarks: one file or folder for each, with its published figures."""

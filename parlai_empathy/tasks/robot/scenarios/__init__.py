@@ -1,0 +1,1 @@
+"""Have an LLM write new training items for the robot, and export them."""

@@ -1,0 +1,106 @@
+"""The tables of one of the robot's stages. Each has the constant baseline in it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from parlai_empathy.core.display import NO_WIDTH_NOTE, Cell, Grid, has_no_width
+from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.report.groups import Entry, Group, notes_on
+from parlai_empathy.report.tables import GroupTables, coverage_of
+from parlai_empathy.scoring.comparison import Comparison, compare_answers
+from parlai_empathy.tasks.robot.benchmark import input_name
+from parlai_empathy.tasks.robot.constant import constant_name
+from parlai_empathy.tasks.robot.figures import (
+    DIVERSITY_HEADINGS,
+    FAULT_KEYS,
+    HEADINGS,
+    MATCHED_KEYS,
+    MATCHES,
+    constant_part,
+)
+
+_MATCH_TITLES = ("Leaderboard", "Mean over all references", "Best match among all references")
+
+#: Name, input, number of items, and figures.
+_Row = tuple[str, str, Cell, Mapping[str, Estimate]]
+
+
+class RobotTables(GroupTables):
+    headings = HEADINGS
+    unit = "item"
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group, None)
+
+    def _ranked(
+        self, entries: Sequence[Entry], figures: Mapping[str, Mapping[str, Estimate]]
+    ) -> list[Entry]:
+        key = "overlap" if entries[0].signature.get("stage") == "actions" else "rouge_l_f"
+        return sorted(entries, key=lambda e: -figures[e.name].get(key, Estimate(-1)).value)
+
+    @cached_property
+    def _comparison(self) -> Comparison | None:
+        return compare_answers(self.shared, MATCHED_KEYS) if self.shared else None
+
+    @cached_property
+    def _rows(self) -> list[_Row]:
+        rows: list[_Row] = []
+        constants: dict[tuple[object, ...], _Row] = {}
+        for entry in self.entries:
+            fields, count = entry.signature, entry.signature.get("examples")
+            rows.append((entry.name, input_name(fields), count, entry.figures))
+            # Runs on other items, or with another training set, each bring a baseline of their own.
+            same = (count, coverage_of(entry), fields.get("constant"), constant_name(fields))
+            figures = {**constant_part(entry.figures), **constants.get(same, ("", {}))[-1]}
+            constants[same] = (constant_name(fields), "none", count, figures)
+        return [*rows, *constants.values()]
+
+    def _grid(self, title: str, headings: Mapping[str, str], note: str) -> Grid:
+        keys = [key for key in headings if any(key in row[-1] for row in self._rows)]
+        rows: list[list[Cell]] = [
+            [*lead, *(_cell(key, figures.get(key)) for key in keys)]
+            for *lead, figures in self._rows
+        ]
+        if any(has_no_width(cell) for row in rows for cell in row):
+            note = f"{note} {NO_WIDTH_NOTE}"
+        return Grid(title, ["Run", "Input", "Items", *(headings[key] for key in keys)], rows, note)
+
+    def leaderboards(self) -> Iterator[Grid]:
+        first = self.entries[0].signature
+        notes = ["In brackets: 95% intervals, by item.", *notes_on(self.entries)]
+        coverages = {(e.signature.get("examples"), *coverage_of(e)) for e in self.entries}
+        if self._is_cut or len(coverages) > 1:
+            notes.append("The runs cover different items, so this table is no ranking.")
+        if origin := first.get("origin"):
+            notes.append(f"The items are {origin}: these are not the benchmark's figures.")
+        if encoder := next(filter(None, (e.signature.get("bertscore") for e in self.entries)), ""):
+            notes.append(f"BERTScore is with {encoder.split('|')[0].removeprefix('model:')}.")
+        if any(entry.figures.get("llm_shortened", Estimate(0)).value for entry in self.entries):
+            notes.append("Some prompts were shortened; see Faults.")
+        extras = {key: HEADINGS[key] for key in ("legality", "mean_length")} | DIVERSITY_HEADINGS
+        for match, title in zip(MATCHES, _MATCH_TITLES, strict=True):
+            if not match or first.get("references") != "preferred":
+                headings = {key + match: HEADINGS[key] for key in MATCHED_KEYS} | extras
+                yield self._grid(title, headings, " ".join(filter(None, notes)))
+        yield from self._published()
+
+    def diagnostics(self) -> Iterator[Grid]:
+        headings = {key: key.removeprefix("fault_").replace("_", " ") for key in FAULT_KEYS}
+        headings |= {"llm_shortened": "prompt shortened", "llm_cut_off": "answer cut off"}
+        yield self._grid(
+            "Faults, in percent of answers",
+            {key: heading.capitalize() for key, heading in headings.items()},
+            "An answer can have several. Every answer is scored, whatever its faults.",
+        )
+
+    def by_group(self, by: str) -> Iterator[tuple[Grid, str]]:
+        return iter(())
+
+    def commonest(self) -> Iterator[Grid]:
+        return iter(())
+
+
+def _cell(key: str, figure: Estimate | None) -> Cell:
+    if figure and key.startswith("llm_"):
+        return Estimate(100 * figure.value)
+    return int(figure.value) if figure and key == "distinct_actions" else figure
