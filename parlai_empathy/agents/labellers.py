@@ -13,6 +13,7 @@ from parlai.core.message import Message
 from parlai.utils import logging
 from torch import Tensor
 
+from parlai_empathy.cache import cached_file
 from parlai_empathy.corpora import labelled
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import cache_folder, fingerprint
@@ -118,16 +119,20 @@ def _examples(kind: str, opt: Mapping[str, Any]) -> list[labelled.LabelledText]:
 
 def _linear(kind: str, examples: Sequence[labelled.LabelledText]) -> Labeller:
     key = fingerprint([_LINEAR_FORMAT, labelled.examples_hash(examples)])
-    path = cache_folder("labellers") / f"{kind}-{key}"
-    try:
-        return unpack("empathy", {"model": path.read_bytes()})
-    except (OSError, EmpathyError):  # Absent or damaged.
+
+    def train(path: Path) -> None:
         logging.info(f"Training a linear {kind} labeller on {len(examples):,} texts.")
-    classifier = LinearClassifier(labelled.LABEL_SETS[LABEL_SETS[kind]].labels, _LINEAR_WORDS)
-    classifier.fit([e.text.split("\n") for e in examples], [e.label for e in examples])
-    tensors = {f"model/{name}": tensor for name, tensor in classifier.state_dict().items()}
-    save_checkpoint(path, Checkpoint(CLASSIFIER, {"classifier": classifier.description()}, tensors))
-    return unpack("empathy", {"model": path.read_bytes()})
+        classifier = LinearClassifier(labelled.LABEL_SETS[LABEL_SETS[kind]].labels, _LINEAR_WORDS)
+        classifier.fit([e.text.split("\n") for e in examples], [e.label for e in examples])
+        tensors = {f"model/{name}": tensor for name, tensor in classifier.state_dict().items()}
+        header = {"classifier": classifier.description()}
+        save_checkpoint(path, Checkpoint(CLASSIFIER, header, tensors))
+
+    return cached_file(
+        cache_folder("labellers", f"{kind}-{key}"),
+        read=lambda path: unpack("empathy", {"model": path.read_bytes()}),
+        write=train,
+    )
 
 
 def _named(name: str, no_cuda: bool) -> Labeller:

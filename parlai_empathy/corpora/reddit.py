@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from tqdm import tqdm
-
+from parlai_empathy import progress
+from parlai_empathy.cache import cached_file
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.files.location import Source
 from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json_lines
@@ -72,9 +72,11 @@ class Threads:
     def __init__(self, dumps: Sequence[Path], split: str) -> None:
         self._split = split
         stamps = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in dumps]
-        self._index = cache_folder("reddit") / f"{fingerprint([_INDEX_FORMAT, stamps])}.sqlite"
-        if not _is_sound(self._index):
-            _build_index(dumps, self._index)
+        self._index = cached_file(
+            cache_folder("reddit", f"{fingerprint([_INDEX_FORMAT, stamps])}.sqlite"),
+            read=_sound_index,
+            write=lambda path: _build_index(dumps, path),
+        )
 
     def __iter__(self) -> Iterator[Conversation]:
         with closing(sqlite3.connect(self._index, check_same_thread=False)) as index:
@@ -99,15 +101,21 @@ class Threads:
                     )
 
 
-def _is_sound(index: Path) -> bool:
+def _sound_index(index: Path) -> Path:
     if not index.is_file():
-        return False
+        raise EmpathyError(f"{index}: no such file")
     try:
-        with closing(sqlite3.connect(index)) as database:
+        with (
+            progress.step("Checking the Reddit index"),
+            closing(sqlite3.connect(index)) as database,
+        ):
             database.execute("SELECT 1 FROM comment LIMIT 1")
-            return bool(database.execute("PRAGMA quick_check").fetchone() == ("ok",))
-    except sqlite3.DatabaseError:
-        return False
+            [verdict] = database.execute("PRAGMA quick_check").fetchone()
+    except sqlite3.DatabaseError as error:
+        raise EmpathyError(f"{index}: damaged: {error}") from error
+    if verdict != "ok":
+        raise EmpathyError(f"{index}: damaged: {verdict}")
+    return index
 
 
 def _build_index(dumps: Sequence[Path], index: Path) -> None:
@@ -125,7 +133,7 @@ def _build_index(dumps: Sequence[Path], index: Path) -> None:
 
 
 def _comments(dump: Path) -> Iterator[tuple[str, str | None, str, str]]:
-    records = tqdm(read_json_lines(dump), desc=dump.name, unit=" comments", delay=2)
+    records = progress.track(read_json_lines(dump), f"Indexing {dump.name}", unit="comments")
     for number, record in records:
         for key in ("id", "parent_id", "link_id", "body"):
             if not isinstance(record.get(key), str):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlai_empathy.cache import cached_file
 from parlai_empathy.corpora.files.download import Archive, download, unpack
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
@@ -75,20 +76,30 @@ def _find_packed(source: Source, folder: Path, split: str) -> list[Path]:
     if not source.archive or not (archives := first_file(folder, *source.archive.names)):
         return []
     packed = archives[0]
-    unpacked = cache_folder("unpacked", file_sha256(packed)[:16])
-    record = unpacked.with_suffix(".json")
-    if not _is_intact(unpacked, record):
-        write_json(record, unpack(packed, unpacked))
+    unpacked = cached_file(
+        cache_folder("unpacked", file_sha256(packed)[:16]),
+        read=_intact_folder,
+        write=lambda path: _unpack_with_hashes(packed, path),
+    )
     return source.find(unpacked, split)
 
 
-def _is_intact(folder: Path, record: Path) -> bool:
-    """`record` holds the hash of each file as it was unpacked."""
-    try:
-        hashes = read_json(record).items()
-        return bool(hashes) and all(file_sha256(folder / name) == own for name, own in hashes)
-    except (EmpathyError, OSError, AttributeError):
-        return False
+def _unpack_with_hashes(packed: Path, folder: Path) -> None:
+    hashes = unpack(packed, folder)
+    if not hashes:
+        raise CorpusMissing(f"{packed}: holds no files")
+    write_json(folder.with_suffix(".json"), hashes)
+
+
+def _intact_folder(folder: Path) -> Path:
+    """Check the folder against the hashes that were written beside it as it was unpacked."""
+    hashes = read_json(folder.with_suffix(".json"))
+    if not hashes or not isinstance(hashes, dict):
+        raise EmpathyError(f"{folder}: no files are listed for it")
+    for name, sha256 in hashes.items():
+        if file_sha256(folder / name) != sha256:
+            raise EmpathyError(f"{folder / name}: damaged")
+    return folder
 
 
 def first_file(folder: Path, *patterns: str) -> list[Path]:

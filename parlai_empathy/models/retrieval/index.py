@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from parlai_empathy.cache import cached_value
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import atomic_path, file_sha256, write_text
 
@@ -54,17 +55,9 @@ class PoolIndex:
 
     def __init__(self, path: Path, count: int, shards: Callable[[], Iterable[Tensor]]) -> None:
         """`shards` gives all `count` vectors in order. It is called only if there is no index."""
-        import faiss
-
-        checksum = path.with_suffix(".sha256")
-        if not _is_sound(path, checksum):
-            self._index: Any = _build(count, shards)
-            try:
-                _save(self._index, path, checksum)
-            except EmpathyError as error:
-                _log.warning("%s; going on with the index in memory", error)
-                return
-        self._index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
+        self._index = cached_value(
+            path, read=_load, make=lambda: _build(count, shards), write=_save, noun="the index"
+        )
 
     def search(self, queries: Tensor, top: int, share: float = DEFAULT_SHARE) -> list[list[int]]:
         """Best first, from the nearest `share` of the clusters."""
@@ -78,14 +71,15 @@ class PoolIndex:
         ]
 
 
-def _is_sound(path: Path, checksum: Path) -> bool:
-    try:
-        return checksum.read_bytes() == file_sha256(path).encode()
-    except OSError:
-        return False
+def _load(path: Path) -> Any:
+    import faiss
+
+    if path.with_suffix(".sha256").read_bytes() != file_sha256(path).encode():
+        raise EmpathyError(f"{path}: damaged")
+    return faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
 
 
-def _save(index: Any, path: Path, checksum: Path) -> None:
+def _save(path: Path, index: Any) -> None:
     import faiss
 
     with atomic_path(path) as scratch:
@@ -93,7 +87,7 @@ def _save(index: Any, path: Path, checksum: Path) -> None:
             faiss.write_index(index, str(scratch))
         except RuntimeError as error:
             raise EmpathyError(f"{path}: cannot write: {first_line(error)}") from error
-        write_text(checksum, file_sha256(scratch))
+        write_text(path.with_suffix(".sha256"), file_sha256(scratch))
 
 
 def _build(count: int, shards: Callable[[], Iterable[Tensor]]) -> Any:

@@ -1,7 +1,6 @@
 """Vectors on disk, in shards, so that a killed run loses one shard at most."""
 
 import hashlib
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +10,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from parlai_empathy.cache import cached_value
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.models.checkpoint import load_tensors, save_tensors
-
-_log = logging.getLogger(__name__)
 
 
 class VectorCache:
@@ -23,20 +21,16 @@ class VectorCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._has_warned = False
         self._keys_of: dict[Path, np.ndarray] | None = None
 
     def stored(self, name: str, make: Callable[[], dict[str, Tensor]]) -> Tensor:
-        path = self.folder / f"{name}.safetensors"
-        with suppress(EmpathyError):  # Absent or damaged.
-            return load_tensors(path)[0]["vectors"]
-        tensors = make()
-        try:
-            save_tensors(path, tensors)
-        except EmpathyError as error:
-            if not self._has_warned:
-                _log.warning("%s; going on without the cache", error)
-            self._has_warned = True
+        tensors = cached_value(
+            self.folder / f"{name}.safetensors",
+            read=lambda path: load_tensors(path)[0],
+            make=make,
+            write=save_tensors,
+            noun="the vectors",
+        )
         return tensors["vectors"]
 
     def shard(self, texts: Sequence[str], encode: Callable[[Sequence[str]], Tensor]) -> Tensor:

@@ -7,14 +7,13 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
+from parlai_empathy.cache import cached_value
 from parlai_empathy.corpora.labelled import ED_EMOTIONS
-from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.metrics.languages import could_be_english
 from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE, reply_tone
@@ -102,13 +101,13 @@ class Features:
         if self._vectors.keys() >= set(wanted):
             return
         key = fingerprint([self.weights_hash, _MAX_TOKENS, wanted])
-        path = cache_folder("rater", f"{key}.safetensors")
-        try:
-            vectors = load_tensors(path)[0]["vectors"]
-        except EmpathyError:
-            vectors = self._encode(wanted)
-            with suppress(EmpathyError):  # A read-only cache costs only time.
-                save_tensors(path, {"vectors": vectors})
+        vectors = cached_value(
+            cache_folder("rater", f"{key}.safetensors"),
+            read=lambda path: load_tensors(path)[0]["vectors"],
+            make=lambda: self._encode(wanted),
+            write=lambda path, made: save_tensors(path, {"vectors": made}),
+            noun="the vectors",
+        )
         self._vectors.update(zip(wanted, vectors.numpy(), strict=True))
 
     @torch.inference_mode()
