@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from parlai_empathy.metrics.ratings import Preference, Rating
+from parlai_empathy.ratings.stats.estimates import Preference, Rating
 
 
 @dataclass(frozen=True)

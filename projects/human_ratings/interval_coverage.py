@@ -7,7 +7,7 @@ A score is a rater's leniency, plus an item's ease, plus noise. Both systems are
 
 import numpy as np
 
-from parlai_empathy.metrics.ratings import (
+from parlai_empathy.ratings.stats.estimates import (
     Rating,
     difference_estimate,
     mean_estimate,

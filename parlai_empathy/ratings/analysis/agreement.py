@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from parlai_empathy.core.runs import Table
-from parlai_empathy.metrics import agreement
-from parlai_empathy.metrics.agreement import Unit
-from parlai_empathy.metrics.rater_pairs import RaterPairs, rater_pairs
-from parlai_empathy.metrics.ratings import Rating
 from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.stats import agreement
+from parlai_empathy.ratings.stats.agreement import Unit
+from parlai_empathy.ratings.stats.estimates import Rating
+from parlai_empathy.ratings.stats.rater_pairs import RaterPairs, rater_pairs
 
 #: Kappa on fewer items than this is noise.
 MIN_SHARED_ITEMS = 10

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple
 
 from parlai_empathy.core.runs import Table
-from parlai_empathy.metrics.agreement import Unit, correlation, scores_by_unit
-from parlai_empathy.metrics.ratings_overlap import reply_scores
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.stats.agreement import Unit, correlation, scores_by_unit
+from parlai_empathy.ratings.stats.overlap import reply_scores
 from parlai_empathy.tasks.robot.figures import DIVERSITY_HEADINGS
 
 #: Those of a run's own figures that are worth correlating.

@@ -13,11 +13,11 @@ from parlai_empathy.core.runs import Table, save_run
 from parlai_empathy.core.signature import make_signature
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.metrics import ratings as stats
-from parlai_empathy.metrics.ratings import Preference, Rating
 from parlai_empathy.ratings.analysis import agreement as analysis_agreement
 from parlai_empathy.ratings.analysis import correlations as analysis_metrics
 from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.stats import estimates as stats
+from parlai_empathy.ratings.stats.estimates import Preference, Rating
 
 #: What the benchmark's protocol asks for, for each system.
 LEAST_RATINGS = 100

@@ -11,11 +11,11 @@ from scipy import linalg
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.metrics.agreement import Unit, scores_by_unit
 from parlai_empathy.ratings.judge.base import conversation_key, family
 from parlai_empathy.ratings.judge.features import MEASURES, Features
 from parlai_empathy.ratings.judge.rater import Head, Rater
 from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.stats.agreement import Unit, scores_by_unit
 
 FEWEST_CONVERSATIONS = 20
 

@@ -7,14 +7,6 @@ from typing import Any
 
 from parlai_empathy.core.runs import Table
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.agreement import correlation
-from parlai_empathy.metrics.ratings import (
-    Preference,
-    Rating,
-    holm_adjusted,
-    mean_estimate,
-    sign_test,
-)
 from parlai_empathy.ratings.judge.base import (
     MODEL_JUDGED,
     Judge,
@@ -26,6 +18,14 @@ from parlai_empathy.ratings.judge.base import (
 )
 from parlai_empathy.ratings.rating_set import RatedText
 from parlai_empathy.ratings.rubric import Question, Rubric
+from parlai_empathy.ratings.stats.agreement import correlation
+from parlai_empathy.ratings.stats.estimates import (
+    Preference,
+    Rating,
+    holm_adjusted,
+    mean_estimate,
+    sign_test,
+)
 from parlai_empathy.ratings.study.design import Item
 
 _Pair = tuple[RatedText, RatedText]

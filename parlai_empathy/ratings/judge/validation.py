@@ -14,7 +14,6 @@ from scipy.stats import rankdata
 from parlai_empathy.core.runs import Table
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.metrics.agreement import Unit, correlation, scores_by_unit
 from parlai_empathy.metrics.replies import reply_stats
 from parlai_empathy.ratings.judge.base import (
     MODEL_JUDGED,
@@ -29,6 +28,7 @@ from parlai_empathy.ratings.judge.base import (
 from parlai_empathy.ratings.judge.judging import pairwise_biases
 from parlai_empathy.ratings.rating_set import RatedText, RatingSet
 from parlai_empathy.ratings.rubric import CHAT, LIKERT, PAIRWISE, Question, Rubric
+from parlai_empathy.ratings.stats.agreement import Unit, correlation, scores_by_unit
 
 if TYPE_CHECKING:
     from parlai_empathy.models.encoders.bertscore import BertScorer  # It brings torch.

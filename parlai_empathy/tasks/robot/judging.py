@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from parlai_empathy.core.intervals import Resampler
 from parlai_empathy.core.runs import Table
 from parlai_empathy.metrics.figures import mean_figure
-from parlai_empathy.metrics.ratings import Rating, mean_estimate
 from parlai_empathy.ratings.judge.base import MODEL_JUDGED, Results
 from parlai_empathy.ratings.rubric import Rubric
+from parlai_empathy.ratings.stats.estimates import Rating, mean_estimate
 from parlai_empathy.ratings.study.design import Item
 from parlai_empathy.tasks.robot.actions import legality
 from parlai_empathy.tasks.robot.figures import DIVERSITY_HEADINGS, diversity

@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 from sacrebleu.metrics import BLEU
 
-from parlai_empathy.metrics.ratings_overlap import coco_bleu_4, coco_rouge_l, reply_scores
+from parlai_empathy.ratings.stats.overlap import coco_bleu_4, coco_rouge_l, reply_scores
 
 REPLY = "a b c d y e h"
 REFERENCES = ["a b c d e f g h", "z a b c d x q r s t u v"]

@@ -177,9 +177,10 @@ def test_an_answer_is_acknowledged_only_once_it_is_flushed(make_site, monkeypatc
 
 
 def test_answers_outlive_a_killed_server(tmp_path):
-    script = Path(__file__).parents[2] / "projects/human_ratings/load.py"
+    script = Path(__file__).parents[3] / "projects/human_ratings/load.py"
     serve = (
-        "import sys, pathlib; from parlai_empathy.study import serving, store; "
+        "import sys, pathlib; from parlai_empathy.ratings.study import store; "
+        "from parlai_empathy.ratings.study.web import serving; "
         "serving.serve(store.Study(pathlib.Path(sys.argv[1])), {}, port=int(sys.argv[3]))"
     )
     measure = runpy.run_path(str(script))["measure"]

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.agreement import (
+from parlai_empathy.ratings.stats.agreement import (
     consensus,
     correlation,
     krippendorff_alpha,
     weighted_kappa,
 )
-from parlai_empathy.metrics.rater_pairs import rater_pairs
-from parlai_empathy.metrics.ratings import Rating
+from parlai_empathy.ratings.stats.estimates import Rating
+from parlai_empathy.ratings.stats.rater_pairs import rater_pairs
 
 score = st.sampled_from([1, 2, 4, 5])
 

@@ -13,10 +13,10 @@ from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
 from parlai_empathy.core.runs import load_run
-from parlai_empathy.metrics.ratings import Preference
 from parlai_empathy.ratings.analysis.tables import analyze, save_analysis
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.stats.estimates import Preference
 from parlai_empathy.ratings.study import results
 from parlai_empathy.ratings.study.store import Study
 
@@ -142,7 +142,7 @@ def test_pairs_are_pooled_whichever_side_a_system_was_on(tmp_path):
 
 def test_a_study_in_format_1_opens(tmp_path):
     """Never remake this fixture: it stands for users' studies. Scripts rated it."""
-    shutil.copytree(Path(__file__).parent / "fixtures/format_1", tmp_path / "study")
+    shutil.copytree(Path(__file__).parents[1] / "study/fixtures/format_1", tmp_path / "study")
     with Study(tmp_path / "study") as study:
         tables = frames(results.rating_set(study))
         assert results.progress(study) == [("cold", 3, 3), ("gold", 3, 3), ("warm", 3, 3)]

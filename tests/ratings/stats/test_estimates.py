@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.ratings import (
+from parlai_empathy.ratings.stats.estimates import (
     Preference,
     Rating,
     difference_estimate,
@@ -15,7 +15,7 @@ from parlai_empathy.metrics.ratings import (
     sign_test,
     standard_error,
 )
-from parlai_empathy.metrics.ratings_overlap import coco_bleu_4, coco_rouge_l
+from parlai_empathy.ratings.stats.overlap import coco_bleu_4, coco_rouge_l
 
 scores = st.lists(st.integers(1, 5), min_size=3, max_size=30).filter(lambda s: len(set(s)) > 1)
 

@@ -17,8 +17,9 @@ from xml.etree import ElementTree
 import pytest
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.study import hits, mturk, mturk_website, results
-from parlai_empathy.study.imports import store_submissions
+from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.crowds import hits, mturk, mturk_website
+from parlai_empathy.ratings.study.crowds.imports import store_submissions
 
 REWARD = Decimal("1.00")
 ANSWERS = "http://mechanicalturk.amazonaws.com/AWSMechanicalTurkDataSchemas/2005-10-01/"
@@ -222,7 +223,8 @@ def test_a_killed_publish_makes_no_hit_twice(make_study, turk, meanwhile):
 
     turk.after = kill_before_the_third_reply
     script = (
-        "import sys, pathlib, decimal; from parlai_empathy.study import mturk, store; "
+        "import sys, pathlib, decimal; from parlai_empathy.ratings.study import store; "
+        "from parlai_empathy.ratings.study.crowds import mturk; "
         "mturk.Requester(store.Study(pathlib.Path(sys.argv[1]))).publish(decimal.Decimal(1))"
     )
     process = subprocess.Popen([sys.executable, "-c", script, study.folder])

@@ -6,9 +6,9 @@ import pytest
 
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.ratings import Rating
 from parlai_empathy.ratings.analysis.tables import analyze
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.stats.estimates import Rating
 from parlai_empathy.ratings.study import results
 from parlai_empathy.scripts.study import EmpathyStudy
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.ratings import Rating
+from parlai_empathy.ratings.stats.estimates import Rating
 
 #: What one rating is about: (item, system).
 Unit = tuple[str, str]

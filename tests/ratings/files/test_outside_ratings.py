@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from parlai_empathy.corpora.files.spreadsheets import csv_text, unescape_cell
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.ratings import Preference, Rating
 from parlai_empathy.ratings.analysis.tables import analyze
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.stats.estimates import Preference, Rating
 
 LONG = "item,system,rater,aspect,score\n"
 PAIRS = "item,system_a,system_b,rater,aspect,winner\n"

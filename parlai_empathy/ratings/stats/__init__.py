@@ -1,0 +1,1 @@
+"""Statistics on plain lists of ratings: estimates, tests, agreement and correlation."""
