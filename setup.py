@@ -49,9 +49,12 @@ setup(
         "jinja2",
         "nltk",
         "numpy",
+        "pooch",
         "regex",
         "requests",
+        "tabulate[widechars]>=0.10",
         "tqdm",
+        "xopen>=2.1",
         "zstandard",
     ],
     extras_require={
