@@ -88,5 +88,6 @@ MOVED = {
     "study.spreadsheets": "corpora.files.spreadsheets",
     "study.store": "ratings.study.store",
     "study.web": "ratings.study.web.routes",
+    "teachers.options": "core.options",
     "teachers.robot_options": "tasks.robot.options",
 }

@@ -9,9 +9,9 @@ from parlai.core.message import Message
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
+from parlai_empathy.core.options import add_data_flag, positive_int
 from parlai_empathy.plugin.stock_options import drop_batching_options
 from parlai_empathy.safety import CRISIS_REPLY, GUARDS_NOTICE, RESEARCH_NOTICE, crisis_reply
-from parlai_empathy.teachers.options import add_data_flag, positive_int
 
 _REQUEST = "empathy_request"
 _CRISIS = "empathy_crisis"

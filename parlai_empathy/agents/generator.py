@@ -13,12 +13,12 @@ from torch import Tensor
 
 from parlai_empathy.agents.base import Request, ranked_fields
 from parlai_empathy.agents.listener import ListenerAgent
+from parlai_empathy.core.options import positive_int
 from parlai_empathy.models.checkpoint import Checkpoint
 from parlai_empathy.models.classification.prepend import prefixes_of
 from parlai_empathy.models.generation.decoding import METHODS, Decoding
 from parlai_empathy.models.generation.generator import Base, Generator, Prompt
 from parlai_empathy.models.retrieval.ranker import Context
-from parlai_empathy.teachers.options import positive_int
 
 DEFAULT_BASE_MODEL = "google/flan-t5-small"
 

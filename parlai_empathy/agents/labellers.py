@@ -14,6 +14,7 @@ from parlai.utils import logging
 from torch import Tensor
 
 from parlai_empathy.cache import cached_file
+from parlai_empathy.core.options import data_location, positive_int, split_task
 from parlai_empathy.corpora import labelled
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import cache_folder, fingerprint
@@ -27,7 +28,6 @@ from parlai_empathy.models.classification.prepend import Labeller, Prepender
 from parlai_empathy.models.pretrained import load_pretrained, load_tokenizer
 from parlai_empathy.models.retrieval.ranker import Context
 from parlai_empathy.models.tokenizer_json import portable
-from parlai_empathy.teachers.options import data_location, positive_int, split_task
 
 CLASSIFIER = "empathy/classifier"
 FOLDS = 4

@@ -16,6 +16,7 @@ from parlai_empathy.agents.llm_options import (
     whole_number,
 )
 from parlai_empathy.agents.llm_turns import NAMES, OWN_LINES, Scene, Turn, read_turn
+from parlai_empathy.core.options import SWITCH, data_location, pair_columns, split_task
 from parlai_empathy.corpora import catalog, labelled, user_files
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.errors import EmpathyError
@@ -27,7 +28,6 @@ from parlai_empathy.models.llm.templates import Shot
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.prompts import parse_answer, robot_shots, stage_prompt
 from parlai_empathy.tasks.robot.stages import TASK as ROBOT_TASK
-from parlai_empathy.teachers.options import SWITCH, data_location, pair_columns, split_task
 
 _WARNINGS = {
     "llm_shortened": "Some prompts were too long, and were shortened; llm_shortened has the share.",

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parlai_empathy.core.options import SWITCH, positive_int
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import SWITCH, positive_int
 
 if TYPE_CHECKING:
     from parlai_empathy.models.llm.base import LLMSettings

@@ -8,13 +8,13 @@ from typing import Any
 from parlai.core.metrics import AverageMetric
 
 from parlai_empathy.agents.base import EmpathyAgent, Request, ranked_fields
+from parlai_empathy.core.options import data_location, pair_columns, positive_int, split_task
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.files.location import CorpusMissing
 from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
 from parlai_empathy.models.retrieval.ranker import Ranker, Ranking
 from parlai_empathy.safety import NO_FIT_REPLY, is_offensive
-from parlai_empathy.teachers.options import data_location, pair_columns, positive_int, split_task
 
 # Replies that differ only in case or punctuation are repeats too, and rank side by side.
 _VARIANTS_OF_A_REPLY = 8

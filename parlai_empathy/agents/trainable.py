@@ -14,6 +14,7 @@ from parlai.utils import logging
 from torch import Tensor, nn
 
 from parlai_empathy.agents.base import EmpathyAgent, Request
+from parlai_empathy.core.options import positive_int
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import write_json
 from parlai_empathy.models import ranks
@@ -25,7 +26,6 @@ from parlai_empathy.models.checkpoint import (
 )
 from parlai_empathy.models.hardware import PRECISION_CHOICES, choose_device, choose_precision
 from parlai_empathy.models.training import OPTIMISERS, Trainer, TrainingSettings
-from parlai_empathy.teachers.options import positive_int
 
 # These belong to one machine or one command. Saved, they would beat the next user's defaults.
 _UNSAVED_OPTIONS = (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -134,6 +134,27 @@ class Jackknifed(Figure):
         mine, theirs = self.effects, other.effects
         gaps = {key: mine.get(key, 0) - theirs.get(key, 0) for key in mine.keys() | theirs.keys()}
         return _jackknife_variance(gaps, self.conversations)
+
+
+@dataclass(frozen=True)
+class Fixed(Figure):
+    """A figure that describes just these records, such as a count: no interval, and no test."""
+
+    footprint: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def estimate(self) -> Estimate:
+        return Estimate(self.value)
+
+
+def mean_figure(
+    values: Sequence[float], resampler: Resampler, whole: float | None = None
+) -> Figure:
+    """The mean of one value for each example. Give `whole` where each value is that or 0."""
+    sums = resampler.by_conversation(np.column_stack([values, np.ones(len(values))]))
+    resampled = resampler.resampled_sums(sums)
+    return Bootstrapped(
+        math.fsum(values) / len(values), sums, resampled[:, 0] / resampled[:, 1], whole
+    )
 
 
 def _jackknife_variance(effects: Mapping[tuple[int, ...], float], size: int) -> float:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core.options import split_task
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256
@@ -46,8 +47,6 @@ def source_files(
 
 
 def _option_files(run_path: Path, opt: Mapping[str, Any]) -> Iterator[Path]:
-    from parlai_empathy.teachers.options import split_task
-
     # ParlAI takes a task's settings out of its name, but `override` keeps what was typed.
     typed = opt["override"] if isinstance(opt.get("override"), dict) else {}
     tasks = f"{opt.get('task')},{typed.get('task')}".split(",")

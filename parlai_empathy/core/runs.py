@@ -1,12 +1,17 @@
 """A run on disk: ParlAI's report with a signature beside it, and ParlAI's world logs."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core import registry
+from parlai_empathy.core.messages import ROLES, turns_in
+from parlai_empathy.core.metric import Column, Metric, SavedMetric, columns_of
 from parlai_empathy.core.run_sources import source_files
+from parlai_empathy.core.samples import ASSISTANT, Answer, Prompt, Record, Sample, Turn
 from parlai_empathy.core.signature import SIGNATURE_FORMAT
 from parlai_empathy.corpora.files.cells import as_whole_number, identifier
 from parlai_empathy.corpora.files.textfiles import read_json, read_json_lines
@@ -44,6 +49,34 @@ class LoggedReply:
     emotion: str = ""
     #: This example's own figures, such as `p@1,100`.
     metrics: Mapping[str, float] = field(default_factory=dict)
+    #: The role of each line of `context`. Empty where the source does not say.
+    speakers: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, record: Record) -> "LoggedReply":
+        """What a log keeps of the record."""
+        sample = record.sample
+        lines = [(t.role, line) for t in sample.prompt.turns for line in t.text.split("\n")]
+        return cls(
+            sample.cluster,
+            sample.turn,
+            tuple(line for _, line in lines),
+            record.answer.text,
+            tuple(sample.references),
+            str(sample.gold.get("emotion") or ""),
+            record.scores,
+            tuple(role for role, _ in lines),
+        )
+
+    @functools.cached_property
+    def record(self) -> Record:
+        """For metrics. Lines whose speakers are unknown are taken to alternate."""
+        prompt = Prompt.of(*self.context)
+        if len(self.speakers) == len(self.context):
+            prompt = Prompt(tuple(map(Turn, self.speakers, self.context)))
+        gold = {"emotion": self.emotion}
+        sample = Sample(prompt, self.references, self.conv_id, self.turn, gold)
+        return Record(sample, Answer(self.reply), self.metrics)
 
 
 @dataclass(frozen=True)
@@ -69,13 +102,24 @@ class Run:
     seconds: float | None = None
     #: The saved 95% intervals, as (low, high) by report key.
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    #: The columns of metrics from other packages.
+    saved_metrics: Sequence[SavedMetric] = ()
+    #: The replies of a run that is in memory only, and so has no `logs`.
+    held_replies: Sequence[LoggedReply] | None = None
 
     @property
     def name(self) -> str:
         return self.path.stem
 
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those of its task, and stand-ins for any that were added to them."""
+        return run_metrics(self.signature, self.saved_metrics)
+
     def replies(self) -> list[LoggedReply]:
         """In the order of the log, which batching shuffles: join on `conv_id` and `turn`."""
+        if self.held_replies is not None:
+            return list(self.held_replies)
         if self.logs is None:
             raise EmpathyError(
                 f"{self.path}: has no replies; evaluate one task with --world-logs FILE.jsonl"
@@ -84,6 +128,12 @@ class Run:
         if self.logs_sha256 and file_sha256(self.logs) != self.logs_sha256:
             raise EmpathyError(f"{self.logs}: changed or overwritten since {self.path} was saved")
         return replies
+
+
+def run_metrics(signature: Mapping[str, Any], saved: Sequence[SavedMetric] = ()) -> list[Metric]:
+    metrics: list[Metric] = registry.task_of(signature).metrics_for(signature)
+    known = columns_of(metrics)
+    return metrics + [metric for metric in saved if known.keys().isdisjoint(columns_of([metric]))]
 
 
 def save_run(
@@ -95,6 +145,7 @@ def save_run(
     tables: Sequence[Table] = (),
     intervals: Mapping[str, Sequence[float]] | None = None,
     seconds: float | None = None,
+    saved_metrics: Sequence[SavedMetric] = (),
 ) -> None:
     """Write the report. `logs`, already written, is named relative to it so both can move."""
     content: dict[str, Any] = {"opt": opt, "report": report, "signature": signature}
@@ -107,6 +158,11 @@ def save_run(
         content["intervals"] = intervals
     if seconds is not None:
         content["seconds"] = seconds
+    if saved_metrics:
+        content["metrics"] = [
+            {"columns": list(map(asdict, metric.columns)), "mean_keys": metric.mean_keys}
+            for metric in saved_metrics
+        ]
     write_json(path, content)
 
 
@@ -132,6 +188,10 @@ def load_run(path: Path) -> Run:
             tables=[Table(**table) for table in content.get("tables", ())],
             seconds=content.get("seconds", content["signature"].get("seconds")),
             intervals=_intervals(path, content.get("intervals") or {}),
+            saved_metrics=[
+                SavedMetric([Column(**column) for column in saved["columns"]], saved["mean_keys"])
+                for saved in content.get("metrics", ())
+            ],
         )
         ragged = [t.title for t in run.tables if any(len(r) != len(t.columns) for r in t.rows)]
     except (KeyError, TypeError, AttributeError) as error:
@@ -191,17 +251,28 @@ def numbered_world_logs(path: Path) -> Iterator[tuple[int, LoggedReply]]:
     """Each logged turn with its line's number. Skipped examples are left out."""
     for number, episode in read_json_lines(path):
         history: list[str] = []
+        speakers: list[str] = []
         try:
             for asked, answered in episode["dialog"]:
-                history += asked.get("text", "").split("\n")
+                lines = asked.get("text", "").split("\n")
+                history += lines
+                speakers += _speakers(asked, len(lines))
                 logged = _logged_reply(asked, answered, tuple(history), f"{path}, line {number}")
                 if not logged.metrics.get(SKIPPED_KEY):
-                    yield number, logged
+                    yield number, replace(logged, speakers=tuple(speakers) if all(speakers) else ())
                 history.append(logged.references[0] if logged.references else logged.reply or "")
+                speakers.append(ASSISTANT)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise EmpathyError(
                 f'{path}, line {number}: not a world log: expected "dialog", a list of pairs'
             ) from error
+
+
+def _speakers(asked: Any, line_count: int) -> list[str]:
+    """The role of each line of a logged message; "" where an older log does not say."""
+    if len(asked.get(ROLES) or ()) != line_count:
+        return [""] * line_count
+    return [turn.role for turn in turns_in(asked) for _ in turn.text.split("\n")]
 
 
 def _logged_reply(asked: Any, answered: Any, context: tuple[str, ...], place: str) -> LoggedReply:

@@ -1,6 +1,5 @@
 """Each metric as a function of sums over conversations, so that resampling is one product."""
 
-import math
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,21 +12,11 @@ from parlai_empathy.core.intervals import (
     Figure,
     Jackknifed,
     Resampler,
+    mean_figure,
 )
 from parlai_empathy.metrics.replies import ORDERS, REPLY_KEYS, ReplyStats, ngrams, summarise
 
 CLASS_KEYS = ("accuracy", "f1_weighted", "f1_micro", "f1_macro")
-
-
-def mean_figure(
-    values: Sequence[float], resampler: Resampler, whole: float | None = None
-) -> Figure:
-    """Give `whole` where each value is that or 0."""
-    sums = resampler.by_conversation(np.column_stack([values, np.ones(len(values))]))
-    resampled = resampler.resampled_sums(sums)
-    return Bootstrapped(
-        math.fsum(values) / len(values), sums, resampled[:, 0] / resampled[:, 1], whole
-    )
 
 
 def reply_figures(stats: Sequence[ReplyStats], resampler: Resampler) -> dict[str, Figure]:

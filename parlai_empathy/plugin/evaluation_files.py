@@ -11,12 +11,12 @@ from typing import Any
 from parlai.utils.conversations import Conversations, Metadata
 from parlai.utils.distributed import is_distributed, num_workers
 
+from parlai_empathy.core.options import data_location, split_task
 from parlai_empathy.core.run_sources import NOT_SOURCES
 from parlai_empathy.corpora.files.location import first_file
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, files_under
-from parlai_empathy.teachers.options import data_location, split_task
 
 _SPLIT_FILES = ("train.*", "valid.*", "validation.*", "dev.*", "test.*")
 # The start of a report, of logs in either format or of their metadata; or an empty file.

@@ -11,9 +11,9 @@ from parlai.core.metrics import (
     aggregate_unnamed_reports,
 )
 
+from parlai_empathy.core.options import split_task
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.plugin.registry import TEACHERS
-from parlai_empathy.teachers.options import split_task
 
 Report = Mapping[str, Metric]
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core.options import data_location, split_task
 from parlai_empathy.corpora import catalog
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.plugin.evaluation_files import log_paths
-from parlai_empathy.teachers.options import data_location, split_task
 
 _SAVED_WITH_A_MODEL = ("", ".opt", ".trainstats", ".part.trainstats")
 _DICTIONARY = (".dict", ".dict.opt", ".dict.codecs", ".dict-vocab.json", ".dict-merges.txt")

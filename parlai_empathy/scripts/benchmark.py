@@ -12,9 +12,9 @@ from typing import Any
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script, superscript_main
 
+from parlai_empathy.core.options import SWITCH, add_data_flag, data_location
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import closed_pipes_ignored, save_then_print
-from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location
 
 DEFAULT_RECIPE = "projects/empathetic_dialogues/recipe.toml"
 _PRELOADED = ["parlai.scripts.train_model", "sklearn.svm", "transformers.modeling_utils"]

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
+from parlai_empathy.core.options import SWITCH, add_data_flag, data_location
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, closed_pipes_ignored
-from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location
 
 if TYPE_CHECKING:
     from parlai_empathy.corpora.catalog import Corpus

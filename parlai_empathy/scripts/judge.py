@@ -8,10 +8,10 @@ from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
 from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
+from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs, closed_pipes_ignored, files_under, save_then_print
 from parlai_empathy.tasks.robot import options as robot_options
-from parlai_empathy.teachers.options import SWITCH, add_data_flag, data_location, positive_int
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ITEMS = 100

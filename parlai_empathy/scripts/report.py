@@ -6,8 +6,8 @@ from typing import Any
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
+from parlai_empathy.core.options import add_data_flag, data_location
 from parlai_empathy.outputs import closed_pipes_ignored
-from parlai_empathy.teachers.options import add_data_flag, data_location
 
 
 @register_script("empathy_report")

@@ -6,10 +6,10 @@ from typing import Any
 from parlai.core.params import ParlaiParser
 from parlai.core.script import ParlaiScript, register_script
 
+from parlai_empathy.core.options import SWITCH, add_data_flag, positive_int
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scripts import study_actions
 from parlai_empathy.tasks.robot.options import CONSTANT_HELP, SCENARIOS_HELP
-from parlai_empathy.teachers.options import SWITCH, add_data_flag, positive_int
 
 _EXCHANGE = ("mturk", "acute_eval", "turn_annotations_static", "model_chat")
 _SIZE = {"type": positive_int, "metavar": "N"}

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parlai_empathy.core.options import data_location
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.scripts.study_agents import load_agent
 from parlai_empathy.scripts.study_analysis import analyze
-from parlai_empathy.teachers.options import data_location
 
 if TYPE_CHECKING:
     from parlai_empathy.ratings.rubric import Rubric

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parlai_empathy.core.options import data_location
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, save_then_print
-from parlai_empathy.teachers.options import data_location
 
 if TYPE_CHECKING:
     from parlai_empathy.ratings.rating_set import RatingSet

@@ -12,9 +12,9 @@ from parlai.core.teachers import FixedDialogTeacher
 from parlai.utils.data import DatatypeHelper
 from parlai.utils.distributed import get_rank, num_workers
 
+from parlai_empathy.core.options import add_data_flag, positive_int, split_task
 from parlai_empathy.core.runs import SKIPPED_KEY
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import add_data_flag, positive_int, split_task
 
 
 class Episodes:

@@ -5,9 +5,9 @@ from typing import Any
 
 from parlai.utils.misc import warn_once
 
+from parlai_empathy.core.options import is_given
 from parlai_empathy.corpora.conversation import Example
 from parlai_empathy.errors import EmpathyError, printable
-from parlai_empathy.teachers.options import is_given
 
 _SOURCES = ("file", "drawn")
 

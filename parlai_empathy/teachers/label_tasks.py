@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from parlai_empathy.core.options import data_location
 from parlai_empathy.corpora import labelled
 from parlai_empathy.corpora.labelled import ERC_CORPORA, LabelledText
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.labels import LABEL_KEYS
 from parlai_empathy.teachers.labels import LabelTeacher
-from parlai_empathy.teachers.options import data_location
 
 _TEXT_SOURCES = ("situations", "utterances")
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 from parlai.core.message import Message
 from parlai.core.metrics import AverageMetric, SumMetric
 
+from parlai_empathy.core.options import data_location
 from parlai_empathy.corpora import labelled
 from parlai_empathy.corpora.labelled import LabelledText, LabelSet
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.labels import LABEL_KEYS, LABEL_SETTINGS
 from parlai_empathy.teachers.base import EmpathyTeacher
 from parlai_empathy.teachers.label_metrics import LabelScorer
-from parlai_empathy.teachers.options import data_location
 from parlai_empathy.teachers.reply_metrics import UNRANKED
 
 _TOP_KEYS = {cutoff: f"top_{cutoff}_accuracy" for cutoff in (3, 5)}

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 from parlai.utils.misc import warn_once
 
+from parlai_empathy.core.options import data_location, pair_columns
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.teachers.options import data_location, pair_columns
 from parlai_empathy.teachers.reply import ReplyTeacher
 
 

@@ -9,6 +9,7 @@ from parlai.core.message import Message
 from parlai.core.metrics import AverageMetric
 from parlai.utils import logging
 
+from parlai_empathy.core.options import data_location, positive_int
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.tasks.robot import options as robot_options
 from parlai_empathy.tasks.robot.benchmark import RobotBenchmark
@@ -16,7 +17,6 @@ from parlai_empathy.tasks.robot.figures import CONSTANT, FIGURE_KEYS
 from parlai_empathy.tasks.robot.frames import find_footage, footage_hash
 from parlai_empathy.tasks.robot.stages import TASK, Setting, StageExample
 from parlai_empathy.teachers.base import EmpathyTeacher
-from parlai_empathy.teachers.options import data_location, positive_int
 from parlai_empathy.teachers.robot_metrics import AnswerBook
 
 _DEFAULT_STAGE, _DEFAULT_FRAMES = "actions", 10

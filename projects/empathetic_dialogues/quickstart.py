@@ -8,12 +8,12 @@ from pathlib import Path
 
 from parlai.scripts.eval_model import EvalModel
 
+from parlai_empathy.core.options import data_location
 from parlai_empathy.core.runs import LOG_FIELDS, Run, load_run
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.files.location import CorpusMissing
 from parlai_empathy.models.pretrained import ModelUnavailable
 from parlai_empathy.report import write_report
-from parlai_empathy.teachers.options import data_location
 
 AGENTS = {
     "random": "random_candidate",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from parlai_empathy.teachers.options import SWITCH
+from parlai_empathy.core.options import SWITCH
 
 STAGE_CHOICES = ("understanding", "planning", "actions")
 SCENARIOS_HELP = (

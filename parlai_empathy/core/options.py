@@ -1,4 +1,4 @@
-"""Flags that teachers, agents and scripts have in common."""
+"""Read the options that several commands have in common."""
 
 import argparse
 from collections.abc import Mapping

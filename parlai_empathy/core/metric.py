@@ -1,0 +1,116 @@
+"""A metric: its columns, its scores for each record, and its figures over all of them."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from parlai_empathy.core.intervals import Figure, Resampler, mean_figure
+from parlai_empathy.core.samples import Record
+from parlai_empathy.core.settings import Configured
+
+
+@dataclass(frozen=True)
+class Column:
+    #: The figure's name in a run's report, and for `--metrics`.
+    key: str
+    heading: str
+    #: A report multiplies the figure by this: 100 for a share from 0 to 1.
+    scale: float = 1
+    #: If each record's score is either 0 or one other value, that value. It keeps the interval
+    #: from having no width when all records agree.
+    whole: float | None = None
+    #: Fields of a signature that bear on this figure and not on all. Runs that differ in one
+    #: can still be compared on their other figures.
+    barred_by: Sequence[str] = ()
+    #: Whether leaderboards and the short table show it.
+    is_shown: bool = True
+    #: Whether a comparison tests it unless told otherwise. Each test more costs the rest power.
+    is_tested: bool = True
+    #: Whether a report tests it too.
+    is_headline: bool = True
+    #: Whether more is better and runs may be ranked on it. The first such column ranks them.
+    ranks: bool = False
+
+
+def minor_column(key: str, heading: str, **fields: Any) -> Column:
+    """A column that is saved with a run, but neither shown nor tested unless `fields` say so."""
+    flags = {"is_shown": False, "is_tested": False, "is_headline": False}
+    return Column(key, heading, **(flags | fields))
+
+
+class Metric(Configured):
+    """A subclass gives `columns` and `score`. Each column's figure is then the mean score."""
+
+    columns: Sequence[Column] = ()
+    #: Raise it with any change that can change a figure.
+    version: ClassVar[int] = 1
+
+    def prepare(self, references: Iterable[Sequence[str]]) -> None:
+        """Learn what `score` needs of the whole split, from each sample's references."""
+
+    def score(self, records: Sequence[Record]) -> Sequence[Mapping[str, float]]:
+        """Score each record, by column key. A score must not depend on the rest of the batch."""
+        return [{} for _ in records]
+
+    def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
+        """Turn the records into figures. A column that any record lacks has none.
+
+        The records may come from a run's logs, which keep turns, replies, references and scores.
+        """
+        return {
+            column.key: mean_figure(scores, resampler, column.whole)
+            for column in self.columns
+            if (scores := scores_of(records, column.key))
+        }
+
+    def notes(self, records: Sequence[Record]) -> list[str]:
+        """Say what a reader of the figures must know, such as why one is missing."""
+        return []
+
+    @property
+    def signature_field(self) -> str:
+        return f"metric_{self.name}"
+
+    def signature(self) -> dict[str, Any]:
+        """The fields that it adds to a run's signature."""
+        settings = {"version": self.version, **self.settings.flag_values()}
+        return {self.signature_field: "|".join(f"{k}:{v}" for k, v in settings.items())}
+
+
+class SavedMetric(Metric):
+    """Stands for another package's metric in a saved run, so that reading it needs no code."""
+
+    name = "saved"
+
+    def __init__(self, columns: Sequence[Column], mean_keys: Sequence[str]) -> None:
+        """`mean_keys` are the columns whose figure is the mean of the logged scores."""
+        super().__init__()
+        self.columns, self.mean_keys = columns, mean_keys
+
+    def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
+        figures = super().figures(records, resampler)
+        return {key: figure for key, figure in figures.items() if key in self.mean_keys}
+
+
+def scores_of(records: Sequence[Record], key: str) -> list[float]:
+    """Each record's score; or none, if any record lacks it."""
+    scores: list[Any] = [record.scores.get(key) for record in records]
+    return scores if all(isinstance(score, numbers.Real) for score in scores) else []
+
+
+def figures_of(
+    metrics: Iterable[Metric], records: Sequence[Record], resampler: Resampler
+) -> dict[str, Figure]:
+    """The one way from records to figures, for evaluation, scoring, comparison and report."""
+    if not records:
+        return {}
+    return {
+        key: figure
+        for metric in metrics
+        for key, figure in metric.figures(records, resampler).items()
+    }
+
+
+def columns_of(metrics: Iterable[Metric]) -> dict[str, Column]:
+    return {column.key: column for metric in metrics for column in metric.columns}

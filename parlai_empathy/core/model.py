@@ -1,0 +1,104 @@
+"""A model: it answers prompts, and knows no task and nothing gold."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.core.samples import Answer, Prompt, Tally
+from parlai_empathy.core.settings import Configured, DataSettings
+from parlai_empathy.errors import EmpathyError
+
+
+class ModelSettings(DataSettings):
+    """The fields without a flag are filled in by the command."""
+
+    model_file: str | None = None
+    batchsize: int = 1
+    #: As given to `-t`. It only picks defaults, such as the pool that goes with the sample.
+    task: str = ""
+
+
+class Model(Configured):
+    """A subclass gives `answer`, and loads whatever it needs in `load`."""
+
+    Settings = ModelSettings
+
+    def __init__(self, settings: Any = None, **keywords: Any) -> None:
+        super().__init__(settings, **keywords)
+        self.load()
+
+    def load(self) -> None:
+        """Get ready to answer. It is called once, when `settings` are known."""
+
+    def answer(self, prompts: Sequence[Prompt]) -> Sequence[Answer | str]:
+        """Give a reply, or an `Answer`, for each prompt."""
+        raise NotImplementedError
+
+    def measure(
+        self, prompts: Sequence[Prompt], texts: Sequence[str]
+    ) -> Sequence[Mapping[str, Tally]]:
+        """Say how likely each text is after its prompt, for perplexity. Most models cannot."""
+        return [{} for _ in prompts]
+
+    def pool_texts(self) -> Collection[str]:
+        """The replies that it picks from, if it does. Gold ones among them void BLEU."""
+        return ()
+
+    def signature(self) -> dict[str, Any]:
+        """Everything about the model that can change a figure."""
+        settings = self.settings.flag_values()
+        settings.pop("empathy_data", None)
+        return {"agent": self.name, **settings}
+
+    def save(self, path: str | Path) -> None:
+        """Write the model so that `model_file=path` loads it."""
+        raise EmpathyError(f"{self.name} has nothing to save")
+
+
+class FunctionModel(Model):
+    """A function from chat messages to a reply. One with a `choices` parameter is given those."""
+
+    name = "function"
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self._function = function
+        try:
+            self._takes_choices = "choices" in inspect.signature(function).parameters
+        except ValueError:  # Some built-in functions have no signature.
+            self._takes_choices = False
+
+    def answer(self, prompts: Sequence[Prompt]) -> list[Answer | str]:
+        if self._takes_choices:
+            return [self._function(p.messages, choices=list(p.choices)) for p in prompts]
+        return [self._function(prompt.messages) for prompt in prompts]
+
+    def signature(self) -> dict[str, Any]:
+        name = getattr(self._function, "__name__", type(self._function).__name__)
+        return {"agent": self.name, "function": name}
+
+
+def ask(model: Model, prompts: Sequence[Prompt], golds: Sequence[str | None] = ()) -> list[Answer]:
+    """Have the model answer, and only then measure the gold replies that there are."""
+    given = model.answer(prompts)
+    if isinstance(given, str) or given is None or len(given := list(given)) != len(prompts):
+        raise EmpathyError(f"{model.name}: answer() must give one answer for each prompt")
+    answers = [_as_answer(answer, model) for answer in given]
+    measured = {row: gold for row, gold in enumerate(golds) if gold is not None}
+    if measured:
+        tallies = model.measure([prompts[row] for row in measured], list(measured.values()))
+        for row, more in zip(measured, tallies, strict=True):
+            answers[row] = replace(answers[row], tallies={**answers[row].tallies, **more})
+    return answers
+
+
+def _as_answer(given: Any, model: Model) -> Answer:
+    if isinstance(given, Mapping) and isinstance(given.get("content"), str):
+        given = given["content"]
+    if isinstance(given, str):
+        return Answer(str(given))
+    if isinstance(given, Answer) and isinstance(given.text, str | None):
+        return given
+    raise EmpathyError(f"{model.name}: answered with {given!r:.60}; a reply must be text")

@@ -1,0 +1,242 @@
+"""A task: its samples, the metrics that score them, and what its figures are signed with."""
+
+import functools
+import math
+import numbers
+import random
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+from parlai_empathy.core import registry
+from parlai_empathy.core.display import Grid
+from parlai_empathy.core.messages import turn_fields
+from parlai_empathy.core.metric import Metric
+from parlai_empathy.core.model import Model, ask
+from parlai_empathy.core.options import positive_int
+from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
+from parlai_empathy.core.settings import Configured, DataSettings, refuse_unknown, setting
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
+
+Episode = Sequence[Sample]
+
+
+class TaskSettings(DataSettings):
+    subset: int | None = setting(
+        None,
+        "Evaluate on whole episodes, picked at random until they hold N examples.",
+        type=positive_int,
+        metavar="N",
+    )
+    subset_seed: int = setting(0, "Seed for --subset.")
+    add_metrics: str | None = setting(
+        None,
+        "More metrics, with commas between: installed ones by name, or your own as FILE.py.",
+        metavar="NAME_OR_FILE",
+    )
+
+
+class Task(Configured):
+    """A subclass gives `samples`, and may name other `metrics`.
+
+    An instance is one split under one set of settings, and reads nothing until it is asked to.
+    What a saved run needs of its task is on the class, and takes the run's signature.
+    """
+
+    Settings = TaskSettings
+    #: Classes, or names in the registry.
+    metrics: ClassVar[Sequence[str | type[Metric]]] = ("bleu", "rouge", "distinct", "length")
+    #: Raise it with any change that can change a figure. It is in the signature from 2 on.
+    version: ClassVar[int] = 1
+    #: In signatures, it says how to read the run where the task is not installed.
+    kind: ClassVar[str | None] = None
+    #: "module:name" of the scheme by which people and judges rate it; None for that of replies.
+    rating: ClassVar[str | None] = None
+
+    def __init__(self, split: str = "test", **keywords: Any) -> None:
+        """`keywords` are the settings of the task and of its metrics."""
+        if split not in ("train", "valid", "test"):
+            raise EmpathyError(f"split={split}; choose from train, valid, test")
+        given = keywords.pop("given", keywords.keys())
+        refuse_unknown(keywords, self.option_names(keywords), self.name)
+        super().__init__(self.Settings.of(keywords, given))
+        self.split = split
+        self._options = keywords
+        #: Metrics that a caller in Python adds to the task's own.
+        self.added_metrics: list[Metric] = []
+
+    @classmethod
+    def of(cls, split: str, options: Mapping[str, Any], given: Collection[str]) -> Self:
+        """Make the task from among a command's options, of which the user set `given`."""
+        names = cls.option_names(options)
+        return cls(split, given=given, **{key: options[key] for key in names if key in options})
+
+    @classmethod
+    def metric_types(cls, options: Mapping[str, Any]) -> list[type[Metric]]:
+        added = filter(None, map(str.strip, str(options.get("add_metrics") or "").split(",")))
+        types = [registry.METRICS.find(metric) for metric in (*cls.metrics, *added)]
+        return list(dict.fromkeys(types))
+
+    @classmethod
+    def settings_types(cls, options: Mapping[str, Any]) -> list[Any]:
+        """Its own `Settings`, and those of its metrics: together they are its flags."""
+        types = [cls.Settings, *(metric.Settings for metric in cls.metric_types(options))]
+        return list(dict.fromkeys(types))
+
+    @classmethod
+    def option_names(cls, options: Mapping[str, Any]) -> list[str]:
+        of_metrics = (kind().flag_values() for kind in cls.settings_types(options)[1:])
+        return [*cls.Settings.names(), *(name for flags in of_metrics for name in flags)]
+
+    @property
+    def id(self) -> str:
+        """It tells apart two settings of one task that may be trained on together."""
+        return self.name
+
+    def samples(self) -> Iterable[Sample]:
+        """The samples of `self.split`, always in the same order."""
+        raise NotImplementedError
+
+    def episodes(self) -> Iterator[Episode]:
+        """The samples in runs, in which each goes on from the one before and its gold reply."""
+        return ((sample,) for sample in self._samples)
+
+    @functools.cached_property
+    def _samples(self) -> list[Sample]:
+        samples = list(self.samples())
+        if not samples:
+            raise EmpathyError(f"-t {self.name}: no example in {self.split}")
+        for sample in samples:
+            texts = sample.references
+            if isinstance(texts, str) or not texts or not all(isinstance(t, str) for t in texts):
+                raise EmpathyError(f"-t {self.name}: {sample.id} needs a list of references")
+        return samples
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The number of samples in the whole split."""
+        return sum(map(len, self.episodes()))
+
+    def references(self) -> Iterator[Sequence[str]]:
+        return (sample.references for episode in self.episodes() for sample in episode)
+
+    def picked_episodes(self) -> Iterator[Episode]:
+        """Those that are evaluated: all, or the subset."""
+        picked = self._subset
+        return (e for index, e in enumerate(self.episodes()) if picked is None or index in picked)
+
+    @functools.cached_property
+    def _subset(self) -> set[int] | None:
+        if (wanted := self.settings.subset) is None:
+            return None
+        sizes = [len(episode) for episode in self.episodes()]
+        # random() is the one method whose sequence Python promises to keep.
+        uniform = random.Random(f"subset/{self.settings.subset_seed}").random
+        picked = set()
+        for index in sorted(range(len(sizes)), key=lambda _: uniform()):
+            if wanted <= 0:
+                break
+            picked.add(index)
+            wanted -= sizes[index]
+        return picked if len(picked) < len(sizes) else None
+
+    def pose(self, prompt: Prompt) -> Prompt:
+        """Add what a message cannot carry, such as images, just before a model sees the prompt."""
+        return prompt
+
+    def solve(self, samples: Sequence[Sample], model: Model) -> list[Answer]:
+        """Have the model answer a batch."""
+        prompts = [self.pose(sample.prompt) for sample in samples]
+        return ask(model, prompts, [sample.references[0] for sample in samples])
+
+    def metric_options(self) -> dict[str, Any]:
+        """Settings that the task gives its metrics, such as its labels."""
+        return {}
+
+    @functools.cached_property
+    def scorers(self) -> list[Metric]:
+        """Its metrics, ready to score."""
+        options = {**self._options, **self.metric_options()}
+        metrics = [kind(kind.Settings.of(options)) for kind in self.metric_types(options)]
+        metrics += self.added_metrics
+        keys = [column.key for metric in metrics for column in metric.columns]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise EmpathyError(f"-t {self.name}: two metrics have the column {repeated[0]}")
+        for metric in metrics:
+            metric.prepare(self.references())
+        return metrics
+
+    def score(self, records: Sequence[Record]) -> list[Record]:
+        """The records, with the scores of all its metrics."""
+        return scored(records, self.scorers)
+
+    def data_signature(self) -> dict[str, Any]:
+        """The fields of a signature that name the data. A trained model keeps them too."""
+        content = [
+            (sample.id, turn_fields(sample.prompt.turns), sample.prompt.choices, sample.references)
+            for episode in self.episodes()
+            for sample in episode
+        ]
+        base = TaskSettings.names()
+        chosen = {k: v for k, v in self.settings.flag_values().items() if k not in base}
+        return {"corpus_hash": fingerprint(content), "split": self.split, **chosen}
+
+    def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
+        """Say what was measured and how. `pool` holds the replies that the model picked from."""
+        fields: dict[str, Any] = {"task": self.name}
+        if self.kind:
+            fields["kind"] = self.kind
+        if self.version > 1:
+            fields["task_version"] = self.version
+        fields |= {**self.data_signature(), "examples": len(records), "split_examples": self.size}
+        for metric in self.scorers:
+            fields |= metric.signature()
+        return fields
+
+    def subset_signature(self) -> dict[str, Any]:
+        if self._subset is None:
+            return {}
+        return {"subset": self.settings.subset, "subset_seed": self.settings.subset_seed}
+
+    def warnings(self) -> list[str]:
+        """Say what is amiss with the data or the settings, before an evaluation starts."""
+        return []
+
+    def training_warnings(self, options: Mapping[str, Any]) -> list[str]:
+        """The same, before a training with these options starts."""
+        return []
+
+    @classmethod
+    def metrics_for(cls, signature: Mapping[str, Any]) -> list[Metric]:
+        """The metrics of a saved run, ready to give figures from its logs."""
+        return [kind(kind.Settings.of(signature)) for kind in cls.metric_types({})]
+
+    @classmethod
+    def published(cls, signature: Mapping[str, Any]) -> Grid | None:
+        """Figures that other people published, if there are any to set beside such a run."""
+        return None
+
+    @classmethod
+    def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
+        """What must be said wherever the figures of such a run are shown."""
+        return []
+
+
+def scored(records: Sequence[Record], metrics: Iterable[Metric]) -> list[Record]:
+    """The records, with each metric's scores added to those that they have."""
+    all_scores = [dict(record.scores) for record in records]
+    for metric in metrics:
+        batch = list(metric.score(records) or ())
+        if len(batch) != len(records) or not all(isinstance(s, Mapping) for s in batch):
+            raise EmpathyError(f"{metric.name}: score() must give a dict for each record")
+        for record, scores, more in zip(records, all_scores, batch, strict=True):
+            scores |= {key: _number(value, metric, record) for key, value in more.items()}
+    return [replace(r, scores=scores) for r, scores in zip(records, all_scores, strict=True)]
+
+
+def _number(score: Any, metric: Metric, record: Record) -> float:
+    score = score.item() if hasattr(score, "item") else score  # numpy's and torch's scalars.
+    if not isinstance(score, numbers.Real) or not math.isfinite(score):
+        raise EmpathyError(f"{metric.name}: gave {record.sample.id} the score {score!r:.40}")
+    return float(score)
