@@ -26,6 +26,7 @@ setup(
     package_data={
         "": ["py.typed", "sample/*", "templates/*", "static/*", "prompts/*", "opt_presets/**/*.opt"]
     },
+    entry_points={"console_scripts": ["empathy = parlai_empathy.cli:main"]},
     install_requires=[
         "parlai==1.7.2",
         "setuptools<80",  # ParlAI imports pkg_resources.

@@ -23,6 +23,7 @@ class Step:
     unit: str = ""
     done: int = 0
     started: float = field(default_factory=time.monotonic)
+    is_shown: bool = True
 
     def advance(self, count: int = 1) -> None:
         self.done += count
@@ -60,6 +61,14 @@ def step(title: str, total: int | None = None, unit: str = "") -> Iterator[Step]
         finished.set()
 
 
+@contextmanager
+def idle() -> Iterator[None]:
+    """Hide the open steps while the block waits for people, as a server does."""
+    with step("idle") as waiting:
+        waiting.is_shown = False
+        yield
+
+
 def track(
     items: Iterable[_Item], title: str, total: int | None = None, unit: str = ""
 ) -> Iterator[_Item]:
@@ -76,8 +85,9 @@ def _report(finished: threading.Event) -> None:
     while not finished.wait(SECONDS):
         # Whole lines: they read the same in a log, and do not break into a library's warnings.
         with suppress(IndexError, OSError, ValueError):  # The step ended, or stderr was closed.
-            sys.stderr.write(f"{_steps[-1]}\n")
-            sys.stderr.flush()
+            if (innermost := _steps[-1]).is_shown:
+                sys.stderr.write(f"{innermost}\n")
+                sys.stderr.flush()
 
 
 def _duration(seconds: float) -> str:

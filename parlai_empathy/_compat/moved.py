@@ -59,6 +59,7 @@ MOVED = {
     "scoring.display": "core.display",
     "scoring.robot": "tasks.robot.scoring",
     "scoring.robot_files": "tasks.robot.answer_files",
+    "scripts.study_actions": "cli.study_actions",
     "study.analysis": "ratings.analysis.tables",
     "study.analysis_agreement": "ratings.analysis.agreement",
     "study.analysis_metrics": "ratings.analysis.correlations",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy import progress
 from parlai_empathy.benchmark.recipe import OUT, Row, model_path
 from parlai_empathy.core.runs import LOG_FIELDS
 from parlai_empathy.corpora.files.textfiles import read_json
@@ -75,7 +76,8 @@ def _run_row(row: Row, out: Path, launch: Launcher) -> None:
         write_json(folder / "steps.json", {"format": STATE_FORMAT, "steps": done})
         log, start = folder / f"{step}.log", time.monotonic()
         is_resumed = step == "train" and log.exists()
-        succeeded = launch(command, log)
+        with progress.step(f"  {row.name}, {step} (see {log})"):
+            succeeded = launch(command, log)
         output = log.read_text(errors="replace") if log.exists() else ""
         last_line = output.strip().rpartition("\n")[2]
         if not succeeded:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from parlai_empathy.plugin.keywords import accept_all_keywords
+from parlai_empathy.plugin.parse_errors import shorten_parse_errors
 
 # All that ParlAI's own checkpoints hold: tensors, optimiser state and options.
 _PICKLED_NAMES = {
@@ -31,6 +32,7 @@ def repair_parlai() -> None:
     _restrict_unpickling()
     _honour_equals_flags()
     accept_all_keywords()
+    shorten_parse_errors()
 
 
 def _drop_plateau_verbosity() -> None:

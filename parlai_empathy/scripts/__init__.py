@@ -1,2 +1,1 @@
-"""The `parlai empathy_*` commands. Every `parlai` command imports these modules, so they
-import the rest of the package only inside `run`."""
+"""The `parlai empathy_*` commands: ParlAI's way into the commands of `cli`."""

@@ -10,8 +10,9 @@ from parlai.scripts.train_model import TrainModel
 from parlai_empathy.benchmark import runner
 from parlai_empathy.benchmark.recipe import load_recipe, select
 from parlai_empathy.benchmark.runner import commands, run_path, run_rows
+from parlai_empathy.cli.benchmark import DEFAULT_RECIPE
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scripts.benchmark import DEFAULT_RECIPE, EmpathyBenchmark
+from parlai_empathy.scripts.benchmark import EmpathyBenchmark
 
 RECIPE = """
 format = 1

@@ -91,12 +91,35 @@ def test_a_command_without_its_runs_gets_one_line(command):
 
 
 @pytest.mark.parametrize(
-    "line", ["empathy_score a.txt --protocl moel", "eval_model -m empathy/lexical --pol sample"]
+    ("line", "meant"),
+    [
+        ("empathy_score a.txt --protocl moel", "--protocol"),
+        ("empathy_compare a b --metric f1", "--metrics"),
+        ("eval_model -m empathy/lexical --pol sample", "--pool"),
+        ("train_model -t empathy_sample --batchsiz 2", "--batchsize"),
+        ("interactive -m empathy/llm --lm-url x", "--llm-url"),
+    ],
 )
-def test_a_misspelt_flag_is_refused(capsys, line):
+def test_a_misspelt_flag_is_refused_in_one_line(capsys, line, meant):
     with pytest.raises(SystemExit) as stop:
         superscript_main(line.split())
-    assert stop.value.code == 2 and "unrecognized arguments" in "".join(capsys.readouterr())
+    out, err = capsys.readouterr()
+    assert stop.value.code == 2 and out == "" and err.count("\n") == 1
+    assert "unrecognized arguments" in err and err.endswith(f"did you mean {meant}?\n")
+
+
+def test_a_misspelt_command_is_refused_in_one_line(capsys):
+    with pytest.raises(SystemExit) as stop:
+        superscript_main(["empathy_scor", "a.txt"])
+    expected = "error: empathy_scor: no such command; did you mean empathy_score?\n"
+    assert stop.value.code == 2 and capsys.readouterr() == ("", expected)
+
+
+def test_a_line_with_nothing_of_ours_keeps_parlais_answer(capsys):
+    with pytest.raises(SystemExit):
+        superscript_main(["eval_model", "-t", "integration_tests", "-m", "repeat_query", "--pol"])
+    out, err = capsys.readouterr()
+    assert "usage:" in out and "Parse Error" in err
 
 
 @pytest.mark.parametrize("command", COMMANDS)

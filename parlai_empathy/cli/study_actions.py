@@ -1,16 +1,17 @@
-"""The actions of `parlai empathy_study`: from flags to calls, and what they print."""
+"""The actions of `empathy study`: from flags to calls, and what they print."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parlai_empathy import progress
+from parlai_empathy.cli.parlai_functions import parlai_function
+from parlai_empathy.cli.study_analysis import analyze
 from parlai_empathy.core.options import data_location
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs
-from parlai_empathy.scripts.study_agents import load_agent
-from parlai_empathy.scripts.study_analysis import analyze
 
 if TYPE_CHECKING:
     from parlai_empathy.ratings.rubric import Rubric
@@ -57,6 +58,12 @@ def _open_to_write(opt: _Opt) -> "Study":
 def _say(*lines: str) -> None:
     """Print lines that may hold the name of a file, a system or a rater."""
     print("\n".join(map(printable, lines)))
+
+
+def _load_agent(name: str, flags: str) -> tuple[Callable[[Sequence[str]], str], dict[str, Any]]:
+    """Give a ParlAI agent as a responder, and its signature."""
+    with progress.step(f"Loading the agent {name}"):
+        return parlai_function("scripts.study_agents:load_agent", "live chat")(name, flags)
 
 
 def _port(opt: _Opt) -> int:
@@ -159,7 +166,7 @@ def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":
         conversations = user_files.read(user_files.split_file(Path(source), "test"))
     agents = {}
     for name, flags in _named(specs, "--agent").items():
-        respond, signature = load_agent(name, flags)
+        respond, signature = _load_agent(name, flags)
         respond(["Hello."])  # A rater should not be the one to find that it cannot talk.
         agents[name] = System(signature, flags=flags)
     return plan_chat(agents, conversations, settings, rubric)
@@ -172,7 +179,7 @@ def serve(opt: _Opt) -> None:
         responders = {}
         for name, system in study.design.systems.items():
             if system.flags:
-                responders[name], now = load_agent(name, system.flags)
+                responders[name], now = _load_agent(name, system.flags)
                 # Only what was recorded: a later version may add fields.
                 if changed := [key for key, was in system.signature.items() if now.get(key) != was]:
                     raise EmpathyError(
@@ -180,7 +187,8 @@ def serve(opt: _Opt) -> None:
                         f"with: its {changed[0]} differs"
                     )
         host = opt["host"] or "127.0.0.1"
-        serving.serve(study, responders, host, _port(opt), opt["completion_code"])
+        with progress.idle():
+            serving.serve(study, responders, host, _port(opt), opt["completion_code"])
 
 
 def status(opt: _Opt) -> None:

@@ -1,4 +1,4 @@
-"""The action `analyze` of `parlai empathy_study`."""
+"""The action `analyze` of `empathy study`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,0 +1,1 @@
+"""Released names of `scripts`, whose work is now in `cli`."""

@@ -1,0 +1,94 @@
+"""`empathy benchmark`: run a recipe's table of experiments."""
+
+import functools
+import os
+import shlex
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.cli.flags import Options
+from parlai_empathy.cli.parlai_functions import parlai_function
+from parlai_empathy.core.options import SWITCH, add_data_flag, data_location
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.outputs import save_then_print
+
+DEFAULT_RECIPE = "projects/empathetic_dialogues/recipe.toml"
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("Benchmark arguments")
+    add_data_flag(group)
+    group.add_argument("--recipe", default=DEFAULT_RECIPE, help="The table, as a TOML file.")
+    group.add_argument(
+        "--budget", default="cpu", help="One of the recipe's budgets: smoke, cpu or paper."
+    )
+    group.add_argument("--out", help="Where models and runs go; runs/benchmark-BUDGET if unset.")
+    group.add_argument("--row", help="Only these rows, with commas between, and what they need.")
+    group.add_argument(
+        "--dry-run",
+        **SWITCH,
+        default=False,
+        help="Print the commands and run nothing.",
+    )
+    group.add_argument(
+        "--set",
+        nargs="+",
+        default=(),
+        metavar="NAME=VALUE",
+        help="Replace values of the recipe's budget or defaults.",
+    )
+    group.add_argument(
+        "--keep",
+        metavar="DIR",
+        help="Also copy the tables and runs here, without replies or paths, for publishing.",
+    )
+
+
+def run(options: Options) -> None:
+    from parlai_empathy.benchmark import processes, recipe, runner
+    from parlai_empathy.benchmark.folders import check_folders
+
+    out = Path(options["out"] or f"runs/benchmark-{options['budget']}")
+    rows = recipe.load_recipe(Path(options["recipe"]), options["budget"], options["set"])
+    chosen = recipe.select(rows, options["row"].split(",")) if options["row"] else rows
+    if options["dry_run"]:
+        for row in chosen:
+            print(f"# {row.name}")
+            for command in runner.commands(row, out).values():
+                print(f"parlai {shlex.join(command)}")
+        return
+    keep = Path(options["keep"]) if options["keep"] else None
+    check_folders(Path(options["recipe"]), rows, out, keep, data_location(options))
+    data = {"EMPATHY_DATA": options["empathy_data"]} if options["empathy_data"] else {}
+    run_parlai = parlai_function("plugin.commands:run_parlai", "a benchmark")
+    launch = functools.partial(processes.launch, run_parlai, dict(os.environ) | data)
+    failures = runner.run_rows(chosen, out, launch)
+    _write_results(rows, out, keep)
+    if failures:
+        raise EmpathyError(f"{len(failures)} of {len(chosen)} rows failed: {', '.join(failures)}")
+
+
+def _write_results(rows: Sequence[Any], out: Path, keep: Path | None) -> None:
+    from parlai_empathy.benchmark.folders import PAGE, TABLES
+    from parlai_empathy.benchmark.results import finished_run, keep_run, result_tables
+    from parlai_empathy.core.display import Grid
+    from parlai_empathy.files import write_text
+    from parlai_empathy.report import write_report
+    from parlai_empathy.report.formats import to_markdown
+
+    if not (runs := [run for row in rows if (run := finished_run(row, out))]):
+        return
+    text = "\n".join(to_markdown(Grid(**vars(table))) for table in result_tables(rows, out))
+
+    def save() -> None:
+        write_text(out / TABLES, text)
+        if keep:
+            write_text(keep / TABLES, text)
+            for run in runs:
+                keep_run(run, keep)
+
+    save_then_print(save, lambda: print(f"\n{text}"))
+    write_report([run.path for run in runs], out / PAGE)
+    print(f"The report is {out / PAGE}")

@@ -1,0 +1,107 @@
+"""A parser that takes flags as ParlAI's does, and explains a mistake in one line."""
+
+import argparse
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from parlai_empathy.errors import EmpathyError
+
+_TRUE_WORDS = ("true", "t", "yes", "y", "1")
+_FALSE_WORDS = ("false", "f", "no", "n", "0")
+_UNRECOGNIZED = "unrecognized arguments: "
+_INVALID_CHOICE = re.compile(r"invalid choice: '(?P<word>.*)' \(choose from (?P<choices>.*)\)")
+
+
+class UsageError(EmpathyError):
+    """A command line that cannot be parsed."""
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            formatter_class=_HelpFormatter,
+            allow_abbrev=False,
+            conflict_handler="resolve",  # A task and a model may declare the same flag.
+        )
+        self.register("type", "bool", _yes_or_no)
+
+    def parse_options(self, words: Sequence[str]) -> dict[str, Any]:
+        return vars(self.parse_args(self._respelt(words)))
+
+    def parse_declared_options(self, words: Sequence[str]) -> dict[str, Any]:
+        """Parse the flags that are declared so far, and pass over the rest and --help."""
+        words = [word for word in self._respelt(words) if word not in ("-h", "--help")]
+        return vars(self.parse_known_args(words)[0])
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(with_suggestion(message, self._option_string_actions))
+
+    def _respelt(self, words: Sequence[str]) -> list[str]:
+        """Turn `--model_file` into `--model-file` and `--mf` into `-mf`. Values stay as typed."""
+        respelt = []
+        for word in words:
+            typed, equals, value = word.partition("=")
+            hyphenated = typed.replace("_", "-")
+            spellings = (typed, hyphenated, hyphenated[1:]) if typed.startswith("--") else ()
+            flag = next((flag for flag in spellings if flag in self._option_string_actions), typed)
+            respelt.append(flag + equals + value)
+        return respelt
+
+    def _get_option_tuples(self, option_string: str) -> list[Any]:
+        # Whatever `allow_abbrev` says, argparse reads `-r` as `-rf`, and `-mff` as `-m ff`.
+        return []
+
+
+class _HelpFormatter(argparse.HelpFormatter):
+    """Shows a flag's value once, after all its names, and its default if it has one."""
+
+    def _format_usage(self, usage: Any, actions: Any, groups: Any, prefix: Any) -> str:
+        positionals = [action for action in actions if not action.option_strings]
+        return super()._format_usage(usage, positionals, (), prefix).rstrip() + " [FLAGS]\n\n"
+
+    def _format_action_invocation(self, action: argparse.Action) -> str:
+        if not action.option_strings or action.nargs == 0:
+            return super()._format_action_invocation(action)
+        is_yes_or_no = action.type == "bool"
+        value = self._format_args(action, "true|false" if is_yes_or_no else action.dest.upper())
+        return f"{', '.join(action.option_strings)} {value}"
+
+    def _get_help_string(self, action: argparse.Action) -> str:
+        text = action.help or ""
+        is_unset = action.default is False or action.default in (None, "", (), argparse.SUPPRESS)
+        return text if is_unset or "(default" in text else f"{text} (default: %(default)s)"
+
+
+def _yes_or_no(text: str) -> bool:
+    if text.lower() not in (*_TRUE_WORDS, *_FALSE_WORDS):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
+    return text.lower() in _TRUE_WORDS
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """Give the choice that `word` most likely stands for, if any is like it."""
+    choices = list(choices)
+    completions = sorted((choice for choice in choices if choice.startswith(word)), key=len)
+    matches = difflib.get_close_matches(word, completions or choices, n=1, cutoff=0.7)
+    return next(iter(matches or completions), None)
+
+
+def with_suggestion(message: str, flags: Iterable[str]) -> str:
+    """Add to an error of argparse's the flag or choice that was probably meant."""
+    if message.startswith(_UNRECOGNIZED):
+        words = message.removeprefix(_UNRECOGNIZED).split()
+        typed = next((word.partition("=")[0] for word in words if word.startswith("-")), "")
+        flag_of = {flag.lstrip("-"): flag for flag in sorted(flags)}
+        name = typed.lstrip("-").replace("_", "-")
+        if name and (meant := nearest(name, flag_of)):
+            return f"{message}; did you mean {flag_of[meant]}?"
+        return f"{message}; --help lists the flags"
+    if match := _INVALID_CHOICE.search(message):
+        choices = (choice.strip("'") for choice in match["choices"].split(", "))
+        if meant := nearest(match["word"], choices):
+            return f"{message}; did you mean {meant}?"
+    return message
