@@ -59,8 +59,11 @@ def p_text(p_value: float) -> str:
 
 def to_text(grid: Grid) -> str:
     """The table for a terminal. Its title, cells and note may all hold a user's text."""
-    lines = [[printable(cell_text(cell)) for cell in row] for row in (grid.columns, *grid.rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    body = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    from tabulate import tabulate  # Slow to import, and `--help` has no table.
+
+    # The headings go in as a row: as headers, each would widen its column by two spaces.
+    cells = [[printable(cell_text(cell)) for cell in row] for row in (grid.columns, *grid.rows)]
+    table = tabulate(cells, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
+    body = [f"  {line}" for line in table.split("\n")]
     note = [f"  {printable(grid.note)}"] if grid.note else []
     return "\n".join([printable(grid.title), *body, *note])

@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Callable, Sequence
 
+from tabulate import DataRow, TableFormat, tabulate
+
 from parlai_empathy.core.display import Cell, Grid, cell_parts, cell_text
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.corpora.files.spreadsheets import OTHER_SEPARATORS, escape_cell
@@ -34,13 +36,21 @@ def _one_line(text: str) -> str:
     return printable(_CONTROL.sub(" ", text).strip())
 
 
+def _lines(rows: Sequence[Sequence[str]], marks: DataRow, align: str | None) -> list[str]:
+    """Lay out cells that are already escaped. `marks` go before, between and after them."""
+    rows_only = TableFormat(None, None, None, None, None, marks, padding=0, with_header_hide=None)
+    return tabulate(rows, tablefmt=rows_only, stralign=align, disable_numparse=True).split("\n")
+
+
 def _markdown_cell(cell: Cell) -> str:
     return _one_line(cell).translate(_MARKDOWN) if isinstance(cell, str) else cell_text(cell)
 
 
 def to_markdown(grid: Grid) -> str:
-    head, *body = (f"| {' | '.join(map(_markdown_cell, r))} |" for r in (grid.columns, *grid.rows))
-    table = "\n".join([head, "|" + " --- |" * len(grid.columns), *body])
+    head, *body = (list(map(_markdown_cell, row)) for row in (grid.columns, *grid.rows))
+    rule = ["---"] * len(head)
+    # Not padded, so that a changed figure changes one line of a file under version control.
+    table = "\n".join(_lines([head, rule, *body], DataRow("| ", " | ", " |"), align=None))
     parts = [f"### {_markdown_cell(grid.title)}", table, _markdown_cell(grid.note)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -53,7 +63,8 @@ def _latex_cell(cell: Cell) -> str:
 
 
 def to_latex(grid: Grid) -> str:
-    head, *body = (" & ".join(map(_latex_cell, r)) + r" \\" for r in (grid.columns, *grid.rows))
+    cells = [list(map(_latex_cell, row)) for row in (grid.columns, *grid.rows)]
+    head, *body = _lines(cells, DataRow("", " & ", r" \\"), align="left")
     alignment = "".join(
         "r" if is_numeric else r"p{0.7\linewidth}" if _is_prose(grid, n) else "l"
         for n, is_numeric in enumerate(numeric_columns(grid))

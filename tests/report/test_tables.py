@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from parlai_empathy.core.display import Grid
+from parlai_empathy.core.display import Grid, to_text
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.report import write_report
@@ -49,6 +49,24 @@ def test_any_text_stays_text_in_csv(text):
 def test_any_text_stays_text_in_latex(text):
     row = to_latex(Grid("t", ["a"], [[text]])).splitlines()[5].removesuffix(r" \\")
     assert not set(re.sub(r"\\[&%$#_{}]|\\text\w+\{\}|\{[\[*]\}", "", row)) & set("\\&%$#_{}~^<>|[")
+
+
+def test_terminal_columns_line_up_under_wide_characters():
+    rows = [["我很抱歉", "1.10"], ["e\u0301", "007"], [" kept", None]]
+    assert to_text(Grid("t", ["reply", "id"], rows, "note")).splitlines() == [
+        "t",
+        "  reply     id",
+        "  我很抱歉  1.10",
+        "  e\u0301         007",
+        "   kept",
+        "  note",
+    ]
+
+
+@pytest.mark.parametrize("render", [to_text, to_markdown, to_latex])
+def test_numbers_given_as_text_are_not_reformatted(render):
+    numbers = ["1.10", "007", "1e5", "12345678901234567890.5"]
+    assert set(numbers) <= set(render(Grid("t", ["id"], [[n] for n in numbers])).split())
 
 
 def test_csv_gives_an_interval_two_columns():
