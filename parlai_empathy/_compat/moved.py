@@ -2,7 +2,6 @@
 
 MOVED = {
     "corpora.cells": "corpora.files.cells",
-    "corpora.compression": "corpora.files.compression",
     "corpora.download": "corpora.files.download",
     "corpora.limits": "corpora.files.limits",
     "corpora.location": "corpora.files.location",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from parlai_empathy import progress
 from parlai_empathy.corpora import dailydialog, empathetic_dialogues, esconv, reddit
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.files.location import DataLocation, Source
@@ -32,8 +33,9 @@ class Corpus:
         return locate(self.source, split, location)
 
     def load(self, split: str, location: DataLocation) -> Iterable[Conversation]:
-        files = self.files(split, location)
-        conversations = self.reader(files, split)
+        with progress.step(f"Reading {self.source.folder}, {split}"):
+            files = self.files(split, location)
+            conversations = self.reader(files, split)
         if split in self.published_sizes:
             lengths = [len(conversation.utterances) for conversation in conversations]
             for unit, size, published in (

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from parlai_empathy import progress
 from parlai_empathy.corpora import (
     catalog,
     dailydialog,
@@ -62,8 +63,9 @@ class LabelSet:
         return locate(self.source, split, location)
 
     def load(self, split: str, location: DataLocation) -> list[LabelledText]:
-        files = self.files(split, location)
-        examples = list(self.reader(files, split))
+        with progress.step(f"Reading {self.source.folder}, {split}"):
+            files = self.files(split, location)
+            examples = list(self.reader(files, split))
         if not examples:
             raise EmpathyError(f"{files[0]}: holds no labelled example for {split}")
         if sum(example.text[-2:] in ("", ": ") for example in examples) > len(examples) / 2:

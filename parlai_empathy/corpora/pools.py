@@ -7,6 +7,7 @@ from pathlib import Path
 
 import regex
 
+from parlai_empathy import progress
 from parlai_empathy.corpora import catalog, user_files
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.files.location import DataLocation
@@ -56,12 +57,14 @@ def build_pool(
     file_count = 0
     for entry in dict.fromkeys(part.strip() for part in spec.split(",")):
         before, usable = len(texts), False
-        for text in map(one_line, _utterances(entry, location, (columns or {}).get(entry))):
-            if len(texts) - before >= limit:
-                break
-            if text and len(_TOKEN.findall(text)) <= MAX_REPLY_TOKENS:
-                texts[text] = None
-                usable = True
+        with progress.step(f"Collecting replies from {entry}", unit="read") as step:
+            for text in map(one_line, _utterances(entry, location, (columns or {}).get(entry))):
+                if len(texts) - before >= limit:
+                    break
+                if text and len(_TOKEN.findall(text)) <= MAX_REPLY_TOKENS:
+                    texts[text] = None
+                    usable = True
+                step.advance()
         if not usable:
             raise EmpathyError(
                 f"--pool {entry}: the pool is empty: "

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy import progress
 from parlai_empathy.corpora import empathetic_dialogues
 from parlai_empathy.corpora.chats import ROLE_KEYS, TEXT_KEYS, Turn, chat_turns, joined_conversation
 from parlai_empathy.corpora.conversation import Conversation
@@ -63,7 +64,8 @@ def split_file(path: Path, split: str) -> Path:
 
 def read(path: Path, columns: PairColumns | None = None) -> list[Conversation]:
     """Read any of the formats, told from the content. Naming `columns` makes it pairs."""
-    conversations = _read(path, columns or PairColumns())
+    with progress.step(f"Reading {path}"):
+        conversations = _read(path, columns or PairColumns())
     unanswered = [c for c in conversations if _ends_unanswered(c)]
     if unanswered:
         _log.warning(

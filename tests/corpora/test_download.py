@@ -9,7 +9,7 @@ import pytest
 
 from parlai_empathy.corpora import dailydialog, newsgroups
 from parlai_empathy.corpora.files import download as downloads
-from parlai_empathy.corpora.files.download import Archive, download, unpack
+from parlai_empathy.corpora.files.download import Archive, download, fetch_with_retries, unpack
 from parlai_empathy.corpora.files.location import DataLocation, Source, first_file
 from parlai_empathy.errors import EmpathyError
 
@@ -90,6 +90,25 @@ def test_an_archive_has_a_size_limit(tmp_path, monkeypatch):
     (tmp_path / "a.tar.gz").write_bytes(BODY)
     with pytest.raises(EmpathyError, match="unpacks to more"):
         unpack(tmp_path / "a.tar.gz", tmp_path / "corpus")
+
+
+def test_a_download_has_a_size_limit(mirror, tmp_path, monkeypatch):
+    mirror.plan = ["whole"]
+    monkeypatch.setattr(downloads, "MAX_ARCHIVE_BYTES", len(BODY) - 1)
+    with pytest.raises(EmpathyError, match="the file is too large"):
+        download(ARCHIVE, tmp_path / "corpus")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_quick_download_is_silent_and_gives_an_ordinary_file(
+    mirror, tmp_path, monkeypatch, capfd
+):
+    mirror.plan = ["whole"]
+    monkeypatch.setattr(downloads, "MAX_ARCHIVE_BYTES", len(BODY))
+    fetch_with_retries(ARCHIVE, fetched := tmp_path / "fetched")
+    (ordinary := tmp_path / "ordinary").touch()
+    assert (fetched.read_bytes(), fetched.stat().st_mode) == (BODY, ordinary.stat().st_mode)
+    assert capfd.readouterr() == ("", "")
 
 
 def on_loopback(archive, server, monkeypatch):

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pandas as pd
 import pytest
-import zstandard
+from xopen import xopen
 
 from parlai_empathy.corpora.files import limits
 from parlai_empathy.corpora.files.tables import read_table
@@ -19,7 +19,8 @@ def test_a_small_file_cannot_unpack_without_end(tmp_path, monkeypatch, name):
     if path.suffix == ".parquet":
         pd.DataFrame({"a": ["x"] * 200_000}).to_parquet(path)
     else:
-        path.write_bytes((gzip if path.suffix == ".gz" else zstandard).compress(b"a\n" * 200_000))
+        with xopen(path, "wb", compresslevel=9, threads=0) as file:
+            file.write(b"a\n" * 200_000)
     with pytest.raises(EmpathyError, match=f"{name}: unpacks to more than 500 times its size"):
         read_table(path, ["a"])
 

@@ -1,16 +1,23 @@
-import bz2
-import gzip
-import lzma
+import random
+import subprocess
+import sys
 
 import pytest
-import zstandard
+from xopen import xopen
 
 from parlai_empathy.corpora.files import textfiles
 from parlai_empathy.corpora.files.textfiles import read_json_lines, read_lines
 from parlai_empathy.errors import EmpathyError
 
 LINES = ["caf\u00e9 \u2019twas", "", "last"]
-CODECS = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstandard}
+SUFFIXES = [".gz", ".bz2", ".xz", ".zst"]
+
+
+def write_parts(path, *parts):
+    for part in parts:
+        with xopen(path, "ab", format=path.suffix[1:].lower(), threads=0) as file:
+            file.write(part)
+    return path.read_bytes()
 
 
 def lines_of(path):
@@ -29,20 +36,61 @@ def test_only_newlines_end_a_line(tmp_path):
     assert lines_of(tmp_path / "a.txt") == ["a\u2028b\x0cc\x85d"]
 
 
-@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("text", ["café", "£5", "ok", "¡¿Él?!", "1,“ok”", "BZh91AY"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
+)
+def test_a_short_file_is_not_taken_for_another_encoding(tmp_path, text, encoding):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert lines_of(tmp_path / "a.txt") == [text]
+
+
+def test_a_mac_file_is_never_misread_in_silence(tmp_path, caplog):
+    (path := tmp_path / "a.txt").write_bytes("ok\rcafé\r".encode("mac_roman"))
+    lines_of(path)
+    assert "line 2: not UTF-8; read as cp1252, which gives 'Ž'" in caplog.text
+    path.write_bytes("ok\rtrès\r".encode("mac_roman"))
+    with pytest.raises(EmpathyError, match="a.txt, line 2: unknown encoding"):
+        lines_of(path)
+
+
+def test_a_plain_file_needs_no_library_for_downloads_or_unpacking():
+    code = (
+        "import sys; from parlai_empathy.corpora import catalog; catalog.load('sample', 'test');"
+        "print(sorted({'pooch', 'requests', 'xopen'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".GZ"])
 def test_compressed_files_may_have_several_parts(tmp_path, suffix):
-    path = tmp_path / f"a{suffix}"
-    path.write_bytes(CODECS[suffix].compress(b"one\n") + CODECS[suffix].compress(b"two\n"))
+    write_parts(path := tmp_path / f"a{suffix}", b"one\n", b"two\n")
     assert lines_of(path) == ["one", "two"]
 
 
-@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_cut_off_compressed_file_is_refused(tmp_path, suffix):
-    packed = CODECS[suffix].compress("".join(f"line {n}\n" for n in range(50_000)).encode())
     path = tmp_path / f"a{suffix}"
+    packed = write_parts(path, "".join(f"line {n}\n" for n in range(50_000)).encode())
     path.write_bytes(packed[: len(packed) * 9 // 10])
     with pytest.raises(EmpathyError, match="cut off"):
         lines_of(path)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_damaged_later_part_is_not_taken_for_the_end(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    start = len(write_parts(path, b"one\n"))
+    packed = write_parts(path, random.Random(0).randbytes(300_000).hex().encode())
+    path.write_bytes(packed[:start] + b"oops" + packed[start + 4 :])
+    with pytest.raises(EmpathyError, match="after line [01]: cut off or damaged"):
+        lines_of(path)
+
+
+def test_a_zstd_file_may_have_the_window_of_pushshifts_dumps(tmp_path):
+    # A frame that declares a window of 2 GiB, and then one block that is stored as it is.
+    (tmp_path / "a.zst").write_bytes(bytes.fromhex("28b52ffd 00 a8 210000") + b"one\n")
+    assert lines_of(tmp_path / "a.zst") == ["one"]
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):

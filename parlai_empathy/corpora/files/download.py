@@ -1,19 +1,18 @@
 """Fetch and unpack an archive: checksummed, retried, and whole or not at all."""
 
-import hashlib
 import logging
+import lzma
 import os
+import re
 import shutil
 import tarfile
 import tempfile
 import time
+import zlib
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-import requests
-from tqdm import tqdm
-
-from parlai_empathy.corpora.files.compression import DAMAGE
+from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import file_sha256
 
@@ -54,6 +53,30 @@ class _Failure(Exception):
         self.final = final
 
 
+@dataclass
+class _Meter:
+    """A progress bar for pooch, which also stops a download that has no end."""
+
+    step: progress.Step
+    file: Path
+    #: In bytes; pooch sets it.
+    total: int = 0
+
+    def update(self, _chunk_size: int) -> None:
+        # pooch gives the size that it asked for, which is not always what came.
+        size = self.file.stat().st_size
+        if size > MAX_ARCHIVE_BYTES:
+            raise _Failure("the file is too large", final=True)
+        self.step.total = self.total // 1000 if size <= self.total else None
+        self.step.done = size // 1000
+
+    def reset(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
 def download(archive: Archive, folder: Path) -> None:
     """Unpack the archive into `folder`."""
     try:
@@ -84,38 +107,48 @@ def fetch_with_retries(archive: Archive, target: Path) -> None:
 
 
 def _fetch(url: str, sha256: str, target: Path) -> None:
-    digest = hashlib.sha256()
-    try:
-        with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
-            if (status := response.status_code) != 200:
-                raise _Failure(f"HTTP {status}", final=status < 500 and status not in (408, 429))
-            length = response.headers.get("Content-Length", "")
-            total = int(length) if length.isdecimal() else None
-            with (
-                target.open("wb") as out,
-                tqdm(total=total, desc=target.name, unit="B", unit_scale=True) as progress,
-            ):
-                for chunk in response.iter_content(1 << 16):
-                    digest.update(chunk)
-                    progress.update(out.write(chunk))
-                    if out.tell() > MAX_ARCHIVE_BYTES:
-                        raise _Failure("the file is too large", final=True)
-    except requests.RequestException as error:
-        raise _Failure(type(error).__name__) from error
-    if digest.hexdigest() != sha256:
-        raise _Failure(f"its sha256 is {digest.hexdigest()}, not {sha256}")
+    """Ask once. pooch's own retries would also repeat a request that was refused."""
+    import pooch
+    import requests
+
+    def downloader(address: str, file: str, _registry: object) -> None:
+        with progress.step(f"Downloading {address}", unit="kB") as step:
+            meter = _Meter(step, Path(file))
+            get = pooch.HTTPDownloader(meter, chunk_size=1 << 16, timeout=TIMEOUT_SECONDS)
+            get(address, file, None)
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as scratch:
+        try:
+            file = pooch.retrieve(url, f"sha256:{sha256}", "file", scratch, downloader=downloader)
+        except requests.HTTPError as error:
+            status = error.response.status_code
+            is_refusal = status < 500 and status not in (408, 429)
+            raise _Failure(f"HTTP {status}", final=is_refusal) from error
+        except requests.RequestException as error:
+            raise _Failure(type(error).__name__) from error
+        except ValueError as error:
+            wrong_hash = re.search(r"but got (\w+)", str(error))
+            if wrong_hash:
+                raise _Failure(f"its sha256 is {wrong_hash[1]}, not {sha256}") from error
+            raise _Failure(first_line(error)) from error
+        # Copied, since pooch makes a file that only its owner can read.
+        shutil.copyfile(file, target)
 
 
 def unpack(packed: Path, folder: Path) -> dict[str, str]:
     """Extract plain files beside `folder`, then move them into it. Gives each one's sha256."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".unpack-") as scratch:
+        with (
+            progress.step(f"Unpacking {packed.name}"),
+            tempfile.TemporaryDirectory(dir=folder.parent, prefix=".unpack-") as scratch,
+        ):
             (whole := Path(scratch, "whole")).mkdir()
             hashes = {str(name): file_sha256(whole / name) for name in _extract(packed, whole)}
             _move(whole, folder)
             return hashes
-    except (tarfile.TarError, OSError, *DAMAGE) as error:
+    except (tarfile.TarError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise EmpathyError(f"{packed}: cannot unpack into {folder}: {first_line(error)}") from error
 
 

@@ -1,16 +1,15 @@
 """Stream the lines of a text file, however it was compressed and encoded."""
 
-import codecs
 import io
 import itertools
 import json
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-from parlai_empathy.corpora.files.compression import DAMAGE, open_bytes
 from parlai_empathy.corpora.files.limits import MAX_NESTING, Allowance, is_too_deep
 from parlai_empathy.errors import EmpathyError, first_line
 
@@ -42,38 +41,52 @@ def plain_suffix(path: Path) -> str:
     return Path(path.stem).suffix.lower() if suffix in COMPRESSED_SUFFIXES else suffix
 
 
-def _open_text(path: Path) -> IO[str]:
-    stream = open_bytes(path)
-    try:
-        start = stream.peek(32)
-        for magic, kind in _NOT_TEXT.items():
-            if start.startswith(magic):
-                raise EmpathyError(f"{path}: not text, but {kind}")
-    except BaseException:
-        stream.close()
-        raise
-    head = start[:4]
-    if head in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return io.TextIOWrapper(stream, "utf-32")
-    if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return io.TextIOWrapper(stream, "utf-16")
-    if head[:2].count(0) == 1:
-        return io.TextIOWrapper(stream, "utf-16-le" if head[0] else "utf-16-be")
-    return io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape")
+@contextmanager
+def _open_bytes(path: Path) -> Iterator[Any]:
+    """Open a file, and unpack it as its suffix says."""
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        # xopen would otherwise go by content, and take a text that starts with "BZh" for bzip2.
+        if suffix not in COMPRESSED_SUFFIXES:
+            yield file
+            return
+        from xopen import xopen
+
+        # With threads, it may run another program, whose complaints would not be ours to word.
+        with xopen(file, "rb", format=suffix[1:], threads=0) as unpacked:
+            yield unpacked
+        # bzip2 and xz files can have many parts. Python stops without a word at a damaged one.
+        if file.read(1):
+            raise EOFError("the rest cannot be unpacked")
+
+
+def _as_text(stream: Any, path: Path) -> IO[str]:
+    start = stream.peek(32)
+    for magic, kind in _NOT_TEXT.items():
+        if start.startswith(magic):
+            raise EmpathyError(f"{path}: not text, but {kind}")
+    # This goes by byte-order marks and zero bytes alone. Detectors that weigh the text, such as
+    # charset-normalizer, take short files for another encoding: "café" in cp1252 for UTF-16.
+    encoding = json.detect_encoding(start)
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
+    return io.TextIOWrapper(stream, encoding, errors)
 
 
 def _as_cp1252(line: str, place: str) -> str:
     """Decode a line again. One that also holds UTF-8 is refused, as that would be garbled."""
     if not _UNDECODED_BYTE.sub("", line).isascii():
         raise EmpathyError(f"{place}: only partly UTF-8; mend that line, or save the file as UTF-8")
-    return line.encode("utf-8", "surrogateescape").decode("cp1252")
+    try:
+        return line.encode("utf-8", "surrogateescape").decode("cp1252")
+    except UnicodeError as error:
+        raise EmpathyError(f"{place}: unknown encoding; save the file as UTF-8") from error
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield (line number, line without its ending) from UTF-8, UTF-16 or cp1252."""
+    """Yield (line number, line without its ending) from UTF-8, UTF-16, UTF-32 or cp1252."""
     number, warned = 0, False
     try:
-        with _open_text(path) as stream:
+        with _open_bytes(path) as raw, _as_text(raw, path) as stream:
             allowance = Allowance(path) if path.suffix.lower() in COMPRESSED_SUFFIXES else None
             while line := stream.readline(MAX_LINE_CHARACTERS + 1):
                 number += 1
@@ -92,13 +105,15 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                         warned = True
                 # Files that were joined have a byte-order mark on later lines too.
                 yield number, line.removeprefix("\ufeff").removesuffix("\n")
+    except (EmpathyError, MemoryError):
+        raise
     except FileNotFoundError as error:
         raise EmpathyError(f"{path}: no such file") from error
     except UnicodeError as error:
         raise EmpathyError(
             f"{path}, near line {number}: unknown encoding, or cut off; save it as UTF-8"
         ) from error
-    except (OSError, *DAMAGE) as error:
+    except Exception as error:  # Each library that xopen may choose has an error of its own.
         if isinstance(error, OSError) and error.strerror:
             raise EmpathyError(f"{path}: cannot read: {error.strerror}") from error
         raise EmpathyError(
