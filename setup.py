@@ -56,7 +56,6 @@ setup(
         "tabulate[widechars]>=0.10",
         "tqdm",
         "xopen>=2.1",
-        "zstandard",
     ],
     extras_require={
         "fuzz": ["atheris"],
