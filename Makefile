@@ -34,7 +34,7 @@ train: $(READY)
 		--log-keep-fields $(LOG_FIELDS)
 
 benchmark: $(READY)
-	$(BIN)/parlai empathy_benchmark --budget $(BUDGET) --out "$(RUNS)/benchmark-$(BUDGET)"
+	$(BIN)/empathy benchmark --budget $(BUDGET) --out "$(RUNS)/benchmark-$(BUDGET)"
 
 speed: $(READY)
 	$(BIN)/python projects/speed/measure.py --out "$(RUNS)/speed"
@@ -42,7 +42,7 @@ speed: $(READY)
 install: $(READY)
 
 # ParlAI comes without its dependencies: they pin a stack from 2023, documentation tools included.
-$(READY): requirements.lock setup.py
+$(READY): requirements.lock requirements.txt setup.py
 	@$(PYTHON) -c 'import sys; v = sys.version_info[:2]; sys.exit(None if (3, 11) <= v <= (3, 13) else "error: Python %d.%d is not supported; run make PYTHON=python3.11 (or 3.12, 3.13)" % v)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-warn-conflicts -r requirements.lock

@@ -1,15 +1,37 @@
 import re
+import tempfile
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 VERSION = re.search(r'__version__ = "(.+)"', (HERE / "parlai_empathy/__init__.py").read_text())[1]
+REQUIREMENTS = re.findall(r"(?m)^[^#\s]+", (HERE / "requirements.txt").read_text())
+
+# ParlAI's pins (numpy 1.23, fsspec 2022.2) resolve on Python 3.11 alone. These are the last
+# releases that fit them: without the bounds pip searches back for minutes, and ends up compiling
+# releases from 2021.
+WITH_PARLAI = [
+    "parlai==1.7.2",
+    "datasets>=2.2.1",
+    "huggingface-hub<0.18",
+    "matplotlib<3.11",
+    "pandas<2.3",
+    "pyarrow>=14,<21",
+    "scikit-learn<1.8",
+    "scipy<1.16",
+    "tokenizers<0.16",
+    "torch<2.14",
+    "transformers<4.36",
+]
+
+# In a lasting build folder, the modules of an earlier version would stay and enter the wheel.
+build_folder = tempfile.TemporaryDirectory()
 
 setup(
     name="parlai_empathy",
     version=VERSION,
-    description="The EmpatheticDialogues benchmark as a ParlAI plugin",
+    description="Benchmarks, metrics and human studies for empathetic dialogue",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
@@ -23,40 +45,12 @@ setup(
         "parlai_empathy": "parlai_empathy",
         "parlai_fb": "parlai_empathy/plugin/parlai_fb",
     },
-    package_data={
-        "": ["py.typed", "sample/*", "templates/*", "static/*", "prompts/*", "opt_presets/**/*.opt"]
-    },
+    # Prompts, templates and samples lie beside the code that reads them.
+    package_data={"parlai_empathy": ["**/*"], "parlai_fb": ["opt_presets/**/*.opt"]},
+    exclude_package_data={"parlai_empathy": ["*.pyc", "plugin/parlai_fb/*"]},
+    options={"build": {"build_base": build_folder.name}},
     entry_points={"console_scripts": ["empathy = parlai_empathy.cli:main"]},
-    install_requires=[
-        "parlai==1.7.2",
-        "setuptools<80",  # ParlAI imports pkg_resources.
-        "torch>=2.6,<2.14",
-        # The last releases that fit ParlAI's pins (numpy 1.23, fsspec 2022.2). Without these
-        # bounds pip searches back for minutes, and ends up compiling releases from 2021.
-        "datasets>=2.2.1",
-        "huggingface-hub<0.18",
-        "matplotlib<3.11",
-        "pandas<2.3",
-        "pyarrow>=14,<21",
-        "scikit-learn>=1.3,<1.8",
-        "scipy<1.16",
-        "tokenizers<0.16",
-        "transformers>=4.35,<4.36",
-        "safetensors",
-        "sacrebleu>=2.4,<3",
-        "rouge-score",
-        "filelock",
-        "glin-profanity>=4.1,<5",
-        "jinja2",
-        "nltk",
-        "numpy",
-        "pooch",
-        "regex",
-        "requests",
-        "tabulate[widechars]>=0.10",
-        "tqdm",
-        "xopen>=2.1",
-    ],
+    install_requires=[*REQUIREMENTS, *(f'{name}; python_version < "3.12"' for name in WITH_PARLAI)],
     extras_require={
         "fuzz": ["atheris"],
         "faiss": ["faiss-cpu"],
