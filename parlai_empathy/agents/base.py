@@ -1,7 +1,7 @@
 """What all our agents share: history, batching, and a wall between messages and models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from parlai.core.agents import Agent
@@ -9,7 +9,8 @@ from parlai.core.message import Message
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
 
-from parlai_empathy.core.options import add_data_flag, positive_int
+from parlai_empathy.core.samples import Prompt
+from parlai_empathy.models.context import ContextSettings
 from parlai_empathy.plugin.stock_options import drop_batching_options
 from parlai_empathy.safety import CRISIS_REPLY, GUARDS_NOTICE, RESEARCH_NOTICE, crisis_reply
 
@@ -27,6 +28,13 @@ class Request:
     said: frozenset[str] = frozenset()
     #: A person will read the reply, and nothing will score it.
     is_chat: bool = False
+    #: The whole episode, with its speakers. A copy of the request has none, as it may differ.
+    prompt: Prompt | None = field(default=None, init=False, compare=False, repr=False)
+
+    def with_prompt(self, prompt: Prompt) -> "Request":
+        request = replace(self)
+        object.__setattr__(request, "prompt", prompt)
+        return request
 
 
 def ranked_fields(candidates: Sequence[str], scores: Sequence[float]) -> dict[str, Any]:
@@ -52,25 +60,14 @@ class EmpathyAgent(Agent):
     @classmethod
     def add_cmdline_args(cls, parser: Any, partial_opt: Any = None) -> Any:
         group = parser.add_argument_group(f"{cls.name} arguments")
-        add_data_flag(group)
-        group.add_argument(
-            "-histsz",
-            "--history-size",
-            type=positive_int,
-            default=4,
-            help="How many of the last utterances the model sees.",
-        )
-        group.add_argument(
-            "--text-truncate",
-            type=positive_int,
-            default=100,
-            help="Tokens of context, counted from its end.",
-        )
-        group.add_argument(
-            "--label-truncate", type=positive_int, default=100, help="Tokens of a reply."
-        )
+        cls.settings_type().add_flags(group)
         cls.add_flags(group)
         return parser
+
+    @classmethod
+    def settings_type(cls) -> Any:
+        """The `Settings` whose flags the agent takes."""
+        return ContextSettings
 
     @classmethod
     def add_flags(cls, group: Any) -> None:
@@ -124,13 +121,20 @@ class EmpathyAgent(Agent):
             # Kept from the model, or its next reply would be a quip on the same subject.
             message[_CRISIS] = True
             return message
-        self._history += [line for line in message["text"].split("\n") if line.strip()]
-        del self._history[: -self.main.opt["history_size"]]
-        candidates = tuple(message.get("label_candidates") or ())
-        message[_REQUEST] = Request(
-            tuple(self._history), candidates, frozenset(self._said), is_chat
-        )
+        message[_REQUEST] = self._hear(message, is_chat)
         return message
+
+    def _hear(self, message: Message, is_chat: bool) -> Request:
+        """Add a message to the history, and give what the model is told."""
+        self._history += [line for line in message["text"].split("\n") if line.strip()]
+        if size := self.main.opt.get("history_size"):
+            del self._history[:-size]
+        candidates = tuple(message.get("label_candidates") or ())
+        return Request(tuple(self._history), candidates, frozenset(self._said), is_chat)
+
+    def _say(self, text: str) -> None:
+        """Add this side's turn to the history."""
+        self._history.append(text)
 
     @staticmethod
     def is_request(message: Message) -> bool:
@@ -142,9 +146,9 @@ class EmpathyAgent(Agent):
             return
         # A corpus's next turn answers the gold reply to this one, not ours.
         if gold := self.observation.get("labels") or self.observation.get("eval_labels"):
-            self._history.append(gold[0])
+            self._say(gold[0])
         elif reply.get("text") is not None:
-            self._history.append(reply["text"])
+            self._say(reply["text"])
             if "turn" not in self.observation:
                 self._said.add(reply["text"])
 
