@@ -1,0 +1,229 @@
+"""`empathy/retriever`: a bi-encoder over any Hugging Face encoder."""
+
+import functools
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from parlai_empathy.core.samples import Sample
+from parlai_empathy.core.settings import flag_of, setting
+from parlai_empathy.corpora.pools import Pool
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models import ranks
+from parlai_empathy.models.checkpoint import Checkpoint, tensors_hash
+from parlai_empathy.models.encoders.encoder import DEFAULT_ENCODER, TextEncoder, Tokens
+from parlai_empathy.models.retrieval import index
+from parlai_empathy.models.retrieval.biencoder import BiEncoder
+from parlai_empathy.models.retrieval.dense import POOL_PRECISIONS, DenseRanker, Partner
+from parlai_empathy.models.retrieval.hubs import Hubs, with_newer
+from parlai_empathy.models.retrieval.pooled import PooledModel, PoolSettings
+from parlai_empathy.models.trainable.listener import Listener, ListenerSettings
+from parlai_empathy.models.trainable.model import BatchFigures
+from parlai_empathy.models.trainable.settings import learning_rate_setting
+
+#: In a model file. Files from before it was kept have none.
+_LAST_CONTEXTS = "hubs/contexts"
+
+_log = logging.getLogger(__name__)
+
+
+class RetrieverSettings(PoolSettings, ListenerSettings):
+    learningrate: float = learning_rate_setting(2e-4)
+    encoder: str = setting(
+        DEFAULT_ENCODER,
+        "A Hugging Face encoder, such as google-bert/bert-base-uncased.",
+        metavar="NAME_OR_FOLDER",
+    )
+    temperature: float = setting(0.05, "Cosines are divided by this in the training loss.")
+    habits: bool = setting(
+        False, "Also learn to match how texts are typed: capitals, punctuation and length."
+    )
+    blend: str | None = setting(
+        None,
+        "Add another trained retriever's scores to this one's. Not for training.",
+        metavar="MODEL_FILE",
+    )
+    blend_weight: float = setting(0.25, "What the scores of --blend are multiplied by.")
+    hub_discount: float = setting(
+        0.0,
+        "Take this share of a reply's appeal after any context off its score; 1 is all of it. "
+        "Not for training.",
+    )
+    pool_precision: str = setting(
+        "float32",
+        "int8 encodes the pool faster on a CPU, and changes a few replies but no P@1,100. "
+        "Where it cannot be used, float32 is.",
+        choices=POOL_PRECISIONS,
+    )
+    pool_search: str = setting(
+        "auto",
+        f"auto is exact up to {index.MOST_SEARCHED_EXACTLY:,} replies, and then faiss.",
+        choices=index.SEARCHES,
+    )
+    pool_search_share: float = setting(
+        index.DEFAULT_SHARE,
+        "How much of the pool faiss reads for a reply. More is slower, and misses less.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.pool_search_share <= 1:
+            raise EmpathyError("--pool-search-share must be above 0 and at most 1")
+        for key in ("blend_weight", "hub_discount"):
+            if not 0 <= getattr(self, key) < math.inf:
+                raise EmpathyError(f"{flag_of(key)} must be a number from 0 up")
+        for key in ("blend", "hub_discount"):
+            if getattr(self, key) and self.empathy_training:
+                raise EmpathyError(f"{flag_of(key)} is for eval_model and chats: train without it")
+
+
+class Retriever(PooledModel, Listener):
+    name = "empathy/retriever"
+    Settings: Any = RetrieverSettings
+    settings: RetrieverSettings
+    model_options = (*Listener.model_options, "temperature", "habits")
+    fixed_options = (*Listener.fixed_options, "habits")
+    former_options = {"habits": False}
+    # These start from nothing, and have far to go in a short run.
+    rate_factors = {"encoder.turn_marks": 10.0, "head": 10.0, "ensemble": 5.0, "habits": 100.0}
+
+    def load(self) -> None:
+        self._partner = _Blended.of(self.settings) if self.settings.blend else None
+        super().load()
+        self._share_out_pool()
+
+    def _share_out_pool(self) -> None:
+        if ranks.size() > 1 and not self.is_training_run:
+            self._ranker.encode_pool_on_all_ranks()
+
+    @functools.cached_property
+    def _searched_share(self) -> float | None:
+        search = index.choose_search(self.settings.pool_search, len(self.pool.texts))
+        return None if search == "exact" else self.settings.pool_search_share
+
+    def build_network(self, checkpoint: Checkpoint | None) -> BiEncoder:
+        settings = self.settings
+        if self.is_training_run and settings.batchsize < 2:
+            raise EmpathyError(
+                f"{self.name} learns from a batch's other replies: give -bs 2 or more"
+            )
+        self._last_contexts: Tensor | None = None
+        # Further training takes the pool of its own task, and makes saved context vectors stale.
+        if checkpoint and not self.is_training_run:
+            texts, sizes = checkpoint.header["pool"]
+            self.saved_pool = Pool(tuple(texts), tuple(map(tuple, sizes)))
+            self._last_contexts = checkpoint.tensors.get(_LAST_CONTEXTS)
+        self.pool_texts()  # A wrong pool should fail now, not after a download or an epoch.
+        if settings.habits and not checkpoint and not self.is_training_run:
+            raise EmpathyError("--habits adds a layer that needs parlai train_model first")
+        parts = self.parts(checkpoint)
+        if checkpoint:
+            encoder = TextEncoder.from_description(checkpoint.header["encoder"])
+        else:
+            encoder = TextEncoder.pretrained(settings.encoder)
+        if encoder.other_similarity and not self.is_training_run:
+            _log.warning(
+                f"--encoder {settings.encoder}: made for {encoder.other_similarity} similarity. "
+                f"{self.name} ranks by the cosine, so its figures are not the encoder's own."
+            )
+        return BiEncoder(encoder, *parts, settings.habits)
+
+    def header(self) -> dict[str, Any]:
+        return {**super().header(), "pool": (self.pool.texts, self.pool.sizes)}
+
+    def attachments(self) -> dict[str, Tensor]:
+        tensors = super().attachments()
+        if self._last_contexts is not None:
+            tensors[_LAST_CONTEXTS] = self._last_contexts
+        return tensors
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        super().resume(checkpoint)
+        self._last_contexts = checkpoint.tensors.get(_LAST_CONTEXTS)
+
+    def _hubs(self) -> Hubs | None:
+        settings = self.settings
+        if not settings.hub_discount:
+            return None
+        if self._last_contexts is None:
+            raise EmpathyError(
+                f"--hub-discount: {settings.model_file or settings.encoder} holds no "
+                "contexts from training; parlai train_model keeps them"
+            )
+        return Hubs(self._last_contexts, settings.temperature, settings.hub_discount)
+
+    def weights_changed(self) -> None:
+        self._ranker = DenseRanker(
+            self.network,
+            self.pool_texts,
+            is_lasting=not self.is_training_run,
+            prepender=self.prepender,
+            pool_precision=self.settings.pool_precision,
+            searched_share=self._searched_share,
+            partner=self._partner.weighted(self.settings.blend_weight) if self._partner else None,
+            hubs=self._hubs(),
+        )
+
+    def ranker(self) -> DenseRanker:
+        return self._ranker
+
+    def losses(self, samples: Sequence[Sample]) -> tuple[Tensor, BatchFigures]:
+        contexts = [self.context_of(sample.prompt) for sample in samples]
+        replies = [sample.references[0] for sample in samples]
+        reply_prefixes = self.training_prefixes([[reply] for reply in replies], samples)
+        context_prefixes = self.training_prefixes(contexts, samples)
+
+        def encode(contexts_then_replies: Sequence[Tokens]) -> Tensor:
+            vectors = self.rows(self.network, contexts_then_replies)
+            self._last_contexts = with_newer(self._last_contexts, vectors[: len(contexts)])
+            return vectors
+
+        return self.network.loss(
+            list(map(self.network.context_tokens, contexts, context_prefixes)),
+            list(map(self.network.reply_tokens, replies, reply_prefixes)),
+            self.settings.temperature,
+            self.head_gold(samples),
+            encode,
+        )
+
+    def signature(self) -> dict[str, Any]:
+        signature = {
+            **super().signature(),
+            **self.network.encoder.origin,
+            "habits": self.settings.habits or None,
+            "pool_precision": self._ranker.vectors.pool_precision,
+            "pool_search_share": self._searched_share,
+        }
+        if hubs := self._hubs():
+            signature["hubs"] = vars(hubs) | {"contexts": tensors_hash({"": hubs.contexts})}
+        if self._partner:
+            partner = self._partner.signature()
+            blend = {key: value for key, value in partner.items() if not key.startswith("pool")}
+            if partner["pool_precision"] != signature["pool_precision"]:
+                blend["pool_precision"] = partner["pool_precision"]
+            signature["blend"] = {"weight": self.settings.blend_weight, **blend}
+            signature["parameters"] += partner["parameters"]
+        return signature
+
+
+class _Blended(Retriever):
+    """The model of `--blend`. It lends its vectors, and its own pool is never used."""
+
+    @classmethod
+    def of(cls, settings: RetrieverSettings) -> "_Blended":
+        return cls(
+            model_file=Path(str(settings.blend)).expanduser(),
+            pool_search="exact",
+            no_cuda=settings.no_cuda,
+            pool_precision=settings.pool_precision,
+        )
+
+    def _share_out_pool(self) -> None:
+        pass
+
+    def weighted(self, weight: float) -> Partner:
+        return Partner(self.ranker().vectors, weight, self.settings.history_size)
