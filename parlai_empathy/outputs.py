@@ -144,6 +144,6 @@ def _corpus_files(data: "DataLocation | None") -> Iterator[Path]:
     sources = [corpus.source for corpus in catalog.CORPORA.values() if not corpus.bundled]
     sources += [label_set.source for label_set in labelled.LABEL_SETS.values()]
     for name in sorted({source.folder for source in (*sources, robot.SOURCE)}):
-        for root in filter(None, (data.root, data.downloads)):
+        for root in filter(None, (data.root, *data.download_folders())):
             yield from files_under(root / name)
     yield from files_under(Path(catalog.__file__).parent / "sample")

@@ -1,5 +1,6 @@
 """Where a corpus's files are: the user's folder first, then the download folder."""
 
+import importlib.util
 import os
 import re
 from collections.abc import Callable
@@ -46,6 +47,14 @@ class DataLocation:
         downloads = downloads or os.environ.get("PARLAI_DATAPATH") or cache_folder("data")
         return cls(Path(str(root)).expanduser() if root else None, Path(downloads))
 
+    def download_folders(self) -> list[Path]:
+        """List where downloads are looked for: `empathy` and `parlai` each find the other's."""
+        defaults = [cache_folder("data")]
+        if (parlai := importlib.util.find_spec("parlai")) and parlai.origin:
+            defaults.append(Path(parlai.origin).resolve().parents[1] / "data")
+        others = [folder for folder in defaults if folder != self.downloads]
+        return [self.downloads, *others] if self.downloads in defaults else [self.downloads]
+
     def files(self, source: Source, split: str) -> list[Path]:
         """The split's files, downloaded if need be."""
         expected = source.expected.format(split=split)
@@ -57,9 +66,10 @@ class DataLocation:
             if found := source.find(own, split) or _find_packed(source, own, split):
                 return found
             raise CorpusMissing(f"{own}: no {expected}")
+        for folder in self.download_folders():
+            if found := source.find(folder / source.folder, split):
+                return found
         downloaded = self.downloads / source.folder
-        if found := source.find(downloaded, split):
-            return found
         problem = "not found"
         if source.archive and self.may_download:
             try:
