@@ -8,6 +8,8 @@ import pytest
 from parlai.core import loader
 from parlai.core.script import setup_script_registry
 
+from parlai_empathy.cli.program import parse_command
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("projects/*/README.md")])]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -39,6 +41,8 @@ def test_every_command_parses(page):
                     "empathy/generator" if "--inference" in words else "transformer/ranker",
                 ]
             loader.SCRIPT_REGISTRY[words[0]].klass.setup_args().parse_args(words[1:])
+        elif program == "empathy" and not words[0].startswith("-"):
+            parse_command(words[0], words[1:])
         elif program == "make":
             assert words[0] in targets
         elif program in ("python", "pytest"):

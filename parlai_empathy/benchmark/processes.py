@@ -12,8 +12,17 @@ from typing import Any
 from parlai_empathy.benchmark.runner import CPU_SECONDS
 from parlai_empathy.errors import EmpathyError
 
-#: They take ten seconds to import. One that is not installed is passed over.
-_PRELOADED = ["parlai.scripts.train_model", "sklearn.svm", "transformers.modeling_utils"]
+#: Imported once for all commands, as they take seconds. One that is missing is passed over.
+_PRELOADED = [
+    "parlai.scripts.train_model",
+    "parlai.agents.transformer.transformer",
+    "nltk",
+    "rouge_score.rouge_scorer",
+    "sacrebleu",
+    "sklearn.svm",
+    "transformers.modeling_utils",
+    "transformers.generation.utils",
+]
 
 #: Runs a command line in the present process, and raises or exits if that fails.
 Program = Callable[[Sequence[str]], None]

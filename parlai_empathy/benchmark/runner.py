@@ -19,6 +19,10 @@ CPU_SECONDS = "CPU seconds: "
 
 #: Runs `parlai ARGUMENTS` with its output added to a log, and says whether it succeeded.
 Launcher = Callable[[Sequence[str], Path], bool]
+#: Gives the whole command line that a launcher runs for those arguments.
+CommandLine = Callable[[Sequence[str]], list[str]]
+
+_KEPT_FIELDS = ("--log-keep-fields", LOG_FIELDS)
 
 
 def run_path(out: Path, row: Row) -> Path:
@@ -26,10 +30,21 @@ def run_path(out: Path, row: Row) -> Path:
 
 
 def commands(row: Row, out: Path) -> dict[str, list[str]]:
-    logs = ["--world-logs", str(out / f"{row.name}.jsonl"), "--log-keep-fields", LOG_FIELDS]
+    logs = ["--world-logs", str(out / f"{row.name}.jsonl"), *_KEPT_FIELDS]
     evaluate = ["eval_model", *row.eval, "--report-filename", str(run_path(out, row)), *logs]
     steps = ({"train": ["train_model", *row.train]} if row.train else {}) | {"eval": evaluate}
     return {step: [word.replace(OUT, str(out)) for word in words] for step, words in steps.items()}
+
+
+def parlai_line(command: Sequence[str]) -> list[str]:
+    return ["parlai", *command]
+
+
+def line_without_parlai(command: Sequence[str]) -> list[str]:
+    """Give an evaluation as `empathy eval`, whose logs need no list of fields."""
+    if command[0] != "eval_model":
+        return parlai_line(command)
+    return ["empathy", "eval", *command[1 : -len(_KEPT_FIELDS)]]
 
 
 def finished_steps(row: Row, out: Path) -> dict[str, Any]:
@@ -48,7 +63,9 @@ def finished_steps(row: Row, out: Path) -> dict[str, Any]:
     return done
 
 
-def run_rows(rows: Sequence[Row], out: Path, launch: Launcher) -> dict[str, str]:
+def run_rows(
+    rows: Sequence[Row], out: Path, launch: Launcher, line_of: CommandLine = parlai_line
+) -> dict[str, str]:
     """Give the cause of each row that failed."""
     failures: dict[str, str] = {}
     for number, row in enumerate(rows, start=1):
@@ -57,17 +74,17 @@ def run_rows(rows: Sequence[Row], out: Path, launch: Launcher) -> dict[str, str]
             for other in row.needs:
                 if other in failures:
                     raise EmpathyError(f"needs {other}, which failed")
-            _run_row(row, out, launch)
+            _run_row(row, out, launch, line_of)
         except EmpathyError as error:
             failures[row.name] = str(error)
             print(f"  failed: {error}", flush=True)
     return failures
 
 
-def _run_row(row: Row, out: Path, launch: Launcher) -> None:
+def _run_row(row: Row, out: Path, launch: Launcher, line_of: CommandLine) -> None:
     done, folder = finished_steps(row, out), out / row.name
     for step, command in commands(row, out).items():
-        print(f"  parlai {shlex.join(command)}", flush=True)
+        print(f"  {shlex.join(line_of(command))}", flush=True)
         # A model that was deleted to save room is trained again only if its run is wanted.
         is_lost = step == "train" and "eval" not in done and not model_path(out, row.name).exists()
         if step in done and not is_lost:

@@ -3,16 +3,22 @@
 import functools
 import os
 import shlex
+import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from parlai_empathy.cli.flags import Options
-from parlai_empathy.cli.parlai_functions import parlai_function
+from parlai_empathy.cli.parlai_functions import has_parlai, parlai_function, require_parlai
+from parlai_empathy.cli.program import main
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import save_then_print
+
+if TYPE_CHECKING:
+    from parlai_empathy.benchmark.recipe import Row
+    from parlai_empathy.benchmark.runner import CommandLine
 
 DEFAULT_RECIPE = "projects/empathetic_dialogues/recipe.toml"
 
@@ -47,30 +53,57 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(options: Options) -> None:
-    from parlai_empathy.benchmark import processes, recipe, runner
+    from parlai_empathy.benchmark import recipe, runner
     from parlai_empathy.benchmark.folders import check_folders
 
     out = Path(options["out"] or f"runs/benchmark-{options['budget']}")
     rows = recipe.load_recipe(Path(options["recipe"]), options["budget"], options["set"])
     chosen = recipe.select(rows, options["row"].split(",")) if options["row"] else rows
+    line_of = runner.parlai_line if has_parlai() else runner.line_without_parlai
     if options["dry_run"]:
         for row in chosen:
             print(f"# {row.name}")
             for command in runner.commands(row, out).values():
-                print(f"parlai {shlex.join(command)}")
+                print(shlex.join(line_of(command)))
         return
     keep = Path(options["keep"]) if options["keep"] else None
     check_folders(Path(options["recipe"]), rows, out, keep, data_location(options))
+    if not has_parlai():
+        _refuse_training(chosen, out)
     data = {"EMPATHY_DATA": options["empathy_data"]} if options["empathy_data"] else {}
-    run_parlai = parlai_function("plugin.commands:run_parlai", "a benchmark")
-    launch = functools.partial(processes.launch, run_parlai, dict(os.environ) | data)
-    failures = runner.run_rows(chosen, out, launch)
+    launch = functools.partial(_launch, line_of, dict(os.environ) | data)
+    failures = runner.run_rows(chosen, out, launch, line_of)
     _write_results(rows, out, keep)
     if failures:
         raise EmpathyError(f"{len(failures)} of {len(chosen)} rows failed: {', '.join(failures)}")
 
 
-def _write_results(rows: Sequence[Any], out: Path, keep: Path | None) -> None:
+def _refuse_training(rows: Sequence["Row"], out: Path) -> None:
+    from parlai_empathy.benchmark.runner import finished_steps
+
+    for row in rows:
+        if row.train and "train" not in finished_steps(row, out):
+            require_parlai(f"training the row {row.name}")
+
+
+def _launch(
+    line_of: "CommandLine", environment: dict[str, str], command: Sequence[str], log: Path
+) -> bool:
+    from parlai_empathy.benchmark.processes import launch
+
+    program, *arguments = line_of(command)
+    if program == "empathy":
+        return launch(_run_empathy, environment, arguments, log)
+    run_parlai = parlai_function("plugin.commands:run_parlai", "training")
+    return launch(run_parlai, environment, arguments, log)
+
+
+def _run_empathy(arguments: Sequence[str]) -> None:
+    if status := main(arguments):
+        sys.exit(status)
+
+
+def _write_results(rows: Sequence["Row"], out: Path, keep: Path | None) -> None:
     from parlai_empathy.benchmark.folders import PAGE, TABLES
     from parlai_empathy.benchmark.results import finished_run, keep_run, result_tables
     from parlai_empathy.core.display import Grid

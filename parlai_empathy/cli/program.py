@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from parlai_empathy import __version__, progress
 from parlai_empathy.cli.commands import COMMANDS
@@ -37,7 +38,8 @@ def _dispatch(words: list[str]) -> None:
     if name == "help" and flags:
         name, flags = flags[0], ["--help"]
     if name in COMMANDS:
-        _run(name, flags)
+        with progress.step(f"empathy {name}"):
+            COMMANDS[name].load().run(parse_command(name, flags))
     elif name in ("--help", "-h", "help"):
         print(_overview())
     elif name == "--version":
@@ -46,15 +48,14 @@ def _dispatch(words: list[str]) -> None:
         raise UsageError(_unknown_command(name))
 
 
-def _run(name: str, words: Sequence[str]) -> None:
-    title = f"empathy {name}"
-    with progress.step(title):
-        command = COMMANDS[name].load()
-        parser = Parser(title, COMMANDS[name].summary)
-        command.add_flags(parser)
-        if hasattr(command, "add_chosen_flags"):
-            command.add_chosen_flags(parser, parser.parse_declared_options(words))
-        command.run(parser.parse_options(words))
+def parse_command(name: str, words: Sequence[str]) -> dict[str, Any]:
+    """Give the options of `empathy NAME WORDS`, without running it."""
+    command = COMMANDS[name].load()
+    parser = Parser(f"empathy {name}", COMMANDS[name].summary)
+    command.add_flags(parser)
+    if hasattr(command, "add_chosen_flags"):
+        command.add_chosen_flags(parser, parser.parse_declared_options(words))
+    return parser.parse_options(words)
 
 
 def _overview() -> str:

@@ -145,12 +145,24 @@ def test_a_value_can_be_set_from_the_command_line(recipe, capsys):
         load_recipe(recipe, "smoke", ["stpes=1"])
 
 
+def write_start_of_ed(source, target, rows=2000):
+    """Most of a smoke step's time would go on reading the whole of ED once more."""
+    target.mkdir()
+    for split in ("train", "valid", "test"):
+        lines = (source / f"{split}.csv").read_bytes().splitlines(keepends=True)
+        end = next(n for n in range(rows, len(lines)) if lines[n].split(b",")[1] == b"1")
+        (target / f"{split}.csv").write_bytes(b"".join(lines[:end]))
+
+
 @pytest.mark.slow
 def test_every_row_of_the_smoke_budget_runs(
-    request, real_data, tiny_encoder, tiny_language_models, tmp_path
+    request, real_data, tiny_encoder, tiny_language_models, tmp_path, tmp_path_factory
 ):
     corpora = ("empatheticdialogues", "dailydialog", "reddit", "newsgroups")
-    [data] = {real_data(name).parent for name in corpora}
+    data = tmp_path_factory.mktemp("data")
+    for name in corpora[1:]:
+        (data / name).symlink_to(real_data(name))
+    write_start_of_ed(real_data(corpora[0]), data / corpora[0])
     recipe = request.config.rootpath / DEFAULT_RECIPE
     tiny = [
         f"encoder=--encoder {tiny_encoder}",

@@ -13,13 +13,8 @@ from parlai_empathy import __version__, progress
 from parlai_empathy.cli import main
 from parlai_empathy.cli.commands import COMMANDS, Command
 from parlai_empathy.cli.parser import Parser
+from parlai_empathy.cli.program import parse_command
 from parlai_empathy.errors import EmpathyError
-
-
-def parse(command, line):
-    parser = Parser(command, "")
-    COMMANDS[command].load().add_flags(parser)
-    return parser.parse_options(line.split())
 
 
 @pytest.fixture
@@ -75,7 +70,7 @@ def test_help_imports_no_large_library(line):
     ],
 )
 def test_flags_are_spelt_as_for_parlai(line, expected):
-    options = parse("score", line)
+    options = parse_command("score", line.split())
     assert {key: options[key] for key in expected} == expected
 
 

@@ -100,7 +100,7 @@ def test_a_command_without_its_runs_gets_one_line(command):
         ("interactive -m empathy/llm --lm-url x", "--llm-url"),
     ],
 )
-def test_a_misspelt_flag_is_refused_in_one_line(capsys, line, meant):
+def test_a_misspelt_flag_is_refused(capsys, line, meant):
     with pytest.raises(SystemExit) as stop:
         superscript_main(line.split())
     out, err = capsys.readouterr()
