@@ -4,7 +4,7 @@ import pytest
 
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.llm.local import _without_longer
+from parlai_empathy.models.llm.in_process.local import _without_longer
 from parlai_empathy.ratings.analysis import correlations as analysis_metrics
 from parlai_empathy.ratings.study.crowds import hits
 from parlai_empathy.ratings.study.results import rating_set

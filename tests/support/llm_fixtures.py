@@ -60,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
 def llm_server(tmp_path, monkeypatch):
     monkeypatch.setenv("EMPATHY_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr("parlai_empathy.models.llm.server.FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr("parlai_empathy.models.llm.served.server.FIRST_PAUSE_SECONDS", 0.001)
     with ChatServer() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

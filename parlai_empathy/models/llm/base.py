@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError
 
 #: Gives one prompt in ever shorter versions. A back end uses the first that fits.
@@ -132,9 +133,10 @@ class LLM:
 
 def open_llm(settings: LLMSettings) -> LLM:
     if settings.url is not None:
-        from parlai_empathy.models.llm.server import ServedLLM
+        from parlai_empathy.models.llm.served.server import ServedLLM
 
         return ServedLLM(settings)
-    from parlai_empathy.models.llm.local import LocalLLM
+    with progress.step(f"Loading {settings.name}"):
+        from parlai_empathy.models.llm.in_process.local import LocalLLM
 
-    return LocalLLM(settings)
+        return LocalLLM(settings)

@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from parlai_empathy.errors import EmpathyError, import_extra
-from parlai_empathy.models.llm.cache import Answer
-from parlai_empathy.models.llm.rejections import (
+from parlai_empathy.models.llm.served.cache import Answer
+from parlai_empathy.models.llm.served.rejections import (
     KEY_VARIABLE,
     CallFailed,
     Rejection,

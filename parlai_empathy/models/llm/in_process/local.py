@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.models.hardware import choose_device, choose_precision
-from parlai_empathy.models.llm import loading
 from parlai_empathy.models.llm.base import (
     LLM,
     Completion,
@@ -24,8 +24,9 @@ from parlai_empathy.models.llm.base import (
     Prompt,
     PromptFailed,
 )
-from parlai_empathy.models.llm.chat_template import ARGUMENTS_FIELD, ChatTemplate
-from parlai_empathy.models.llm.prefill import Prefill, encoded_apart
+from parlai_empathy.models.llm.in_process import loading
+from parlai_empathy.models.llm.in_process.chat_template import ARGUMENTS_FIELD, ChatTemplate
+from parlai_empathy.models.llm.in_process.prefill import Prefill, encoded_apart
 from parlai_empathy.models.pretrained import load_pretrained, revision_of
 
 #: Choices in one pass. Their logits are as wide as the vocabulary.
@@ -97,7 +98,8 @@ class LocalLLM(LLM):
         if not folder.is_dir():
             return {"llm": self.settings.name, "revision": revision_of(self.settings.name)}
         files = sorted(path for path in folder.iterdir() if path.is_file())
-        revision = fingerprint([file_sha256(path) for path in files])
+        hashing = progress.track(files, f"Hashing {self.settings.name}", unit="files")
+        revision = fingerprint([file_sha256(path) for path in hashing])
         return {"llm": folder.resolve().name, "revision": revision}
 
     def signature(self) -> dict[str, Any]:

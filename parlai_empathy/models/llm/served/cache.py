@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder, write_json, write_text
-from parlai_empathy.models.llm.decoding import LIMIT_FIELDS, answer_limit, without_limit
+from parlai_empathy.models.llm.served.decoding import LIMIT_FIELDS, answer_limit, without_limit
 
 CACHE_FORMAT = 1
 #: A key is a hash, so an answer under another limit is found only by trying that limit.

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.llm import server
 from parlai_empathy.models.llm.base import LLMSettings, PromptFailed, open_llm
+from parlai_empathy.models.llm.served import server
 
 
 def error(status, message, **fields):

@@ -5,8 +5,8 @@ import torch
 import transformers
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.llm import loading
 from parlai_empathy.models.llm.base import LLMSettings, open_llm
+from parlai_empathy.models.llm.in_process import loading
 
 HI = [lambda: iter(["Hi"])]
 NO_MEMORY = torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB.\nSee the manual.")

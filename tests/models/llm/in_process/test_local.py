@@ -4,7 +4,7 @@ import transformers
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.llm.base import LLMSettings, open_llm
-from parlai_empathy.models.llm.prefill import Prefill
+from parlai_empathy.models.llm.in_process.prefill import Prefill
 
 KINDS = ("chat", "plain", "seq2seq")
 

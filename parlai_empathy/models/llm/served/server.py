@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
+from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.files import fingerprint
-from parlai_empathy.models.llm import decoding
 from parlai_empathy.models.llm.base import (
     LLM,
     Completion,
@@ -22,11 +22,12 @@ from parlai_empathy.models.llm.base import (
     Prompt,
     PromptFailed,
 )
-from parlai_empathy.models.llm.cache import Answer, AnswerCache
-from parlai_empathy.models.llm.endpoint import CallFailed, Endpoint, TooLong, checked_url
 from parlai_empathy.models.llm.parser import without_reasoning
-from parlai_empathy.models.llm.served_answers import closes_unopened_reasoning, was_prompt_cut
-from parlai_empathy.models.llm.traffic import Gate, Stopped, in_threads
+from parlai_empathy.models.llm.served import decoding
+from parlai_empathy.models.llm.served.cache import Answer, AnswerCache
+from parlai_empathy.models.llm.served.endpoint import CallFailed, Endpoint, TooLong, checked_url
+from parlai_empathy.models.llm.served.symptoms import closes_unopened_reasoning, was_prompt_cut
+from parlai_empathy.models.llm.served.traffic import Gate, Stopped, in_threads
 
 ATTEMPTS = 7
 FIRST_PAUSE_SECONDS = 0.5
@@ -255,7 +256,9 @@ class ServedLLM(LLM):
             if failure.wait > LONGEST_WAIT_SECONDS:
                 raise self._stopped(f"{failure}; it asks to wait {failure.wait:,.0f} s") from None
             self._gate.close_for(failure.wait)  # The limit is the account's, so all requests wait.
-        job.stop.wait(_pause_seconds(attempt, failure.rate_limited))
+        cause = "is limiting the rate" if failure.rate_limited else "failed"
+        with progress.step(f"The server {cause}; waiting for attempt {attempt + 1} of {ATTEMPTS}"):
+            job.stop.wait(max(_pause_seconds(attempt, failure.rate_limited), failure.wait or 0))
 
     def _can_do_without(self, field: str, request: dict[str, Any]) -> bool:
         """Stop sending a field that the server refuses, in this run and in later ones."""

@@ -7,9 +7,9 @@ import time
 import pytest
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.llm import server
 from parlai_empathy.models.llm.base import LLMSettings, open_llm
-from parlai_empathy.models.llm.endpoint import retry_after
+from parlai_empathy.models.llm.served import server
+from parlai_empathy.models.llm.served.endpoint import retry_after
 
 NULL = {"message": {"content": None}, "finish_reason": "stop"}
 FAULTS = {
