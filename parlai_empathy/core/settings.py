@@ -28,9 +28,8 @@ def setting(default: Any, help: str, *flags: str, **arguments: Any) -> Any:
     if "action" not in arguments and "type" not in arguments:
         kind = str if default is None else type(default)
         arguments["type"] = "bool" if kind is bool else kind
-    return dataclasses.field(
-        default=default, metadata={_FLAG: (flags, {"help": help, **arguments})}
-    )
+    arguments["help"] = help
+    return dataclasses.field(default=default, metadata={_FLAG: (flags, arguments)})
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)

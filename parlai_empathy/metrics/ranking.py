@@ -2,11 +2,76 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
+
+from parlai_empathy.core.intervals import Figure, Fixed, Resampler
+from parlai_empathy.core.metric import Column, Metric, minor_column
+from parlai_empathy.core.samples import Record
+from parlai_empathy.corpora.candidates import CANDIDATE_COUNT
 
 CUTOFFS = (1, 3, 10)
 RANKING_KEYS = tuple(f"p@{cutoff},100" for cutoff in CUTOFFS)
 #: The examples that have no P@k. A single one takes P@k out of the report.
 UNRANKED = "unranked_exs"
+
+_SHARE: dict[str, Any] = {
+    "scale": 100,
+    "whole": 1,
+    "barred_by": ("candidates", "candidate_seed", "lists_without_gold"),
+}
+
+
+class Ranking(Metric):
+    name = "ranking"
+    columns = (
+        Column("p@1,100", "P@1,100 (%)", ranks=True, **_SHARE),
+        minor_column("p@3,100", "P@3,100 (%)", **_SHARE),
+        minor_column("p@10,100", "P@10,100 (%)", is_shown=True, **_SHARE),
+        minor_column(UNRANKED, "Unranked examples"),
+    )
+
+    def score(self, records: Sequence[Record]) -> list[dict[str, int]]:
+        return [self._score(record) for record in records]
+
+    def _score(self, record: Record) -> dict[str, int]:
+        if _ranking_problem(record):
+            return {UNRANKED: 1}
+        ranked, scores = _full_ranking(record)
+        return precision_at_cutoffs(gold_rank(ranked, record.references[0], scores))
+
+    def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
+        if unranked := sum(UNRANKED in record.scores for record in records):
+            return {UNRANKED: Fixed(unranked)}
+        return super().figures(records, resampler)
+
+    def notes(self, records: Sequence[Record]) -> list[str]:
+        unranked = [record for record in records if UNRANKED in record.scores]
+        return [f"P@k,100 is left out: {_ranking_problem(unranked[-1])}."] if unranked else []
+
+    def signature(self) -> dict[str, Any]:
+        return {}
+
+
+def _full_ranking(record: Record) -> tuple[list[str], list[float] | None]:
+    answer = record.answer
+    scores = None if answer.ranking_scores is None else list(answer.ranking_scores)
+    return with_repeats(list(answer.ranking), scores, record.sample.prompt.choices)
+
+
+def _ranking_problem(record: Record) -> str:
+    candidates = record.sample.prompt.choices
+    if len(candidates) != CANDIDATE_COUNT:
+        return f"the data gives {len(candidates)} candidates for a turn, not {CANDIDATE_COUNT}"
+    if record.references[0] not in candidates:
+        return "the gold reply is not among the candidates"
+    if not record.answer.ranking:
+        return "the agent ranked no candidates (a generator needs --rank-candidates true)"
+    if sorted(_full_ranking(record)[0]) != sorted(candidates):
+        return (
+            f"the agent did not rank exactly the teacher's {CANDIDATE_COUNT} candidates "
+            "(ParlAI's rankers do with --eval-candidates inline)"
+        )
+    return ""
 
 
 def gold_rank(ranked: Sequence[str], gold: str, scores: Sequence[float] | None = None) -> int:

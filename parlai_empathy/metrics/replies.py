@@ -1,7 +1,6 @@
 """BLEU, ROUGE-L, Dist and length: statistics for each reply, then figures for them all."""
 
 import functools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -134,20 +133,11 @@ def ngrams(tokens: Sequence[str], order: int) -> list[tuple[str, ...]]:
     return list(zip(*(tokens[start:] for start in range(order)), strict=False))
 
 
-def distinct(replies: Sequence[Sequence[str]], order: int) -> float:
-    """Distinct n-grams over all n-grams, in percent. No n-gram spans two replies."""
-    found = [ngram for tokens in replies for ngram in ngrams(tokens, order)]
-    return 100 * len(set(found)) / len(found) if found else 0.0
-
-
-def summarise(stats: Sequence[ReplyStats]) -> dict[str, float]:
-    """The figures of REPLY_KEYS. They do not depend on the order of the replies."""
-    if not stats:
-        raise EmpathyError("there are no replies to score")
+def bleu_scores(stats: Sequence[ReplyStats]) -> dict[str, float]:
+    """Corpus BLEU of each order, by sacrebleu's formula, and their average."""
     matches = [sum(column) for column in zip(*(s.matches for s in stats), strict=True)]
     totals = [sum(column) for column in zip(*(s.totals for s in stats), strict=True)]
-    tokens = [s.tokens for s in stats]
-    length = sum(map(len, tokens))
+    length = sum(len(s.tokens) for s in stats)
     reference_length = sum(s.reference_length for s in stats)
     bleu = {
         f"corpus_bleu_{order}": BLEU.compute_bleu(
@@ -160,12 +150,4 @@ def summarise(stats: Sequence[ReplyStats]) -> dict[str, float]:
         ).score
         for order in ORDERS
     }
-    return {
-        "avg_bleu": sum(bleu.values()) / len(bleu),
-        **bleu,
-        "sent_bleu": math.fsum(s.sentence_bleu for s in stats) / len(stats),
-        "rouge_l_f": math.fsum(s.rouge_l for s in stats) / len(stats),
-        "dist_1": distinct(tokens, 1),
-        "dist_2": distinct(tokens, 2),
-        "mean_length": length / len(stats),
-    }
+    return {"avg_bleu": sum(bleu.values()) / len(bleu), **bleu}
