@@ -1,6 +1,7 @@
 """Samples and answers as ParlAI's messages, which are also what a run's logs hold."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from parlai_empathy.core.samples import ASSISTANT, USER, Answer, Prompt, Sample, Turn
@@ -11,6 +12,10 @@ ROLES = "roles"
 #: The fields of a message that are the prompt's details. Any other may be gold.
 DETAILS = "details"
 _NAMES = "speakers"
+_SAMPLE_FIELDS = {
+    *("id", "text", "labels", "eval_labels", "label_candidates", "episode_done"),
+    *("conv_id", "turn", ROLES, DETAILS, _NAMES),
+}
 _ANSWER_FIELDS = {"id", "text", "text_candidates", "sorted_scores", "metrics", "episode_done"}
 
 
@@ -53,6 +58,14 @@ def sample_fields(sample: Sample, heard: int = 0) -> dict[str, Any]:
     if prompt.details:
         fields[DETAILS] = list(prompt.details)
     return fields
+
+
+def sample_in(message: Mapping[str, Any], prompt: Prompt, labels: Sequence[str]) -> Sample:
+    """The sample as it was sent, after whatever mutators did to it. `prompt` is its history's."""
+    prompt = replace(prompt, choices=tuple(message.get("label_candidates") or ()))
+    shown = _SAMPLE_FIELDS | prompt.details.keys()
+    gold = {key: value for key, value in message.items() if key not in shown}
+    return Sample(prompt, tuple(labels), message.get("conv_id", ""), message.get("turn", 1), gold)
 
 
 class History:

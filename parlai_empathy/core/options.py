@@ -48,7 +48,8 @@ def split_task(task: str) -> tuple[str, dict[str, str]]:
     """The name and settings of `name:key=value`, which has `;` for a colon in a value."""
     name, *parts = task.strip().split(":")
     pairs = (part.split("=", 1) for part in parts if "=" in part)
-    return name.lower(), {key.replace("-", "_"): value.replace(";", ":") for key, value in pairs}
+    name = name if name.endswith(".py") else name.lower()
+    return name, {key.replace("-", "_"): value.replace(";", ":") for key, value in pairs}
 
 
 def is_given(opt: Mapping[str, Any], task: str, key: str) -> bool:

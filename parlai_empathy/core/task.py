@@ -199,6 +199,10 @@ class Task(Configured):
             return {}
         return {"subset": self.settings.subset, "subset_seed": self.settings.subset_seed}
 
+    def notes(self, records: Sequence[Record], pool: Collection[str] = ()) -> list[str]:
+        """Say what a reader of these records' figures must know, beyond its metrics' notes."""
+        return []
+
     def warnings(self) -> list[str]:
         """Say what is amiss with the data or the settings, before an evaluation starts."""
         return []

@@ -34,7 +34,7 @@ class Ranking(Metric):
         return [self._score(record) for record in records]
 
     def _score(self, record: Record) -> dict[str, int]:
-        if _ranking_problem(record):
+        if ranking_problem(record):
             return {UNRANKED: 1}
         ranked, scores = _full_ranking(record)
         return precision_at_cutoffs(gold_rank(ranked, record.references[0], scores))
@@ -46,7 +46,7 @@ class Ranking(Metric):
 
     def notes(self, records: Sequence[Record]) -> list[str]:
         unranked = [record for record in records if UNRANKED in record.scores]
-        return [f"P@k,100 is left out: {_ranking_problem(unranked[-1])}."] if unranked else []
+        return [f"P@k,100 is left out: {ranking_problem(unranked[-1])}."] if unranked else []
 
     def signature(self) -> dict[str, Any]:
         return {}
@@ -58,7 +58,7 @@ def _full_ranking(record: Record) -> tuple[list[str], list[float] | None]:
     return with_repeats(list(answer.ranking), scores, record.sample.prompt.choices)
 
 
-def _ranking_problem(record: Record) -> str:
+def ranking_problem(record: Record) -> str:
     candidates = record.sample.prompt.choices
     if len(candidates) != CANDIDATE_COUNT:
         return f"the data gives {len(candidates)} candidates for a turn, not {CANDIDATE_COUNT}"

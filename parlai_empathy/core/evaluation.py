@@ -1,0 +1,127 @@
+"""Evaluate a model on a task: samples to records, and records to a result."""
+
+import itertools
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from parlai_empathy import progress
+from parlai_empathy.core.display import NO_WIDTH_NOTE, has_no_width
+from parlai_empathy.core.intervals import Estimate, Resampler
+from parlai_empathy.core.metric import Metric, SavedMetric, figures_of
+from parlai_empathy.core.model import Model
+from parlai_empathy.core.results import Result
+from parlai_empathy.core.runs import SKIPPED_KEY
+from parlai_empathy.core.samples import Record, Sample, Tally
+from parlai_empathy.core.signature import make_signature
+from parlai_empathy.core.task import Task
+from parlai_empathy.errors import EmpathyError
+
+_FEW_CLUSTERS = 30
+
+_Item = TypeVar("_Item")
+
+
+class Job(Protocol):
+    """The processes that share an evaluation, as under torchrun."""
+
+    def rank(self) -> int: ...
+
+    def size(self) -> int: ...
+
+    def gather(self, value: _Item) -> list[_Item]: ...
+
+
+def evaluate(
+    task: Task, model: Model, batchsize: int = 1, limit: int | None = None, job: Job | None = None
+) -> Result:
+    """Answer and score the first `limit` samples, or all. Each process of a job gets the whole."""
+    started = time.monotonic()
+    with progress.step(f"Reading {task.name}"):
+        task.scorers  # noqa: B018  A metric that cannot work should fail before the model runs.
+        count = sum(map(len, task.picked_episodes()))
+    count = min(count, limit or count)
+    rank, size = (job.rank(), job.size()) if job else (0, 1)
+    samples = (sample for episode in task.picked_episodes() for sample in episode)
+    records: list[Record] = []
+    with progress.step("Answering", len(range(rank, count, size)), "examples") as step:
+        for batch in _batches(itertools.islice(samples, rank, count, size), batchsize):
+            records += _records(task, batch, model)
+            step.advance(len(batch))
+    if job:
+        shares = job.gather(records)
+        records = [shares[index % size][index // size] for index in range(count)]
+    result = conclude(task, records, model.signature(), model.pool_texts())
+    name = model_name(result.signature["model"], getattr(model.settings, "model_file", None))
+    return replace(result, name=name, seconds=round(time.monotonic() - started, 1))
+
+
+def _batches(samples: Iterator[Sample], size: int) -> Iterator[list[Sample]]:
+    while batch := list(itertools.islice(samples, size)):
+        yield batch
+
+
+def _records(task: Task, samples: Sequence[Sample], model: Model) -> list[Record]:
+    answered = list(map(Record, samples, task.solve(samples, model)))
+    scored = iter(task.score([record for record in answered if not record.answer.is_skipped]))
+    return [record if record.answer.is_skipped else next(scored) for record in answered]
+
+
+def conclude(
+    task: Task, records: Sequence[Record], model: Mapping[str, Any], pool: Collection[str] = ()
+) -> Result:
+    """Turn scored records into a result. `model` is the model's signature, and `pool` its replies.
+
+    Both `evaluate` and ParlAI's teacher end here, which is why their figures are equal.
+    """
+    scored = [record for record in records if not record.answer.is_skipped]
+    skipped = sorted(record.sample.id for record in records if record.answer.is_skipped)
+    if skipped and not scored:
+        raise EmpathyError(f"-t {task.name}: every example failed, so there is no figure")
+    with progress.step("Computing the figures"):
+        resampler = Resampler([record.sample.cluster for record in scored])
+        computed = figures_of(task.scorers, scored, resampler)
+        figures = {key: figure.estimate() for key, figure in computed.items()}
+        fields = task.signature(scored, pool) | task.subset_signature()
+    figures |= {key: Estimate(tally.value) for key, tally in _tallies(records).items()}
+    if skipped:
+        figures[SKIPPED_KEY] = Estimate(len(skipped))
+        fields |= {"skipped": skipped, "coverage": f"{len(scored)}/{task.size}"}
+    signature = make_signature(fields, model)
+    notes = [note for metric in task.scorers for note in metric.notes(scored)]
+    notes += [*task.notes(scored, pool), *task.caveats(signature)]
+    if skipped:
+        notes.append(f"Examples that were skipped, and are in no figure: {len(skipped):,}.")
+    if 0 < resampler.size < _FEW_CLUSTERS:
+        notes.append(f"Conversations: only {resampler.size}, so intervals are likely too narrow.")
+    if any(map(has_no_width, figures.values())):
+        notes.append(NO_WIDTH_NOTE)
+    saved = [_saved(metric) for metric in task.scorers if metric.signature_field in fields]
+    return Result(figures, signature, notes, records=scored, saved_metrics=saved)
+
+
+def _tallies(records: Sequence[Record]) -> dict[str, Tally]:
+    totals: dict[str, Tally] = {}
+    for record in records:
+        for key, tally in record.answer.tallies.items():
+            totals[key] = totals[key] + tally if key in totals else tally
+    return totals
+
+
+def _saved(metric: Metric) -> SavedMetric:
+    columns = [
+        replace(column, barred_by=(*column.barred_by, metric.signature_field))
+        for column in metric.columns
+    ]
+    has_plain_means = type(metric).figures is Metric.figures
+    return SavedMetric(columns, [column.key for column in columns if has_plain_means])
+
+
+def model_name(signature: Mapping[str, Any], model_file: str | None = None) -> str:
+    """A short name for the system behind a model's signature."""
+    if model_file:
+        path = Path(model_file)
+        return path.resolve().parent.name if path.name == "model" else path.name
+    return str(signature.get("function") or signature.get("llm") or signature.get("agent"))

@@ -1,0 +1,153 @@
+"""What every reply task does: conversations in, and a sample for each of the listener's turns."""
+
+import functools
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from parlai_empathy.core.samples import ASSISTANT, USER, Prompt, Record, Sample, Turn
+from parlai_empathy.core.task import Task
+from parlai_empathy.corpora import catalog
+from parlai_empathy.corpora.candidates import CandidateDraw
+from parlai_empathy.corpora.conversation import Conversation, corpus_hash
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.gold_on_offer import took_gold_candidates
+from parlai_empathy.tasks.candidate_lists import CandidateLists, CandidateSettings
+
+#: What a transcript calls every line that was said before the model's first reply.
+_OPENING_SPEAKER = "Speaker"
+
+
+@dataclass(frozen=True, slots=True)
+class Side(Sequence[Sample]):
+    """One side of a conversation, as an episode. A sample is made only when it is asked for."""
+
+    task: "ReplyTask"
+    conversation: Conversation
+    turns: tuple[int, ...]
+    #: How many of the opening utterances the model never hears.
+    unheard: int = 0
+
+    def __len__(self) -> int:
+        return len(self.turns)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.task.sample(self, self.turns[index])
+
+
+class ReplyTask(Task):
+    """A subclass gives `conversations`, and may change `both_sides`."""
+
+    Settings = CandidateSettings
+    metrics: ClassVar[Sequence[Any]] = (
+        *("ranking", "bleu", "rouge", "bertscore", "distinct", "length"),
+        *("perplexity", "gold_on_offer", "emotion"),
+    )
+    #: ParlAI's ED teacher starts the speaker's episodes at the second utterance.
+    speaker_skips_opening: ClassVar[bool] = False
+
+    def conversations(self) -> Iterable[Conversation]:
+        """Read the split. The result must be iterable any number of times."""
+        raise NotImplementedError
+
+    def both_sides(self) -> bool:
+        """Whether the speaker's turns are to be answered too."""
+        return False
+
+    def describe_split(self) -> str:
+        return self.split
+
+    @functools.cached_property
+    def corpus_split(self) -> Iterable[Conversation]:
+        """The conversations, read once."""
+        return self.conversations()
+
+    def episodes(self) -> Iterator[Side]:
+        both_sides, is_empty = self.both_sides(), True
+        for conversation in self.corpus_split:
+            sides = [Side(self, conversation, conversation.listener_turns)]
+            if both_sides:
+                unheard = int(self.speaker_skips_opening)
+                sides.append(Side(self, conversation, conversation.speaker_turns, unheard))
+            for side in filter(None, sides):
+                is_empty = False
+                yield side
+        if is_empty:
+            raise EmpathyError(f"-t {self.name}: no turn to answer in {self.describe_split()}")
+
+    def samples(self) -> Iterator[Sample]:
+        return itertools.chain.from_iterable(self.episodes())
+
+    def references(self) -> Iterator[tuple[str]]:
+        for side in self.episodes():
+            for turn in side.turns:
+                yield (side.conversation.utterances[turn - 1].strip(),)
+
+    def sample(self, side: Side, turn: int) -> Sample:
+        example = side.conversation.example(turn)
+        candidates = self.lists.of(example) or self.draw(example)
+        gold = {"emotion": example.emotion, "situation": example.situation}
+        prompt = Prompt(self.context(side, turn), candidates)
+        return Sample(prompt, (example.reply,), example.conv_id, turn, gold)
+
+    def context(self, side: Side, turn: int) -> list[Turn]:
+        """The turns before `turn`, each with its speaker."""
+        first, turns = side.turns[0], []
+        for number in range(side.unheard + 1, turn):
+            text = side.conversation.utterances[number - 1]
+            if number in side.turns:
+                turns.append(Turn(ASSISTANT, text.strip()))
+            elif number < first and (first - number) % 2 == 0:
+                # Before the first reply, the two sides are taken to alternate.
+                turns.append(Turn(ASSISTANT, text, _OPENING_SPEAKER))
+            else:
+                turns.append(Turn(USER, text))
+        return turns
+
+    @functools.cached_property
+    def lists(self) -> CandidateLists:
+        lists = CandidateLists(self.name, self.settings)
+        for side in self.episodes():
+            for turn in side.turns:
+                lists.count(side.conversation.example(turn))
+        return lists
+
+    @functools.cached_property
+    def draw(self) -> CandidateDraw:
+        return CandidateDraw((texts[0] for texts in self.references()), self.settings.candidate_seed)
+
+    def data_signature(self) -> dict[str, Any]:
+        return {
+            "corpus_hash": corpus_hash(self.corpus_split),
+            "split": self.describe_split(),
+            "roles": "both" if self.both_sides() else "listener",
+            "mutators": None,
+        }
+
+    def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
+        gold_on_offer = self._holds_gold(pool) or took_gold_candidates(records)
+        return super().signature(records) | self.lists.signature() | {"gold_on_offer": gold_on_offer}
+
+    def _holds_gold(self, pool: Collection[str]) -> bool:
+        # Stock phrases, and DailyDialog's repeated dialogues, recur across splits by chance.
+        return len(self.draw.replies.intersection(pool)) > len(self.draw.replies) / 2
+
+    def notes(self, records: Sequence[Record], pool: Collection[str] = ()) -> list[str]:
+        if not self._holds_gold(pool):
+            return []
+        return [
+            "BLEU, ROUGE and Dist are not comparable: the agent took its replies from candidates "
+            "that include the gold one. Give --pool training utterances only."
+        ]
+
+    def warnings(self) -> list[str]:
+        return self.lists.warnings(self.describe_split())
+
+
+class CorpusTask(ReplyTask):
+    #: Its name in the catalog of corpora.
+    corpus: ClassVar[str]
+
+    def conversations(self) -> Iterable[Conversation]:
+        return catalog.load(self.corpus, self.split, self.settings.location)
