@@ -6,6 +6,8 @@ import re
 import traceback
 from types import ModuleType
 
+INSTALL_PARLAI = "pip install --no-deps parlai==1.7.2"
+
 #: Faults of the disk or of a path that the user gave, as opposed to faults of ours.
 _DISK_FAULTS = (
     *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES),

@@ -5,9 +5,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from parlai_empathy.errors import EmpathyError
-
-INSTALL_PARLAI = "pip install --no-deps parlai==1.7.2"
+from parlai_empathy.errors import INSTALL_PARLAI, EmpathyError
 
 
 def has_parlai() -> bool:

@@ -28,14 +28,38 @@ class Parser(argparse.ArgumentParser):
             conflict_handler="resolve",  # A task and a model may declare the same flag.
         )
         self.register("type", "bool", _yes_or_no)
+        self._words: Sequence[str] = ()
+        self._typed_key: str | None = None
+        self._unknown_key: str | None = None
 
     def parse_options(self, words: Sequence[str]) -> dict[str, Any]:
-        return vars(self.parse_args(self._respelt(words)))
+        if self._unknown_key:
+            namespace, unknown = self.parse_known_args(self._respelt(words))
+            options = {**vars(namespace), self._unknown_key: unknown}
+        else:
+            options = vars(self.parse_args(self._respelt(words)))
+        return options | ({self._typed_key: self.typed_options()} if self._typed_key else {})
 
     def parse_declared_options(self, words: Sequence[str]) -> dict[str, Any]:
         """Parse the flags that are declared so far, and pass over the rest and --help."""
+        self._words = words
         words = [word for word in self._respelt(words) if word not in ("-h", "--help")]
         return vars(self.parse_known_args(words)[0])
+
+    def typed_options(self) -> dict[str, Any]:
+        """Those of the options declared so far that the line last parsed sets."""
+        typed = {word.partition("=")[0] for word in self._respelt(self._words)}
+        names = {action.dest for action in self._actions if typed & set(action.option_strings)}
+        options = self.parse_declared_options(self._words)
+        return {name: value for name, value in options.items() if name in names}
+
+    def note_typed_options(self, key: str) -> None:
+        """Have `parse_options` also give `typed_options`, under this key."""
+        self._typed_key = key
+
+    def pass_on_unknown_flags(self, key: str) -> None:
+        """Have `parse_options` give the words that it does not know under this key."""
+        self._unknown_key = key
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(with_suggestion(message, self._option_string_actions))

@@ -39,9 +39,7 @@ def evaluate(
 ) -> Result:
     """Answer and score the first `limit` samples, or all. Each process of a job gets the whole."""
     started = time.monotonic()
-    with progress.step(f"Reading {task.name}"):
-        task.scorers  # noqa: B018  A metric that cannot work should fail before the model runs.
-        count = sum(map(len, task.picked_episodes()))
+    count = sum(map(len, task.picked_episodes()))
     count = min(count, limit or count)
     rank, size = (job.rank(), job.size()) if job else (0, 1)
     samples = (sample for episode in task.picked_episodes() for sample in episode)

@@ -10,6 +10,7 @@ from parlai_empathy.core.display import Grid, cell_parts, to_text
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.messages import answer_fields, sample_fields
 from parlai_empathy.core.metric import Column, SavedMetric, columns_of
+from parlai_empathy.core.run_files import check_run_files
 from parlai_empathy.core.runs import LoggedReply, Run, run_metrics, save_run
 from parlai_empathy.core.samples import Record
 from parlai_empathy.core.signature import signature_line
@@ -110,8 +111,6 @@ class Result:
 
     def check_targets(self, targets: list[Path]) -> None:
         """Refuse to write over a file that the result was made from."""
-        from parlai_empathy.core.run_sources import check_run_files
-
         check_run_files(targets, self.options)
 
     def save_logs(self, path: Path) -> None:

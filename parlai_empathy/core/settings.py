@@ -122,9 +122,9 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], owner: str) -> 
             raise EmpathyError(f"{owner} has no option {name}{suggestion(name, known)}")
 
 
-def suggestion(typed: str, known: Iterable[str]) -> str:
+def suggestion(typed: str, known: Iterable[str], cutoff: float = 0.7) -> str:
     """The end of a message about a misspelt name; empty if no known one is near it."""
-    nearest = difflib.get_close_matches(typed, list(known), 1)
+    nearest = difflib.get_close_matches(typed, list(known), 1, cutoff)
     return f"; did you mean {nearest[0]}?" if nearest else ""
 
 

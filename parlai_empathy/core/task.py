@@ -63,8 +63,7 @@ class Task(Configured):
         super().__init__(self.Settings.of(keywords, given))
         self.split = split
         self._options = keywords
-        #: Metrics that a caller in Python adds to the task's own.
-        self.added_metrics: list[Metric] = []
+        self._added_metrics: list[Metric] = []
 
     @classmethod
     def of(cls, split: str, options: Mapping[str, Any], given: Collection[str]) -> Self:
@@ -159,13 +158,23 @@ class Task(Configured):
         """Its metrics, ready to score."""
         options = {**self._options, **self.metric_options()}
         metrics = [kind(kind.Settings.of(options)) for kind in self.metric_types(options)]
-        metrics += self.added_metrics
+        metrics += self._added_metrics
         keys = [column.key for metric in metrics for column in metric.columns]
         if repeated := [key for key in keys if keys.count(key) > 1]:
             raise EmpathyError(f"-t {self.name}: two metrics have the column {repeated[0]}")
         for metric in metrics:
             metric.prepare(self.references())
         return metrics
+
+    def add_metrics(self, metrics: Sequence[Metric]) -> None:
+        """Score with these objects too, beside the metrics that are named."""
+        self._added_metrics = list(metrics)
+        vars(self).pop("scorers", None)
+
+    def prepare(self) -> None:
+        """Read the data and set up the metrics, so that either can fail before a model loads."""
+        if not self.scorers or not self.size:
+            raise EmpathyError(f"-t {self.name}: has no metric, or no example in {self.split}")
 
     def score(self, records: Sequence[Record]) -> list[Record]:
         """The records, with the scores of all its metrics."""

@@ -52,6 +52,8 @@ class LabelSettings(Settings):
     labels: Sequence[str] = ()
     #: A label that the literature leaves out of micro F1.
     micro_without: str | None = None
+    #: Those whose own F1 is reported. By default both of two labels, as in papers, or else none.
+    single_labels: Sequence[str] = ()
 
 
 class Labels(Metric):
@@ -61,8 +63,8 @@ class Labels(Metric):
 
     def __init__(self, settings: Any = None, **keywords: Any) -> None:
         super().__init__(settings, **keywords)
-        # With two labels, papers give the F1 of each.
-        self._single_labels = self.settings.labels if len(self.settings.labels) == 2 else ()
+        pair = self.settings.labels if len(self.settings.labels) == 2 else ()
+        self._single_labels = self.settings.single_labels or pair
         self.columns = (
             Column("accuracy", "Accuracy (%)", scale=100, whole=1, ranks=True),
             Column("f1_weighted", "Weighted F1", ranks=True),

@@ -25,7 +25,9 @@ class EmotionAccuracy(Metric):
 
     def _score(self, record: Record) -> dict[str, float]:
         gold, fields = record.sample.gold.get("emotion"), record.answer.fields
-        return {"emotion_accuracy": fields["emotion"] == gold} if gold and "emotion" in fields else {}
+        return (
+            {"emotion_accuracy": fields["emotion"] == gold} if gold and "emotion" in fields else {}
+        )
 
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
         if figures := super().figures(records, resampler):

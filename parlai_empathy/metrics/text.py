@@ -21,7 +21,9 @@ class TextSettings(Settings):
     """The fields without a flag are chosen when a file is scored, and read from its signature."""
 
     language: str | None = setting(
-        None, "The text's language, such as zh or de. It picks sacrebleu's tokeniser.", metavar="CODE"
+        None,
+        "The text's language, such as zh or de. It picks sacrebleu's tokeniser.",
+        metavar="CODE",
     )
     protocol: str = "standard"
     retokenize: bool = False

@@ -5,16 +5,18 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from parlai.core.metrics import dict_report
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
-from parlai.utils.distributed import is_distributed, is_primary_worker
-from tqdm import tqdm
+from parlai.utils.distributed import is_primary_worker
 
+from parlai_empathy import progress
+from parlai_empathy.core.evaluation import model_name
+from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import save_run
 from parlai_empathy.core.signature import make_signature, signature_line
 from parlai_empathy.errors import EmpathyError
@@ -23,6 +25,7 @@ from parlai_empathy.models import ranks
 from parlai_empathy.outputs import closed_pipes_ignored
 from parlai_empathy.plugin.evaluation_files import check_evaluation_files, log_paths, report_path
 from parlai_empathy.plugin.multitask import aggregate_tasks
+from parlai_empathy.plugin.stand_ins import standing_in
 from parlai_empathy.plugin.world_logs import WholeLogger
 
 # Shown by name for other people's agents. All their other options go into one hash.
@@ -42,7 +45,7 @@ _TELLING_OPTIONS = (
 def signed_evaluation(script: Any) -> Iterator[None]:
     """Stand in for some of the script's names while one evaluation runs."""
     evaluation = _Evaluation(script)
-    stand_ins = patch.multiple(
+    stand_ins = standing_in(
         script,
         create_agent=evaluation.create_agent,
         create_task=evaluation.create_task,
@@ -52,7 +55,7 @@ def signed_evaluation(script: Any) -> Iterator[None]:
         all_gather_list=ranks.gather,  # ParlAI's own way needs CUDA.
         WorldLogger=functools.partial(WholeLogger, on_failure=evaluation.failures.append),
     )
-    with closed_pipes_ignored(), stand_ins:
+    with closed_pipes_ignored(), stand_ins, progress.step("eval_model"):
         yield
 
 
@@ -66,43 +69,46 @@ class _Evaluation:
         self._opt: Any = None
         self._teacher: Any = None
         self._agent: Any = None
-        self._bar: Any = None
+        self._step = progress.Step("")
         self._start = time.monotonic()
+        #: For each task as it was given: its part of the signature and, if it is ours, its result.
         self._tasks: dict[str, dict[str, Any]] = {}
+        self._results: dict[str, Result] = {}
         self._signature: dict[str, Any] = {}
 
     def create_agent(self, opt: Any, **options: Any) -> Any:
         check_evaluation_files(opt)
         self._opt = opt
-        return self._create_agent(opt, **options)
+        with progress.step("Loading the model"):
+            return self._create_agent(opt, **options)
 
     def create_task(self, opt: Any, agent: Any) -> Any:
         world = self._create_task(opt, agent)
         self._teacher, self._agent = world.get_task_agent(), agent
-        if opt.get("progress_bar"):
-            self._draw_progress(world, opt)
+        self._count_parleys(world, opt["num_examples"])
         return world
 
-    def _draw_progress(self, world: Any, opt: Any) -> None:
-        total = opt["num_examples"] if opt["num_examples"] > 0 else world.num_examples()
-        bar = self._bar = tqdm(total=total, desc=opt.get("model") or "Evaluating", unit=" turns")
-        parley = world.parley
+    def _count_parleys(self, world: Any, limit: int) -> None:
+        step, parley = self._step, world.parley
+        step.total = min(limit, world.num_examples()) if limit > 0 else world.num_examples()
+        step.started = time.monotonic()
 
         def parley_and_count() -> None:
             parley()
-            bar.update(min(total, int(world.report().get("exs", 0))) - bar.n)
+            step.done = min(step.total or 0, int(self._teacher.metrics.report().get("exs", 0)))
 
         world.parley = parley_and_count
 
     def evaluate_task(self, opt: Any, agent: Any, task: str) -> Any:
-        report = self._evaluate_task(opt, agent, task)
-        if self._bar is not None:
-            self._bar.close()
-        if hasattr(self._teacher, "conclude"):
-            fields = self._teacher.conclude(report, agent)
-            self._tasks[task] = fields | self._teacher.subset_signature()
-        else:
+        with progress.step("Answering", unit="examples") as self._step:
+            report = self._evaluate_task(opt, agent, task)
+        if not hasattr(self._teacher, "conclude"):
             self._tasks[task] = {"task": task, "split": opt["datatype"]}
+            return report
+        fields = self._teacher.conclude(report, agent)
+        self._tasks[task] = fields | self._teacher.subset_signature()
+        if result := getattr(self._teacher, "result", None):
+            self._results[task] = result
         return report
 
     def aggregate_and_save(self, reports: dict[str, Any], micro_average: bool) -> Any:
@@ -124,16 +130,28 @@ class _Evaluation:
         opt = self._opt
         if self.failures and os.path.exists(path):
             raise EmpathyError(f"{path} is left as it was, with its earlier logs")
-        is_one_log = "," not in opt["task"] and not is_distributed() and not self.failures
-        has_log = opt["world_logs"] and is_one_log and opt["save_format"] == "conversations"
-        logs = log_paths(opt)[0] if has_log else None
-        seconds = round(time.monotonic() - self._start, 1)
-        save_run(path, figures, self._signature, opt, logs, seconds=seconds)
+        is_one_task = "," not in opt["task"]
+        has_log = opt["world_logs"] and opt["save_format"] == "conversations" and not self.failures
+        logs = log_paths(opt)[0] if has_log and is_one_task else None
+        results = list(self._results.values())
+        save_run(
+            path,
+            figures,
+            self._signature,
+            opt,
+            logs,
+            intervals=results[0].intervals if results and is_one_task else None,
+            seconds=round(time.monotonic() - self._start, 1),
+            saved_metrics=[metric for result in results for metric in result.saved_metrics],
+        )
         logging.info(f"Saved the run to {path}")
 
     def finish(self, opt: Any, report: dict[str, Any]) -> None:
         if is_primary_worker():
             print(f"signature: {signature_line(self._signature)}")
+            name = model_name(self._signature["model"], opt.get("model_file"))
+            for result in self._results.values():
+                print(replace(result, name=name).table())
             if report_path(opt):
                 report.update(dict_report(report))  # As ParlAI does: callers then get numbers.
         if self.failures:

@@ -9,12 +9,13 @@ from typing import Any
 from parlai.core import params
 from parlai.utils import logging
 
+from parlai_empathy.core.registry import DEFAULT_MODEL
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.plugin.registry import AGENTS, teacher_path
+from parlai_empathy.plugin.registry import AGENTS, task_name
 from parlai_empathy.plugin.repairs import repair_parlai
 from parlai_empathy.plugin.stock_options import drop_batching_options, renew_candidate_vectors
 
-DEFAULT_AGENT = "empathy/retriever"
+DEFAULT_AGENT = DEFAULT_MODEL
 
 
 def hook_script(name: str, script: ModuleType | None) -> None:
@@ -44,7 +45,7 @@ def _wrap(script: ModuleType, name: str, wrapper: Callable[..., Any]) -> None:
 
 def _has_our_task(opt: Mapping[str, Any]) -> bool:
     tasks = ",".join(opt.get(key) or "" for key in ("task", "evaltask"))
-    return any(teacher_path(task) for task in tasks.split(","))
+    return any(task_name(task) for task in tasks.split(","))
 
 
 def _has_our_agent(opt: Mapping[str, Any]) -> bool:

@@ -12,13 +12,10 @@ from parlai.core.metrics import (
 )
 
 from parlai_empathy.core.options import split_task
+from parlai_empathy.core.registry import TASKS
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.plugin.registry import TEACHERS
 
 Report = Mapping[str, Metric]
-
-# Only a task's commonest confusions are reported, so their sum would leave the others out.
-_CONFUSION_PREFIX = "confused_"
 
 
 def aggregate_tasks(reports: Mapping[str, Report], micro_average: bool = False) -> dict[str, Any]:
@@ -45,31 +42,23 @@ def aggregate_tasks(reports: Mapping[str, Report], micro_average: bool = False) 
 
 def _has_overall(key: str, metrics: Mapping[str, Metric], tasks: int, is_micro: bool) -> bool:
     # Every `train_model` loads this module, and few have several of our tasks.
-    from parlai_empathy.teachers.label_metrics import LabelMetric
-    from parlai_empathy.teachers.reply_metrics import CorpusMetric
-    from parlai_empathy.teachers.robot_metrics import RobotMetric
+    from parlai_empathy.metrics.labels import CONFUSED
+    from parlai_empathy.teachers.figures import FigureMetric
 
     first, *others = metrics.values()
-    # The robot's ROUGE-L is not the reply tasks', though the two share a key.
     if any(type(metric) is not type(first) for metric in others):
         return False
     if isinstance(first, SumMetric) and not first.is_global:
-        return not key.startswith(_CONFUSION_PREFIX)  # A task without a count adds 0.
+        # A task without a count adds 0. But only a task's commonest confusions are reported.
+        return not key.startswith(CONFUSED)
     if len(metrics) < tasks:
         return False
     if first.is_global:
         # Speeds, and an agent's plain numbers. ParlAI would show the first task's.
         return all(metric.value() == first.value() for metric in others)
-    if isinstance(first, CorpusMetric):
-        return len({split_task(task)[1].get("language") for task in metrics}) == 1
-    if isinstance(first, LabelMetric) and is_micro:
-        return len({_label_set(metric) for metric in metrics.values()}) == 1
-    # Each of the robot's tasks has its own kind of answer and its own constant baseline.
-    return not (isinstance(first, RobotMetric) and is_micro)
-
-
-def _label_set(metric: Any) -> tuple[frozenset[str], str | None]:
-    return frozenset(metric._answers.labels), metric._answers.micro_without
+    if isinstance(first, FigureMetric):
+        return all(first.means_the_same(metric, is_micro) for metric in others)
+    return True
 
 
 def hook_validation(script: Any) -> None:
@@ -82,7 +71,7 @@ def hook_validation(script: Any) -> None:
 
 
 def _is_ours(task: str) -> bool:
-    return split_task(task)[0] in TEACHERS
+    return TASKS.claims(split_task(task)[0])
 
 
 def _validation_tasks(opt: Any) -> list[str]:
@@ -109,13 +98,13 @@ def _aggregate_validation(
 ) -> Any:
     if len(reports) == 1 or not any(map(_is_ours, reports)):
         return aggregate_named_reports(reports, micro_average)
-    from parlai_empathy.teachers.reply_metrics import drop_partial_ranking
+    from parlai_empathy.teachers.figures import drop_partial
 
     # Whether a task has a figure is known only with all ranks' shares together.
     shares = script.all_gather_list(reports)
     whole = {task: aggregate_unnamed_reports([s[task] for s in shares]) for task in reports}
     for report in whole.values():
-        drop_partial_ranking(report)
+        drop_partial(report)
     # The loop goes on to add up what the ranks give here.
     return aggregate_tasks(whole, micro_average) if script.is_primary_worker() else {}
 

@@ -14,23 +14,11 @@ from typing import Any
 
 from parlai.core import loader
 
+from parlai_empathy.core.options import split_task
+from parlai_empathy.core.registry import MODELS, TASKS
+from parlai_empathy.core.settings import suggestion
 from parlai_empathy.errors import EmpathyError, plain_message
 
-TEACHERS = {
-    "empathetic_dialogues": "teachers.reply_tasks:EmpatheticDialoguesTeacher",
-    "empathy_dailydialog": "teachers.reply_tasks:DailyDialogTeacher",
-    "empathy_reddit": "teachers.reply_tasks:RedditTeacher",
-    "empathy_sample": "teachers.reply_tasks:SampleTeacher",
-    "empathy_file": "teachers.reply_tasks:FileTeacher",
-    "empathy_esconv": "teachers.esconv:ESConvTeacher",
-    "empathy_situations": "teachers.label_tasks:SituationsTeacher",
-    "empathy_topics": "teachers.label_tasks:TopicsTeacher",
-    "empathy_erc": "teachers.label_tasks:ERCTeacher",
-    "empathy_cause": "teachers.label_tasks:CauseTeacher",
-    "empathy_acts": "teachers.label_tasks:ActsTeacher",
-    "empathy_strategies": "teachers.label_tasks:StrategiesTeacher",
-    "empathy_robot": "teachers.robot:RobotTeacher",
-}
 AGENTS = {
     "empathy/retriever": "agents.retriever:RetrieverAgent",
     "empathy/lexical": "agents.lexical:LexicalAgent",
@@ -40,45 +28,65 @@ AGENTS = {
 }
 
 
-def teacher_path(task: str) -> str | None:
-    """Our teacher for `name`, `name:key=value` or ParlAI's `name:Default`, if there is one."""
-    name, *parts = task.strip().split(":")
-    name = name.lower()
-    if name not in TEACHERS:
+def task_name(task: str) -> str | None:
+    """For `name`, `name:key=value` or ParlAI's `name:Default`: the name, if it is a Task's."""
+    name, _ = split_task(task)
+    if not TASKS.claims(name):
         if name.startswith("empathy_") and "." not in name:
-            raise EmpathyError(f"-t {name}: unknown task; ours are {', '.join(TEACHERS)}")
+            TASKS.find(name)  # It refuses the name, with a suggestion.
         return None
-    for part in parts:
+    for part in task.strip().split(":")[1:]:
         spelling = part.lower().replace("_", "").removesuffix("teacher")
         if "=" not in part and spelling not in ("default", name.replace("_", "")):
             raise EmpathyError(f"-t {task}: {part!r} is not of the form key=value")
-    return TEACHERS[name]
+    return name
 
 
 def agent_path(model: str) -> str | None:
-    if model.startswith("empathy/") and model not in AGENTS:
-        raise EmpathyError(f"-m {model}: unknown agent; ours are {', '.join(AGENTS)}")
+    """Where the agent of one of our own models is."""
+    if model.startswith("empathy/") and model not in MODELS:
+        hint = suggestion(model, AGENTS) or f"; ours are {', '.join(AGENTS)}"
+        raise EmpathyError(f"-m {model}: unknown agent{hint}")
     return AGENTS.get(model)
+
+
+def _teacher(task: str) -> type | None:
+    if (name := task_name(task)) is None:
+        return None
+    if name == "empathy_robot":
+        return pkgutil.resolve_name("parlai_empathy.teachers.robot:RobotTeacher")
+    from parlai_empathy.teachers.teacher import teacher_class
+
+    return teacher_class(TASKS.find(name))
+
+
+def _agent(model: str) -> type | None:
+    if path := agent_path(model):
+        return pkgutil.resolve_name(f"parlai_empathy.{path}")
+    if not MODELS.claims(model):
+        return None
+    from parlai_empathy.agents.adapter import agent_class
+
+    return agent_class(MODELS.find(model))
 
 
 class _LazyRegistry(dict[str, type]):
     """What users register themselves comes first, as it does in ParlAI."""
 
-    def __init__(self, registered: dict[str, type], path_of: Callable[[str], str | None]) -> None:
+    def __init__(self, registered: dict[str, type], find: Callable[[str], type | None]) -> None:
         super().__init__(registered)
-        self._path_of = path_of
+        self._find = find
 
     def __contains__(self, name: object) -> bool:
         from parlai_empathy.plugin.repairs import repair_parlai
 
         repair_parlai()
-        return super().__contains__(name) or self._path_of(str(name)) is not None
+        return super().__contains__(name) or self._find(str(name)) is not None
 
     def __missing__(self, name: str) -> Any:
-        if (path := self._path_of(name)) is None:
+        if (kind := self._find(name)) is None:
             raise KeyError(name)
-        module, class_name = path.split(":")
-        return getattr(importlib.import_module(f"parlai_empathy.{module}"), class_name)
+        return kind
 
 
 class _ScriptRegistry(dict[str, Any]):
@@ -93,8 +101,8 @@ class _ScriptRegistry(dict[str, Any]):
 def install() -> None:
     if isinstance(loader.SCRIPT_REGISTRY, _ScriptRegistry):
         return
-    loader.TEACHER_REGISTRY = _LazyRegistry(loader.TEACHER_REGISTRY, teacher_path)
-    loader.AGENT_REGISTRY = _LazyRegistry(loader.AGENT_REGISTRY, agent_path)
+    loader.TEACHER_REGISTRY = _LazyRegistry(loader.TEACHER_REGISTRY, _teacher)
+    loader.AGENT_REGISTRY = _LazyRegistry(loader.AGENT_REGISTRY, _agent)
     loader.SCRIPT_REGISTRY = _ScriptRegistry(loader.SCRIPT_REGISTRY)
     show_traceback = sys.excepthook
 

@@ -1,16 +1,20 @@
 """World logs that are whole or absent. Cut between two lines, they would pass for a part."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-from unittest.mock import patch
 
+from parlai.utils.distributed import is_distributed, is_primary_worker
 from parlai.utils.io import PathManager
 from parlai.utils.world_logging import WorldLogger
 
+from parlai_empathy.core.messages import ROLES
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
+from parlai_empathy.models import ranks
+from parlai_empathy.plugin.stand_ins import standing_in
 
 
 class WholeLogger(WorldLogger):
@@ -18,11 +22,24 @@ class WholeLogger(WorldLogger):
         """`on_failure` takes the error of a failed write, so that the evaluation can go on."""
         super().__init__(opt)
         self._on_failure = on_failure
+        if not self.keep_all:
+            self.keep_fields = [*self.keep_fields, ROLES]
 
     def write(self, *arguments: Any, **options: Any) -> None:
+        self._write(*arguments, **options)
+        if not is_distributed():
+            return
+        # ParlAI has each rank write its part. A run needs them all, under the name that was given.
+        part, parts = self.get_logs(), ranks.gather(self.get_logs())
+        if is_primary_worker():
+            self._logs = list(itertools.chain.from_iterable(parts))
+            self._write(self.opt["world_logs"], *arguments[1:], **options)
+            self._logs = part
+
+    def _write(self, *arguments: Any, **options: Any) -> None:
         # `_open_whole` makes the folder, and says so in one line if it cannot.
         try:
-            with patch.multiple(PathManager, open=_open_whole, mkdirs=lambda folder: None):
+            with standing_in(PathManager, open=_open_whole, mkdirs=lambda folder: None):
                 super().write(*arguments, **options)
         except EmpathyError as error:
             if self._on_failure is None:

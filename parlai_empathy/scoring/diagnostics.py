@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
-from parlai_empathy.core.intervals import Estimate, Resampler
+from parlai_empathy.core.intervals import Estimate, Resampler, mean_figure
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
-from parlai_empathy.metrics.figures import mean_figure
 from parlai_empathy.metrics.languages import could_be_english, is_mostly_latin
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE, clashes, reply_tone

@@ -19,8 +19,8 @@ _SUPPORT_ROWS: list[tuple[Any, ...]] = [
     ("ChatGPT, 1-shot", 17.0, 5.92, 31.38, 13.91, 4.53, 1.96, 1.02, 13.19),
 ]
 _SUPPORT_NOTE = (
-    f"As listed in {CHATGPT_PAPER} These papers use different splits and tokenizers, so these are a "
-    "guide and no ranking against the runs above."
+    f"As listed in {CHATGPT_PAPER} These papers use different splits and tokenizers, so these are "
+    "a guide and no ranking against the runs above."
 )
 _SUPPORT = published_table(
     ["Strategy accuracy (%)", "Dist-1", "Dist-2", *(f"BLEU-{n}" for n in range(1, 5)), "ROUGE-L"],

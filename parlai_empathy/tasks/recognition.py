@@ -11,8 +11,8 @@ from parlai_empathy.tasks.labels import LabelSetTask
 from parlai_empathy.tasks.published import CHATGPT_PAPER, published_table
 
 _LABEL_NOTE = (
-    f"{CHATGPT_PAPER} On whole test sets, with other prompts and contexts than ours, so these are a "
-    "guide and no ranking against the runs above."
+    f"{CHATGPT_PAPER} On whole test sets, with other prompts and contexts than ours, so these are "
+    "a guide and no ranking against the runs above."
 )
 
 

@@ -115,7 +115,9 @@ class ReplyTask(Task):
 
     @functools.cached_property
     def draw(self) -> CandidateDraw:
-        return CandidateDraw((texts[0] for texts in self.references()), self.settings.candidate_seed)
+        return CandidateDraw(
+            (texts[0] for texts in self.references()), self.settings.candidate_seed
+        )
 
     def data_signature(self) -> dict[str, Any]:
         return {
@@ -127,7 +129,9 @@ class ReplyTask(Task):
 
     def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
         gold_on_offer = self._holds_gold(pool) or took_gold_candidates(records)
-        return super().signature(records) | self.lists.signature() | {"gold_on_offer": gold_on_offer}
+        return (
+            super().signature(records) | self.lists.signature() | {"gold_on_offer": gold_on_offer}
+        )
 
     def _holds_gold(self, pool: Collection[str]) -> bool:
         # Stock phrases, and DailyDialog's repeated dialogues, recur across splits by chance.

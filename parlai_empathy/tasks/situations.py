@@ -41,7 +41,9 @@ class Situations(LabelSetTask):
 
     def examples(self) -> list[labelled.LabelledText]:
         utterances, cut = self.label_set_name() == "utterances", self.settings.ed_cut
-        return labelled.situations(self.split, self.settings.location, utterances=utterances, cut=cut)
+        return labelled.situations(
+            self.split, self.settings.location, utterances=utterances, cut=cut
+        )
 
     def data_signature(self) -> dict[str, Any]:
         return {**super().data_signature(), "ed_cut": self.settings.ed_cut}

@@ -50,6 +50,14 @@ class FigureMetric(parlai_metrics.Metric):
     def covers(self, examples: int) -> bool:
         return self._figures.count >= examples
 
+    def means_the_same(self, other: Any, is_pooled: bool) -> bool:
+        """Whether two tasks' figures may be averaged or, if `is_pooled`, their records joined."""
+        # Two metrics may share a key, as the robot's ROUGE-L and that of replies do.
+        if type(self.metric) is not type(other.metric):
+            return False
+        ours, theirs = self.metric.settings, other.metric.settings
+        return ours == theirs if is_pooled else ours.flag_values() == theirs.flag_values()
+
     def __add__(self, other: "FigureMetric | None") -> "FigureMetric":
         if other is None:
             return self
@@ -103,7 +111,9 @@ class Ledger:
             figures = LazyFigures(metric, self.scored)
             for key in keys:
                 is_counted = key in self._counts
-                report[key] = SumMetric(self._counts[key]) if is_counted else FigureMetric(key, figures)
+                report[key] = (
+                    SumMetric(self._counts[key]) if is_counted else FigureMetric(key, figures)
+                )
         return report
 
 

@@ -29,7 +29,7 @@ def add_task_flags(teacher_type: Any, parser: Any, partial_opt: Mapping[str, Any
     for settings in typed:
         # ParlAI would set a misspelt key without a word. Mutators bring keys of their own.
         if "mutators" not in settings:
-            refuse_unknown(sorted(settings), known, f"-t {name}: {name}")
+            refuse_unknown(sorted(settings), known, f"-t {name}")
 
 
 def task_from_opt(task_type: type[Task], split: str, opt: Mapping[str, Any]) -> Task:

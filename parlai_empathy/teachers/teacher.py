@@ -63,7 +63,9 @@ class TaskTeacher(FixedDialogTeacher):
         #: Of the last pass, once `conclude` has been called.
         self.result: Result | None = None
         if shared:
-            self.benchmark, self.data, self.episodes, self._shuffle, self._ledger = shared["empathy"]
+            self.benchmark, self.data, self.episodes, self._shuffle, self._ledger = shared[
+                "empathy"
+            ]
         else:
             with progress.step(f"Reading {self.task}"):
                 self._read()
@@ -208,7 +210,9 @@ class TaskTeacher(FixedDialogTeacher):
         measured = {key: Estimate(float(report[key])) for key in result.columns if key in report}
         measured.pop("accuracy", None)
         self.result = replace(result, figures={**measured, **result.figures})
-        return {**result.signature, **self.data_signature()}
+        fields = {k: v for k, v in result.signature.items() if k not in ("model", "versions")}
+        del fields["format"]
+        return fields | self.data_signature()
 
     def subset_signature(self) -> dict[str, Any]:
         """The part of the split that was picked, if not all."""

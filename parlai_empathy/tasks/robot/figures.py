@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from parlai_empathy.core.intervals import Bootstrapped, Figure, Resampler
+from parlai_empathy.core.intervals import Bootstrapped, Figure, Resampler, mean_figure
+from parlai_empathy.metrics.bleu import corpus_bleu
 from parlai_empathy.metrics.cider import Cider, cider_tokens
-from parlai_empathy.metrics.figures import corpus_bleu, mean_figure
 from parlai_empathy.metrics.replies import STANDARD_SETTINGS, reply_stats
 from parlai_empathy.tasks.robot import actions
 

@@ -4,9 +4,8 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from parlai_empathy.core.intervals import Resampler
+from parlai_empathy.core.intervals import Resampler, mean_figure
 from parlai_empathy.core.runs import Table
-from parlai_empathy.metrics.figures import mean_figure
 from parlai_empathy.ratings.judge.base import MODEL_JUDGED, Results
 from parlai_empathy.ratings.rubric import Rubric
 from parlai_empathy.ratings.stats.estimates import Rating, mean_estimate

@@ -1,0 +1,183 @@
+"""From what a user names, on a command line or in Python, to a task, a model and their result."""
+
+import importlib.util
+import logging
+import os
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy import progress
+from parlai_empathy.core import evaluation, registry
+from parlai_empathy.core.metric import Metric
+from parlai_empathy.core.model import FunctionModel, Model
+from parlai_empathy.core.options import split_task
+from parlai_empathy.core.results import Result
+from parlai_empathy.core.run_files import saved_options
+from parlai_empathy.core.settings import refuse_unknown, suggestion
+from parlai_empathy.core.task import Task
+from parlai_empathy.errors import INSTALL_PARLAI, EmpathyError
+
+#: Settings of the evaluation itself, whatever the task and the model.
+_GENERAL = ("batchsize", "num_examples", "model_file", "empathy_data", "datapath", "add_metrics")
+_log = logging.getLogger(__name__)
+
+
+def evaluate(task: Any, model: Any, split: str, settings: Mapping[str, Any]) -> Result:
+    """Make the task and the model from `settings`, and evaluate. All of these were given."""
+    settings = {key: _plain(value) for key, value in settings.items() if value is not None}
+    batchsize = _count(settings, "batchsize") or 1
+    limit = None if settings.get("num_examples") == -1 else _count(settings, "num_examples")
+    added = _take_metric_objects(settings)
+    made_task = _task(task, split, settings)
+    if added:
+        made_task.add_metrics(added)
+    others = settings.keys() - {*_GENERAL, *made_task.option_names(settings)}
+    load_model = _model_loader(model, made_task, {**settings, "batchsize": batchsize}, others)
+    with progress.step(f"Reading {made_task.name}"):
+        made_task.prepare()
+        for warning in made_task.warnings():
+            _log.warning(warning)
+    job = _job(settings)
+    with progress.step("Loading the model"):
+        made_model = load_model()
+    result = evaluation.evaluate(made_task, made_model, batchsize, limit, job)
+    names = {"task": task if isinstance(task, str) else made_task.name, "datatype": made_task.split}
+    names |= {"model": model} if isinstance(model, str) else {}
+    saveable = {k: v for k, v in settings.items() if isinstance(v, str | int | float)}
+    return replace(result, options=saveable | names)
+
+
+def is_first_process() -> bool:
+    """Under torchrun every process has the whole result, and only this one should save it."""
+    return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
+
+
+def _job(settings: Mapping[str, Any]) -> Any:
+    if os.environ.get("WORLD_SIZE", "1") == "1":
+        return None
+    from parlai_empathy.models import ranks  # It imports torch.
+
+    ranks.join(allow_cuda=not settings.get("no_cuda"))
+    return ranks
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _count(settings: Mapping[str, Any], key: str) -> int | None:
+    value = settings.get(key)
+    if value is not None and not (str(value).isdecimal() and int(value) > 0):
+        raise EmpathyError(f"--{key.replace('_', '-')} {value} is not a whole number above 0")
+    return None if value is None else int(value)
+
+
+def _take_metric_objects(settings: dict[str, Any]) -> list[Metric]:
+    """Leave names and files in `add_metrics`, as on a command line, and give the rest."""
+    given = settings.pop("add_metrics", ())
+    listed = [_plain(metric) for metric in (given if isinstance(given, list | tuple) else [given])]
+    if names := [metric for metric in listed if isinstance(metric, str)]:
+        settings["add_metrics"] = ",".join(names)
+    metrics = [m() if isinstance(m, type) else m for m in listed if not isinstance(m, str)]
+    if not all(isinstance(metric, Metric) for metric in metrics):
+        raise EmpathyError("--add-metrics takes names, files, and Metric classes or objects")
+    return metrics
+
+
+def task_type_of(task: str) -> tuple[type[Task], dict[str, Any]]:
+    """The class and the settings that `name:key=value` gives."""
+    if "," in task:
+        raise EmpathyError(f"-t {task}: give one task at a time; parlai eval_model takes several")
+    name, settings = split_task(task)
+    task_type = registry.TASKS.find(name)
+    if odd := [part for part in task.split(":")[1:] if "=" not in part]:
+        raise EmpathyError(f"-t {task}: {odd[0]!r} is not of the form key=value")
+    return task_type, settings
+
+
+def _task(task: Any, split: str, settings: dict[str, Any]) -> Task:
+    """Settings in the task's name are added to `settings`."""
+    task = _plain(task)
+    if isinstance(task, Task):
+        if fixed := settings.keys() & {"subset", "add_metrics", *task.settings.flag_values()}:
+            raise EmpathyError(f"{min(fixed)}: give it to the task's class, or give the class here")
+        return task
+    if isinstance(task, str):
+        task, named = task_type_of(task)
+        refuse_unknown(named, task.option_names(settings | named), f"-t {task.name}")
+        settings |= named
+    if not (isinstance(task, type) and issubclass(task, Task)):
+        raise EmpathyError(f"the task must be a name or a Task, not {task!r:.60}")
+    return task.of(split, settings, settings.keys())
+
+
+def model_type_of(name: str | None, model_file: str | None) -> type[Model] | None:
+    """The class of the named or saved model; None for one of ParlAI's own agents."""
+    if model_file and not name:
+        name = _saved_name(model_file)
+    name = name or registry.DEFAULT_MODEL
+    if registry.MODELS.claims(name) or name.startswith("empathy/"):
+        model_type: type[Model] = registry.MODELS.find(name)
+        return model_type
+    if hint := suggestion(f"empathy/{name}", registry.MODELS.ours, cutoff=0.9):
+        raise EmpathyError(f"-m {name}: unknown model{hint}")
+    if importlib.util.find_spec("parlai") is None:
+        raise EmpathyError(
+            f"-m {name}: not one of {', '.join(registry.MODELS.names())}; "
+            f"for ParlAI's own agents, run {INSTALL_PARLAI}"
+        )
+    return None
+
+
+def _saved_name(model_file: str) -> str:
+    if model_file.startswith("zoo:"):
+        return model_file
+    path = Path(model_file).expanduser()
+    if not path.is_file():
+        raise EmpathyError(f"{model_file}: no such model file")
+    if not (name := saved_options({"model_file": path}).get("model")):
+        raise EmpathyError(f"{model_file}.opt: no such file; put it beside the model, or give -m")
+    if str(name).endswith(".py"):
+        raise EmpathyError(f"{model_file}: is a model of {name}; to run that code, give it as -m")
+    return str(name)
+
+
+def _model_loader(model: Any, task: Task, settings: dict[str, Any], others: set[str]) -> Any:
+    """Check the model's settings, `others`, now; and give a function that loads it."""
+    model, model_file = _plain(model), settings.get("model_file")
+    if isinstance(model, str) and not model_file and _is_model_file(model):
+        model, model_file = None, model
+    if model is None and not model_file:
+        _log.warning(f"No model was named, so the pretrained {registry.DEFAULT_MODEL} answers.")
+    if model is None or isinstance(model, str):
+        name, model = model, model_type_of(model, model_file)
+        if model is None:
+            options = {key: settings[key] for key in others}
+            return lambda: _parlai_model()(name, model_file, **options)
+    known = [*_GENERAL, *task.option_names(settings)]
+    if isinstance(model, type) and issubclass(model, Model):
+        refuse_unknown(sorted(others), [*known, *model.Settings.names()], "evaluate")
+        if model_file:
+            settings = {**settings, "model_file": os.path.expanduser(model_file)}
+        # As in ParlAI, the options that a model was trained with yield only to those given.
+        options = {**saved_options(settings), "datapath": None, **settings, "task": task.name}
+        return lambda: model(model.Settings.of(options, settings.keys()))
+    refuse_unknown(sorted(others), known, "evaluate")
+    if isinstance(model, Model):
+        return lambda: model
+    if hasattr(model, "observe") and hasattr(model, "act"):
+        return lambda: _parlai_model().of_agent(model)
+    if callable(model):
+        return lambda: FunctionModel(model)
+    raise EmpathyError(f"the model must be a name, a Model or a function, not {model!r:.60}")
+
+
+def _is_model_file(name: str) -> bool:
+    return not registry.MODELS.claims(name) and Path(name).expanduser().is_file()
+
+
+def _parlai_model() -> Any:
+    return pkgutil.resolve_name("parlai_empathy.agents.foreign:ParlAIModel")
