@@ -13,7 +13,7 @@ from parlai_empathy.errors import EmpathyError
 RESAMPLES = 1000
 ALPHA = 0.05
 
-_MIN_RESAMPLES = 100
+MIN_RESAMPLES = 100
 _CHUNK = 50
 # The iterated jackknife is an alternating series. Half of its last term stands for the tail.
 _JACKKNIFE_WEIGHTS = {1: 1.0, 2: -1.0, 3: 0.5}
@@ -33,9 +33,9 @@ class Resampler:
     """Draws conversations with replacement. Figures from one resampler can be paired."""
 
     def __init__(self, conv_ids: Sequence[str], resamples: int = RESAMPLES, seed: int = 0) -> None:
-        if resamples < _MIN_RESAMPLES or seed < 0:
+        if resamples < MIN_RESAMPLES or seed < 0:
             raise EmpathyError(
-                f"intervals need {_MIN_RESAMPLES} or more resamples and a seed of 0 or more; "
+                f"intervals need {MIN_RESAMPLES} or more resamples and a seed of 0 or more; "
                 f"got {resamples} and {seed}"
             )
         # Sorted, so that the order of the examples changes no interval.

@@ -7,7 +7,7 @@ from typing import Any
 from parlai_empathy.core.samples import ASSISTANT, USER, Answer, Prompt, Sample, Turn
 
 #: The role of each line of a message's text; "" where a line goes on with the turn before it.
-#: Without it, as from another teacher, the text is one turn of the user's.
+#: Without it, the text is one turn of the user's.
 ROLES = "roles"
 #: The fields of a message that are the prompt's details. Any other may be gold.
 DETAILS = "details"
@@ -31,7 +31,8 @@ def turn_fields(turns: Sequence[Turn]) -> dict[str, Any]:
 
 
 def turns_in(message: Mapping[str, Any]) -> list[Turn]:
-    text = message.get("text") or ""
+    if not (text := message.get("text")):
+        return []  # The model's side speaks twice in a row.
     lines = text.split("\n")
     roles, names = message.get(ROLES) or (), message.get(_NAMES) or ()
     # A mutator may have rewritten the text, and then nobody knows whose each line is.

@@ -1,6 +1,7 @@
 """A run on disk: ParlAI's report with a signature beside it, and ParlAI's world logs."""
 
 import functools
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.core import registry
-from parlai_empathy.core.messages import ROLES, turns_in
+from parlai_empathy.core.messages import ROLES
 from parlai_empathy.core.metric import Column, Metric, SavedMetric, columns_of
 from parlai_empathy.core.run_sources import source_files
 from parlai_empathy.core.samples import ASSISTANT, Answer, Prompt, Record, Sample, Turn
@@ -254,7 +255,8 @@ def numbered_world_logs(path: Path) -> Iterator[tuple[int, LoggedReply]]:
         speakers: list[str] = []
         try:
             for asked, answered in episode["dialog"]:
-                lines = asked.get("text", "").split("\n")
+                has_no_turn = asked.get(ROLES) == []
+                lines = [] if has_no_turn else asked.get("text", "").split("\n")
                 history += lines
                 speakers += _speakers(asked, len(lines))
                 logged = _logged_reply(asked, answered, tuple(history), f"{path}, line {number}")
@@ -270,9 +272,10 @@ def numbered_world_logs(path: Path) -> Iterator[tuple[int, LoggedReply]]:
 
 def _speakers(asked: Any, line_count: int) -> list[str]:
     """The role of each line of a logged message; "" where an older log does not say."""
-    if len(asked.get(ROLES) or ()) != line_count:
+    roles = asked.get(ROLES)
+    if not isinstance(roles, list) or len(roles) != line_count:
         return [""] * line_count
-    return [turn.role for turn in turns_in(asked) for _ in turn.text.split("\n")]
+    return list(itertools.accumulate(roles, lambda before, role: role or before))
 
 
 def _logged_reply(asked: Any, answered: Any, context: tuple[str, ...], place: str) -> LoggedReply:

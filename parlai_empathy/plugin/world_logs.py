@@ -1,16 +1,18 @@
 """World logs that are whole or absent. Cut between two lines, they would pass for a part."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from parlai.core.message import Message
 from parlai.utils.distributed import is_distributed, is_primary_worker
 from parlai.utils.io import PathManager
 from parlai.utils.world_logging import WorldLogger
 
 from parlai_empathy.core.messages import ROLES
+from parlai_empathy.core.samples import USER
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
 from parlai_empathy.models import ranks
@@ -24,6 +26,13 @@ class WholeLogger(WorldLogger):
         self._on_failure = on_failure
         if not self.keep_all:
             self.keep_fields = [*self.keep_fields, ROLES]
+
+    def _add_msgs(self, acts: Sequence[Any], idx: int = 0) -> None:
+        """Spell out the role that a message leaves unsaid, since older logs left out all."""
+        asked, *answers = acts
+        if ROLES not in asked and "conv_id" in asked and "\n" not in asked.get("text", ""):
+            asked = Message(asked, **{ROLES: [USER]})
+        super()._add_msgs([asked, *answers], idx)
 
     def write(self, *arguments: Any, **options: Any) -> None:
         self._write(*arguments, **options)

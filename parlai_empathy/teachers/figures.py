@@ -9,7 +9,7 @@ from typing import Any
 from parlai.core import metrics as parlai_metrics
 from parlai.core.metrics import AverageMetric, SumMetric
 
-from parlai_empathy.core.intervals import Figure, Resampler
+from parlai_empathy.core.intervals import MIN_RESAMPLES, Figure, Resampler
 from parlai_empathy.core.metric import Metric
 from parlai_empathy.core.samples import Record
 
@@ -28,7 +28,9 @@ class LazyFigures:
     @functools.cached_property
     def by_key(self) -> dict[str, Figure]:
         records = self.records
-        return self.metric.figures(records, Resampler([r.sample.cluster for r in records]))
+        # Only the values are read, and they do not depend on the resamples.
+        resampler = Resampler([record.sample.cluster for record in records], MIN_RESAMPLES)
+        return self.metric.figures(records, resampler)
 
 
 class FigureMetric(parlai_metrics.Metric):

@@ -16,10 +16,10 @@ from parlai.utils.misc import warn_once
 from parlai_empathy import progress
 from parlai_empathy.core.evaluation import conclude
 from parlai_empathy.core.intervals import Estimate
-from parlai_empathy.core.messages import History, answer_in, sample_fields, sample_in
+from parlai_empathy.core.messages import ROLES, History, answer_in, sample_fields, sample_in
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import SKIPPED_KEY
-from parlai_empathy.core.samples import Answer, Record
+from parlai_empathy.core.samples import USER, Answer, Record, Sample
 from parlai_empathy.core.task import Task
 from parlai_empathy.metrics.languages import could_be_english
 from parlai_empathy.teachers.episodes import Episodes, Shuffle
@@ -128,7 +128,7 @@ class TaskTeacher(FixedDialogTeacher):
     def message_at(self, episode: Sequence[Any], index: int) -> Message:
         # The agent has heard the sample before this one, and its gold reply.
         heard = len(episode[index - 1].prompt.turns) + 1 if index else 0
-        return Message(sample_fields(episode[index], heard))
+        return teacher_message(episode[index], heard)
 
     def process_action(self, action: Message) -> Message:
         self._sent = super().process_action(action)
@@ -225,6 +225,14 @@ class TaskTeacher(FixedDialogTeacher):
         from parlai_empathy.models import ranks  # It imports torch.
 
         return list(itertools.chain.from_iterable(ranks.gather(records)))
+
+
+def teacher_message(sample: Sample, heard: int = 0) -> Message:
+    """The sample as a message, without its first `heard` turns."""
+    fields = sample_fields(sample, heard)
+    if fields[ROLES] == [USER]:
+        del fields[ROLES]  # It goes without saying, as it does for ParlAI's own teachers.
+    return Message(fields)
 
 
 def _settle(report: dict[str, Any], result: Result) -> None:

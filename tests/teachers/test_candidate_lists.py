@@ -80,7 +80,7 @@ def test_asking_for_lists_that_are_not_there_draws_a_warning(evaluate, lines):
 
 
 def test_an_unknown_source_is_refused(evaluate, lines):
-    with pytest.raises(EmpathyError, match="neither file nor drawn"):
+    with pytest.raises(EmpathyError, match="candidate_lists=official; choose from file, drawn"):
         evaluate(lines, task="empathy_file:candidate_lists=official")
 
 

@@ -121,10 +121,10 @@ def test_an_epoch_of_training_has_each_example_once_in_a_seeded_order():
 
 def test_workers_share_out_the_examples_and_keep_their_candidates(monkeypatch):
     whole = messages(teacher("empathy_sample"))
-    monkeypatch.setattr("parlai_empathy.teachers.base.num_workers", lambda: 3)
+    monkeypatch.setattr("parlai_empathy.teachers.teacher.num_workers", lambda: 3)
     shards = []
     for rank in range(3):
-        monkeypatch.setattr("parlai_empathy.teachers.base.get_rank", lambda rank=rank: rank)
+        monkeypatch.setattr("parlai_empathy.teachers.teacher.get_rank", lambda rank=rank: rank)
         shards.append(messages(teacher("empathy_sample")))
     assert all(shards)
     assert sorted(map(str, itertools.chain(*shards))) == sorted(map(str, whole))

@@ -26,6 +26,7 @@ def label_scores(
     if not (pairs := list(Counter(confusion).elements())):
         raise EmpathyError("there are no answers to score")
     gold, answers = zip(*pairs, strict=True)
-    figures = label_figures(gold, answers, labels, Resampler([""] * len(pairs)), micro_without)
+    resampler = Resampler([""] * len(pairs))
+    figures = label_figures(gold, answers, list(labels), resampler, micro_without)
     values = {key: figure.value for key, figure in figures.items()}
     return values | {"out_of_set": answers.count(None) / len(pairs)}

@@ -7,11 +7,11 @@ from parlai.core.message import Message
 
 from parlai_empathy._compat.replaced.metrics.labels import LABEL_KEYS
 from parlai_empathy._compat.replaced.teachers.base import EmpathyTeacher
-from parlai_empathy.core.messages import sample_fields
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora import labelled
 from parlai_empathy.corpora.labelled import LabelledText, LabelSet
 from parlai_empathy.tasks.labels import LabelSetTask
+from parlai_empathy.teachers.teacher import teacher_message
 
 
 class LabelTeacher(EmpathyTeacher):
@@ -50,4 +50,4 @@ class LabelTeacher(EmpathyTeacher):
         return self.message(LabelledText(text, label, sample.cluster, sample.turn))
 
     def message(self, entry: LabelledText) -> Message:
-        return Message(sample_fields(self.benchmark.sample(entry)))
+        return teacher_message(self.benchmark.sample(entry))

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from parlai.core.message import Message
 
 from parlai_empathy._compat.replaced.teachers.base import EmpathyTeacher
-from parlai_empathy.core.messages import sample_fields
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.tasks.replies import ReplyTask, Side
+from parlai_empathy.teachers.teacher import teacher_message
 
 #: A conversation, the turn to answer, and the index of the first utterance not yet heard.
 _Entry = tuple[Conversation, int, int]
@@ -51,7 +51,7 @@ class ReplyTeacher(EmpathyTeacher):
         is_listener = turn in conversation.listener_turns
         turns = conversation.listener_turns if is_listener else conversation.speaker_turns
         side = Side(self.benchmark, conversation, turns)
-        return Message(sample_fields(self.benchmark.sample(side, turn), start))
+        return teacher_message(self.benchmark.sample(side, turn), start)
 
 
 def _entries(side: Side) -> list[_Entry]:
