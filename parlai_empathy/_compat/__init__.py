@@ -3,6 +3,7 @@
 - A module in `moved.MOVED` is the very module that stands at its new path.
 - `replaced/` mirrors the released layout. A file there holds what was taken out of the module
   of that name, as wrappers around whatever replaced it. If the module is gone, the file is it.
+- `hooked_agents` gives the agents back the members that went to their models.
 """
 
 import importlib
@@ -23,6 +24,8 @@ _WRAPPERS = {
     for path in _REPLACED_FOLDER.rglob("[!_]*.py")
     for name in [".".join(path.relative_to(_REPLACED_FOLDER).with_suffix("").parts)]
 }
+#: Their wrappers add to classes that stay, and so cannot wait to be asked for.
+_EXTENDED = ("agents.pooled", "agents.trainable", "agents.listener", "agents.classifier")
 _TARGETS = _WRAPPERS | MOVED
 _PACKAGES = {name[:end] for name in _TARGETS for end, mark in enumerate(name) if mark == "."}
 
@@ -45,7 +48,10 @@ class _LendingLoader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        _lend_wrappers(module, self.name.removeprefix(_PREFIX))
+        name = self.name.removeprefix(_PREFIX)
+        _lend_wrappers(module, name)
+        if name in _EXTENDED:
+            importlib.import_module(_PREFIX + _WRAPPERS[name])
 
 
 class _ReleasedNames:

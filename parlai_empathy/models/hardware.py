@@ -1,20 +1,14 @@
-"""Choose the device and the precision, and keep the CPU's time out of the kernel."""
+"""Choose the device and the precision."""
 
-import ctypes
-import functools
 import logging
-import os
-import platform
 import re
-from pathlib import Path
 
 import torch
 
+from parlai_empathy.models.cpu.features import has_fast_bfloat16
+from parlai_empathy.models.cpu.process import tune_process
+
 PRECISION_CHOICES = ("auto", "float32", "bfloat16")
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
-#: The shapes of one pass, forward and backward, with some to spare.
-_KEPT_KERNELS = 16
-_CPU_INFO = Path("/proc/cpuinfo")
 
 _log = logging.getLogger(__name__)
 
@@ -22,8 +16,7 @@ _log = logging.getLogger(__name__)
 def choose_device(allow_cuda: bool = True) -> torch.device:
     if allow_cuda and has_usable_gpu():
         return torch.device("cuda")
-    _keep_freed_memory()
-    _keep_few_kernels()
+    tune_process()
     return torch.device("cpu")
 
 
@@ -58,34 +51,4 @@ def choose_precision(choice: str, device: torch.device) -> str:
 def _is_faster_in_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    # Intel's avx512_bf16 has half the rate of its float32, and virtual machines may hide AMX.
-    return _cpu_has("avx512_bf16") and (_cpu_has("amx_tile") or not _is_intel())
-
-
-def _cpu_has(feature: str) -> bool:
-    return bool(getattr(torch.cpu, f"_is_{feature}_supported", lambda: False)())
-
-
-def _is_intel() -> bool:
-    try:
-        description = _CPU_INFO.read_text(encoding="ascii", errors="replace")
-    except OSError:
-        description = platform.processor()
-    return "GenuineIntel" in description
-
-
-def _keep_few_kernels() -> None:
-    """oneDNN compiles a kernel for each shape, and keeps 1,024. Nearly every batch has new shapes,
-    so they take gigabytes and are seldom used again. It reads these at its first product."""
-    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, str(_KEPT_KERNELS))
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """glibc hands large tensors back to the kernel, and every step faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)  # A threshold stops at 32 MB, below a vocabulary's gradient.
-        mallopt(_M_TRIM_THRESHOLD, (1 << 31) - 1)
-        mallopt(_M_TOP_PAD, 64 << 20)
+    return has_fast_bfloat16()

@@ -6,6 +6,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.models.tokenizer_json import portable, read_tokenizer
 
@@ -22,11 +23,13 @@ def load_pretrained(loader: Any, name: str, flag: str, **options: Any) -> Any:
     transformers.logging.disable_progress_bar()
     try:
         try:
-            return _whole(loader.from_pretrained(name, local_files_only=True, **options))
+            with progress.step(f"Loading {name}"):
+                return _whole(loader.from_pretrained(name, local_files_only=True, **options))
         except Exception:
             if Path(name).exists():
                 raise
-            return _whole(loader.from_pretrained(name, **options))
+            with progress.step(f"Downloading {name}"):
+                return _whole(loader.from_pretrained(name, **options))
     # transformers, the hub client and its HTTP library share no base exception.
     except Exception as error:
         raise ModelUnavailable(

@@ -11,6 +11,7 @@ from parlai.core.loader import load_agent_module
 from parlai.core.params import get_model_name
 from parlai.utils import logging
 
+from parlai_empathy import progress
 from parlai_empathy.agents.trainable import TrainableAgent
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
@@ -42,15 +43,18 @@ class ResumableLoop(TrainLoop):
             logging.warning("Nothing would end this run, so it gets --num-epochs 1.")
             opt["num_epochs"] = 1
         opt["empathy_training"] = True
-        super().__init__(opt)
+        with progress.step("Getting ready to train"):
+            super().__init__(opt)
+            self.agent.note_training_data(self.world)
         opt["init_model"] = None  # The reload after training must find the best model.
         self._is_validating = self._is_evaluating = False
         self._total_epochs = 0.0
-        self.agent.progress = self._progress
-        self.agent.note_training_data(self.world)
+        self._training = progress.Step("Training")
+        self.agent.responder.share_done = self._share_done
         # The state comes with the weights: MODEL.checkpoint.trainstats may be one save behind.
-        state = self.agent.loop_state
+        state = self.agent.responder.loop_state
         self.parleys = self._train_steps = state.get("steps", 0)
+        self._resumed_steps = self._train_steps
         self.train_time.total = state.get("seconds", 0)
         self.impatience, self.best_valid = state.get("impatience", 0), state.get("best_valid")
         self.train_reports = state.get("train_reports", [])
@@ -68,7 +72,8 @@ class ResumableLoop(TrainLoop):
             )
 
     def _get_time(self, world: Any) -> tuple[float, float, float, float]:
-        """Rank 0's clocks and epochs: it alone reads the batches."""
+        """Give rank 0's clocks and epochs: it alone reads the batches. Called after each step."""
+        self._training.done = self._train_steps - self._resumed_steps
         timers = (self.train_time, self.log_time, self.validate_time, self.save_time)
         self._total_epochs, train, log, validate, save = ranks.first(
             (world.get_total_epochs(), *(timer.time() for timer in timers))
@@ -79,7 +84,7 @@ class ResumableLoop(TrainLoop):
         # Evaluation is divided between the ranks; a training batch is common to them.
         return super()._sync_metrics(metrics) if self._is_evaluating else metrics
 
-    def _progress(self) -> float:
+    def _share_done(self) -> float:
         return float(
             max(
                 self._train_steps / self.max_train_steps,
@@ -88,10 +93,21 @@ class ResumableLoop(TrainLoop):
             )
         )
 
+    def train(self) -> Any:
+        with progress.step("Training", self._steps_left(), "steps") as self._training:
+            self._training.is_shown = ranks.rank() == 0
+            return super().train()
+
+    def _steps_left(self) -> int | None:
+        """Count the steps that this run has yet to take; None if only time or patience ends it."""
+        batches = self.max_num_epochs * self.world.num_examples() / self.opt["batchsize"]
+        steps = min(self.max_train_steps, batches / self.update_freq)
+        return max(0, math.ceil(steps) - self._resumed_steps) if math.isfinite(steps) else None
+
     def train_steps(self) -> Iterator[Any]:
         self._replay_finished_steps()
         out_of_patience = 0 < self.opt["validation_patience"] <= self.impatience
-        is_over = ranks.first(self._progress()) >= 1 or out_of_patience
+        is_over = ranks.first(self._share_done()) >= 1 or out_of_patience
         if self.parleys and is_over and Path(self.opt["model_file"]).exists():
             logging.info(f"{self.opt['model_file']} is trained already.")
             self.agent = create_agent(self.opt)
@@ -108,10 +124,10 @@ class ResumableLoop(TrainLoop):
         if self.parleys:
             logging.info(f"Resuming after step {self.parleys}.")
         self.train_time.stop()
-        self.agent.is_replaying = True
-        for _ in range(self.parleys):
+        self.agent.responder.is_replaying = True
+        for _ in progress.track(range(self.parleys), "Finding where the run stopped", unit="steps"):
             self.world.parley()
-        self.agent.is_replaying = False
+        self.agent.responder.is_replaying = False
         self.world.reset_metrics()
         self.train_time.resume()
         self._get_time(self.world)
@@ -137,8 +153,19 @@ class ResumableLoop(TrainLoop):
             self.opt["validation_metric"] = "hits@1"
         return report
 
+    def _run_single_eval(
+        self, opt: Any, valid_world: Any, max_exs: float, datatype: str, *arguments: Any
+    ) -> Any:
+        total = valid_world.num_examples() // ranks.size()  # This rank's share.
+        if max_exs > 0:
+            total = min(total, math.ceil(max_exs))
+        with progress.step(f"Evaluating on {datatype}", total, "examples") as step:
+            step.is_shown = ranks.rank() == 0
+            self.agent.validation_step = step
+            return super()._run_single_eval(opt, valid_world, max_exs, datatype, *arguments)
+
     def save_model(self, suffix: str | None = None) -> None:
-        self.agent.loop_state = {
+        self.agent.responder.loop_state = {
             "steps": self._train_steps,
             "seconds": self.train_time.time(),
             "impatience": self.impatience,

@@ -34,10 +34,10 @@ class PrependMutator(ManyEpisodeMutator):
 
     @classmethod
     def add_cmdline_args(cls, parser: Any, partial_opt: Any = None) -> Any:
-        from parlai_empathy.agents.labellers import add_prepend_flags
+        from parlai_empathy.models.classification.labellers import PrependSettings
 
         group = parser.add_argument_group("empathy_prepend arguments")
-        add_prepend_flags(group)
+        PrependSettings.add_flags(group)
         group.add_argument(
             "--prepend-candidates",
             type="bool",
@@ -49,17 +49,18 @@ class PrependMutator(ManyEpisodeMutator):
         return parser
 
     def __init__(self, opt: Any) -> None:
-        from parlai_empathy.agents.labellers import TrainingLabels, make_prepender
         from parlai_empathy.errors import EmpathyError
+        from parlai_empathy.models.classification import labellers
 
         super().__init__(opt)
         if str(opt.get("model")) in ("empathy/retriever", "empathy/generator"):
             raise EmpathyError(f"-m {opt['model']} has --prepend itself; drop the mutator")
-        prepender = make_prepender({**opt, "prepend": opt.get("prepend") or "emotion"})
+        settings = labellers.PrependSettings.of({**opt, "prepend": opt.get("prepend") or "emotion"})
+        prepender = labellers.make_prepender(settings)
         assert prepender is not None
         self._prepender = prepender
-        is_held_out = DatatypeHelper.fold(opt["datatype"]) == "train" and not opt.get("labeller")
-        self._labels = TrainingLabels(prepender, opt, is_held_out)
+        is_held_out = DatatypeHelper.fold(opt["datatype"]) == "train" and not settings.labeller
+        self._labels = labellers.TrainingLabels(prepender, settings, is_held_out)
         self._candidates: dict[str, str] = {}
 
     def signature(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def main() -> None:
     texts = [example.text.split("\n")[-agent.opt["history_size"] :] for example in examples]
     scores = torch.cat([agent.model.scores(texts[n : n + 256]) for n in range(0, len(texts), 256)])
     for balance in BALANCES:
-        answers = [labels[best] for best in agent.balanced(scores, balance).argmax(dim=1)]
+        answers = [labels[best] for best in agent.responder.balanced(scores, balance).argmax(dim=1)]
         counts = Counter(zip((example.label for example in examples), answers, strict=True))
         figures = label_scores(counts, labels, labelled.LABEL_SETS[args.label_set].micro_without)
         print(balance, {key: round(value, 2) for key, value in figures.items()})

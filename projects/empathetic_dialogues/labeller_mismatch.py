@@ -1,14 +1,18 @@
 """How often the default emotion labeller is right on training contexts, and on unseen ones."""
 
-from parlai_empathy.agents.labellers import TrainingLabels, make_prepender
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
+from parlai_empathy.models.classification.labellers import (
+    PrependSettings,
+    TrainingLabels,
+    make_prepender,
+)
 
-OPTIONS = {"prepend": "emotion"}
+SETTINGS = PrependSettings(prepend="emotion")
 
 
 def main() -> None:
-    labels = TrainingLabels(make_prepender(OPTIONS), OPTIONS, is_default=True)
+    labels = TrainingLabels(make_prepender(SETTINGS), SETTINGS, is_default=True)
     for split, is_held_out in (("train", False), ("train", True), ("valid", False)):
         examples = list(listener_examples(catalog.load("ed", split)))
         right = sum(

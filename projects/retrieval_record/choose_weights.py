@@ -35,7 +35,9 @@ def main() -> None:
         """(turns, seeds, 99): how far the gold reply is ahead of each other candidate."""
         agent = create_agent_from_model_file(args.model_file, options)
         contexts = [example.context[-agent.opt["history_size"] :] for example in examples]
-        scores = np.array([own.scores for own in agent.ranker().rank(contexts, listed, 0)])
+        scores = np.array(
+            [own.scores for own in agent.responder.ranker().rank(contexts, listed, 0)]
+        )
         return (scores[:, :1] - scores[:, 1:]).reshape(len(examples), len(SEEDS), -1)
 
     # A score is linear in both flags, so three rankings give the whole table.

@@ -50,10 +50,12 @@ def contexts() -> list[tuple[str, ...]]:
 def recall(options: dict[str, Any]) -> float:
     """Of the exact ten best, the share that the index finds. It builds what is not yet built."""
     agent, asked = create_agent(options), contexts()
-    found = [own.best for own in agent.ranker().rank(asked, [()] * len(asked), 10)]
+    found = [own.best for own in agent.responder.ranker().rank(asked, [()] * len(asked), 10)]
     with torch.inference_mode():
         queries = agent.model([agent.model.context_tokens(context) for context in asked])
-    scores = torch.cat([queries @ shard.T for shard in agent.ranker().pool_shards()], dim=1)
+    scores = torch.cat(
+        [queries @ shard.T for shard in agent.responder.ranker().pool_shards()], dim=1
+    )
     exact = scores.topk(10).indices.tolist()
     return float(np.mean([len({*a} & {*b}) / 10 for a, b in zip(found, exact, strict=True)]))
 
@@ -69,7 +71,7 @@ def chat(options: dict[str, Any]) -> dict[str, float]:
         agent.act()
         times.append(1000 * (time.perf_counter() - start))
     return {
-        "replies": len(agent.pool.texts),
+        "replies": len(agent.responder.pool.texts),
         "p50_ms": round(float(np.percentile(times, 50)), 1),
         "p95_ms": round(float(np.percentile(times, 95)), 1),
         "gigabytes": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2),

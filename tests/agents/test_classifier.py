@@ -112,7 +112,7 @@ def test_the_balance_holds_in_train_models_own_last_evaluation(sample_as_ed, tmp
     counts, balanced = [], ClassifierAgent.balanced
 
     def noting(agent, *args):
-        counts.append(agent._label_counts.total())
+        counts.append(agent.responder.label_counts.total())
         return balanced(agent, *args)
 
     monkeypatch.setattr(ClassifierAgent, "balanced", noting)

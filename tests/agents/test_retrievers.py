@@ -6,9 +6,9 @@ from parlai.core.agents import create_agent
 from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.interactive import Interactive
 
-from parlai_empathy.agents import retriever
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.retrieval.model import RetrieverSettings
 from parlai_empathy.safety import CRISIS_REPLY
 
 
@@ -86,7 +86,7 @@ def test_self_harm_gets_a_pointer_in_a_chat_only(monkeypatch, capsys):
 def test_the_pretrained_retriever_answers_where_no_model_is_named(
     tiny_encoder, monkeypatch, capsys, tmp_path
 ):
-    monkeypatch.setattr(retriever, "DEFAULT_ENCODER", tiny_encoder)
+    monkeypatch.setattr(RetrieverSettings, "encoder", tiny_encoder)
     assert evaluate(tmp_path)[0].signature["model"]["agent"] == "empathy/retriever"
     assert len(chat(monkeypatch, capsys, ["Hello"], pool="sample")) == 1
 

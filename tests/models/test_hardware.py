@@ -49,7 +49,7 @@ def test_kernels_of_old_shapes_are_dropped_unless_the_user_keeps_them(users_limi
 def test_auto_is_bfloat16_only_where_that_is_faster(
     monkeypatch, tmp_path, has_proc, vendor, features, expected
 ):
-    monkeypatch.setattr(hardware, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("parlai_empathy.models.cpu.features._CPU_INFO", tmp_path / "cpuinfo")
     monkeypatch.setattr("platform.processor", lambda: "" if has_proc else f"Family 6, {vendor}")
     if has_proc:
         (tmp_path / "cpuinfo").write_text(f"vendor_id\t: {vendor}\n")

@@ -37,7 +37,7 @@ class PrependSettings(ModelSettings):
         "Face text classifier. Without it, a linear one is trained and cached on first use.",
         metavar="MODEL_OR_NAME",
     )
-    no_cuda: bool = setting(False, "Stay on the CPU.", action="store_true")
+    no_cuda: bool = False
 
 
 def make_prepender(settings: PrependSettings, carried: Labeller | None = None) -> Prepender | None:

@@ -1,1 +1,4 @@
-"""Tuning for CPUs. Private torch operations and process-wide settings stay in here."""
+"""Tuning for CPUs. Private torch operations and process-wide settings stay in here.
+
+`switch` turns it all off.
+"""

@@ -7,6 +7,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.cpu.switch import VARIABLE, is_tuning_on
+
 # Without VNNI, a CPU adds two products in 16 bits: 255 × 63 × 2 is the most that fits.
 _LARGEST_WEIGHT = 63
 _LARGEST_INPUT = 255
@@ -55,6 +58,8 @@ def _largest(values: Tensor, dim: int) -> Tensor:
 @torch.no_grad()
 def quantised(model: Model, calibrate: Callable[[Model], Any]) -> Model:
     """`calibrate` runs a model on typical input. All other weights are shared with `model`."""
+    if not is_tuning_on():
+        raise EmpathyError(f"--pool-precision int8: {VARIABLE} is 0")
     twin = copy.deepcopy(model, {id(own): own for own in model.parameters()}).eval()
     seen: dict[nn.Module, list[Tensor]] = {}
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from parlai_empathy.models.cpu.products import fastest_products
+from parlai_empathy.models.cpu.switch import is_tuning_on
 
 _FAMILY = ("bert", "roberta", "xlm-roberta", "mpnet")
 #: Tokens in one pass. Inference stays in the CPU's cache; training adds up fewer gradients.
@@ -18,7 +19,8 @@ def can_pack(transformer: Any) -> bool:
     """Anything else, dropout included, goes through the model's own `forward`."""
     config = transformer.config
     return bool(
-        config.model_type in _FAMILY
+        is_tuning_on()
+        and config.model_type in _FAMILY
         and transformer.device.type == "cpu"
         and not transformer.training
         and not getattr(config, "is_decoder", False)

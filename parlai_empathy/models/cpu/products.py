@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from parlai_empathy.models.cpu.switch import is_tuning_on
+
 #: Each shape has a kernel compiled for it, which a chat's few tokens would not repay.
 FEWEST_ROWS = 256
 
@@ -21,8 +23,10 @@ def fastest_products(rows: int) -> contextlib.AbstractContextManager[Any]:
 
 
 def has_wide_kernels() -> bool:
-    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return is_wide and bool(torch.backends.mkldnn.is_available())
+    if not is_tuning_on() or torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    # The operation is private, so a later torch may drop it.
+    return torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 class _OneDnnLayers(TorchFunctionMode):

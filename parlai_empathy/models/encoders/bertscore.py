@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import tqdm
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.encoders.bertscore_layers import tuned_layer
 from parlai_empathy.models.hardware import choose_device
@@ -55,12 +55,14 @@ class BertScorer:
         """Precision, recall and F1 from 0 to 100; each is the best over a reply's references."""
         pairs = list(zip(replies, references, strict=True))
         scores = []
-        for start in tqdm(range(0, len(pairs), _CHUNK), "BERTScore", leave=False, disable=None):
-            chunk = pairs[start : start + _CHUNK]
-            found = self._embed({text for reply, texts in chunk for text in (reply, *texts)})
-            for reply, texts in chunk:
-                each = [_match(found[reply], found[text]) for text in texts]
-                scores.append(tuple(map(max, zip(*each, strict=True))))
+        with progress.step("BERTScore", len(pairs), "replies") as step:
+            for start in range(0, len(pairs), _CHUNK):
+                chunk = pairs[start : start + _CHUNK]
+                embedded = self._embed({text for reply, texts in chunk for text in (reply, *texts)})
+                for reply, texts in chunk:
+                    each = [_match(embedded[reply], embedded[text]) for text in texts]
+                    scores.append(tuple(map(max, zip(*each, strict=True))))
+                step.advance(len(chunk))
         return scores
 
     @torch.inference_mode()

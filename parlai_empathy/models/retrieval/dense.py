@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
+from parlai_empathy import progress
 from parlai_empathy.files import fingerprint
 from parlai_empathy.models import ranks
 from parlai_empathy.models.checkpoint import tensors_hash
@@ -121,10 +121,10 @@ class DenseRanker:
 
     def pool_shards(self) -> Iterator[Tensor]:
         texts = self._pool()
-        with tqdm(total=len(texts), desc="Encoding the pool", unit=" replies", delay=2) as progress:
+        with progress.step("Encoding the pool", len(texts), "replies") as step:
             for shard in _shards_of(texts):
                 yield self._joined([member.of_pool(shard) for member in self._members])
-                progress.update(len(shard))
+                step.advance(len(shard))
 
     @functools.cached_property
     def pool_vectors(self) -> Tensor:
@@ -138,14 +138,16 @@ class DenseRanker:
         if self._hubs:
             keys.append(tensors_hash({str(self._hubs.temperature): self._hubs.contexts}))
         path = self.vectors.pool_cache.folder / f"{'-'.join(keys)}.faiss"
-        return PoolIndex(path, len(self._pool()), self.pool_shards)
+        with progress.step("Indexing the pool"):
+            return PoolIndex(path, len(self._pool()), self.pool_shards)
 
     def encode_pool_on_all_ranks(self) -> None:
         """Each rank encodes its share, and caches the others'. Every rank must call it."""
         shards = _shards_of(self._pool())
         for member in self._members:
             member.agree_on_precision()
-            for start in range(0, len(shards), ranks.size()):
+            starts = range(0, len(shards), ranks.size())
+            for start in progress.track(starts, "Encoding the pool", unit="rounds"):
                 turn = shards[start : start + ranks.size()]
                 own = member.of_pool(turn[ranks.rank()]) if ranks.rank() < len(turn) else None
                 for texts, vectors in zip(turn, ranks.gather(own), strict=False):

@@ -37,15 +37,16 @@ def path_to_load(settings: TrainableSettings) -> Path | None:
     return Path(init_model) if init_model else None
 
 
-def read_options(model_file: str | Path) -> dict[str, Any]:
-    """Read the options that a model was trained with, such as how it decodes, if it has any."""
+def read_flags(model_file: Path, settings: TrainableSettings) -> dict[str, Any]:
+    """Read what MODEL.opt, if there is one, has for the flags of `settings`, such as decoding."""
     path = Path(f"{model_file}.opt")
     if not path.is_file():
         return {}
     try:
-        return dict(json.loads(path.read_bytes()))
+        options = dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise EmpathyError(f"{path}: damaged: it is not a JSON object") from error
+    return {name: options[name] for name in settings.flag_values() if name in options}
 
 
 def write_options(model_file: Path, model_name: str, options: Mapping[str, Any]) -> None:

@@ -24,7 +24,7 @@ from parlai_empathy.models.conversational import ContextModel
 from parlai_empathy.models.hardware import choose_device, choose_precision
 from parlai_empathy.models.trainable.files import (
     path_to_load,
-    read_options,
+    read_flags,
     resume_path,
     write_options,
 )
@@ -116,10 +116,9 @@ class TrainableModel(ContextModel):
                 raise EmpathyError(
                     f"{path}: was made with {flag_of(key)} {saved[key]}, which is fixed"
                 )
-        beside = read_options(self.settings.model_file) if self.settings.model_file else {}
-        flags = self.settings.flag_values().keys() - set(self.model_options)
-        options = {key: value for key, value in beside.items() if key in flags} | saved
-        self.change_settings(**{key: value for key, value in options.items() if key not in given})
+        if not self.settings.has_saved_flags:
+            saved = read_flags(path, self.settings) | saved
+        self.change_settings(**{key: value for key, value in saved.items() if key not in given})
 
     def _load_weights(self, path: Path, saved: Mapping[str, Tensor]) -> None:
         try:

@@ -48,3 +48,5 @@ class TrainableSettings(ContextSettings):
     empathy_training: bool = False
     #: `model_file` may name a file that is yet to be written.
     may_be_new: bool = False
+    #: The flags in MODEL.opt are in these settings already: ParlAI reads that file itself.
+    has_saved_flags: bool = False
