@@ -10,11 +10,12 @@ from parlai.core.metrics import AverageMetric, Metric, SumMetric
 from parlai.core.torch_generator_agent import PPLMetric
 
 from parlai_empathy.agents.base import EmpathyAgent, Request
-from parlai_empathy.agents.message_tasks import MessageTasks
+from parlai_empathy.agents.message_tasks import MessageTasks, as_from_task
 from parlai_empathy.core.messages import History, answer_fields
-from parlai_empathy.core.model import Model, ask
+from parlai_empathy.core.model import FAILURE, AnswerFailed, Model, ask, warn_of_skip
 from parlai_empathy.core.runs import SKIPPED_KEY
 from parlai_empathy.core.samples import Answer, Prompt, Tally
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.context import SAID
 
 
@@ -55,26 +56,35 @@ class ModelAgent(EmpathyAgent):
         self._episode = History()
 
     def _hear(self, message: Message, is_chat: bool) -> Request:
-        return super()._hear(message, is_chat).with_prompt(self._episode.hear(message))
+        prompt = self._episode.hear(as_from_task(message))
+        return super()._hear(message, is_chat).with_prompt(prompt)
 
     def _say(self, text: str) -> None:
         super()._say(text)
         self._episode.say(text)
 
     @functools.cached_property
-    def _tasks(self) -> MessageTasks:
+    def tasks(self) -> MessageTasks:
         return MessageTasks(self.opt)
 
     def pose(self, prompt: Prompt, message: Message) -> Prompt:
         """Have the task that sent the message complete the prompt, if it is one of ours."""
-        task = self._tasks.sender_of(message)
+        task = self.tasks.sender_of(message)
         return prompt if task is None else task.pose(prompt)
 
     def handle(
         self, requests: Sequence[Request], messages: Sequence[Message]
     ) -> list[dict[str, Any]]:
         prompts = list(map(self.pose, map(prompt_of, requests), messages))
-        answers = self.answer(list(map(Request.with_prompt, requests, prompts)))
+        try:
+            answers = self.answer(list(map(Request.with_prompt, requests, prompts)))
+        except AnswerFailed as failure:
+            if example_id := _example_id(messages[failure.index]):
+                raise failure.naming(example_id) from None
+            raise
+        for message, fields in zip(messages, answers, strict=True):
+            if SKIPPED_KEY in fields.get("metrics", ()):
+                _check_skip(message, fields)
         # Only now that it has answered is the model shown the gold replies.
         rows = [row for row, message in enumerate(messages) if message.get("eval_labels")]
         if rows:
@@ -93,6 +103,19 @@ class ModelAgent(EmpathyAgent):
 def agent_class(model_type: type[Model]) -> type[ModelAgent]:
     """Make the agent for a model that has none of its own."""
     return type(f"{model_type.__name__}Agent", (ModelAgent,), {"model_type": model_type})
+
+
+def _example_id(message: Message) -> str | None:
+    """The id that our teachers give each example. A chat, or another's teacher, gives none."""
+    has_id = "conv_id" in message and "turn" in message
+    return f"{message['conv_id']}#{message['turn']}" if has_id else None
+
+
+def _check_skip(message: Message, fields: Mapping[str, Any]) -> None:
+    """Allow a skip only where it will be honoured: another's teacher would score it as wrong."""
+    if (example_id := _example_id(message)) is None:
+        raise EmpathyError(fields.get(FAILURE, "the model gave no answer"))
+    warn_of_skip(example_id, fields)
 
 
 def prompt_of(request: Request) -> Prompt:

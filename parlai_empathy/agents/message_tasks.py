@@ -1,13 +1,44 @@
 """Find the `Task` that a teacher's message came from."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from parlai.utils.data import DatatypeHelper
 
+from parlai_empathy.core.messages import DETAILS, ROLES
 from parlai_empathy.core.options import split_task
 from parlai_empathy.core.registry import TASKS
-from parlai_empathy.core.task import Task
+from parlai_empathy.core.samples import ASSISTANT, USER, Prompt
+from parlai_empathy.core.task import Task, TaskSettings
+from parlai_empathy.corpora.labelled import LABEL_SETS
+from parlai_empathy.errors import EmpathyError
+
+#: The fields by which a message that no task of ours sent can still ask to be treated as one's.
+_TASK_FIELDS = (
+    *("label_set", "strategy_candidates"),
+    *("robot_stage", "robot_actions", "video", "frames"),
+)
+#: In such a message's `speakers`, the side that the model plays.
+_OWN_SPEAKER = "Supporter"
+
+
+class _RobotScenes(Task):
+    """Poses the robot's prompts, whose teacher has no task."""
+
+    name = "empathy_robot"
+
+    class Settings(TaskSettings):
+        scenarios: str | None = None
+
+    def pose(self, prompt: Prompt) -> Prompt:
+        from parlai_empathy.tasks.robot import corpus, prompts
+
+        settings = self.settings
+        train = functools.partial(corpus.load, "train", settings.location, settings.scenarios)
+        has_scenario = any(line.text.startswith("Scenario: ") for line in prompt.lines())
+        name = f"{self.name}:{prompt.details['robot_stage']}{'+scenario' if has_scenario else ''}"
+        return prompts.posed_scene(prompt, name, train)
 
 
 class MessageTasks:
@@ -16,23 +47,24 @@ class MessageTasks:
     def __init__(self, opt: Mapping[str, Any]) -> None:
         self._opt = opt
         self._typed = opt.get("override") or {}
-        self._by_id: dict[str, Task | None] = {}
+        self._by_id: dict[str, Task] = {}
 
     def sender_of(self, message: Mapping[str, Any]) -> Task | None:
         """The message's task; None in a chat, and for a teacher that is not ours."""
         task_id = str(message.get("id") or "")
+        if task_id.split(":")[0] in TASKS:
+            return self.with_id(task_id)
+        name = _task_by_fields(message)
+        return None if name is None else self.with_id(name)
+
+    def with_id(self, task_id: str) -> Task:
         if task_id not in self._by_id:
             self._by_id[task_id] = self._make(task_id)
         return self._by_id[task_id]
 
-    def _make(self, task_id: str) -> Task | None:
+    def _make(self, task_id: str) -> Task:
         name = task_id.split(":")[0]
-        if name not in TASKS:
-            return None
-        try:
-            kind = TASKS.find(name)
-        except ModuleNotFoundError:  # The task is still a teacher only.
-            return None
+        kind = _RobotScenes if name == "empathy_robot" else TASKS.find(name)
         tasks = [self._with_settings(kind, settings) for settings in self._settings_of(kind)]
         # A command may name one task twice, with other settings.
         matching = [task for task in tasks if task.id == task_id] or tasks
@@ -44,11 +76,29 @@ class MessageTasks:
             # ParlAI takes the settings out of the option, but `override` keeps what was typed.
             for task in (self._typed.get(flag) or self._opt.get(flag) or "").split(","):
                 name, settings = split_task(task)
-                if name.endswith(".py"):
-                    name = task.strip().split(":")[0]  # A path keeps its capitals.
-                if TASKS.claims(name) and TASKS.find(name) is kind:
+                if name == kind.name or (name.endswith(".py") and TASKS.find(name) is kind):
                     yield settings
 
     def _with_settings(self, kind: type[Task], settings: Mapping[str, str]) -> Task:
         split = DatatypeHelper.fold(self._opt.get("datatype") or "test")
         return kind.of(split, {**self._opt, **settings}, {*self._typed, *settings})
+
+
+def _task_by_fields(message: Mapping[str, Any]) -> str | None:
+    if label_set := message.get("label_set"):
+        if label_set not in LABEL_SETS:
+            raise EmpathyError(f"label_set={label_set}; choose from {', '.join(LABEL_SETS)}")
+        return split_task(LABEL_SETS[label_set].task)[0]
+    if message.get("robot_stage"):
+        return "empathy_robot"
+    return "empathy_esconv" if "strategy_candidates" in message else None
+
+
+def as_from_task(message: Mapping[str, Any]) -> dict[str, Any]:
+    """Give a message that was made by hand the `details` and `roles` that a task's would have."""
+    fields = dict(message)
+    if _task_by_fields(message):
+        fields.setdefault(DETAILS, _TASK_FIELDS)
+    if ROLES not in fields and (speakers := fields.pop("speakers", None)):
+        fields[ROLES] = [ASSISTANT if speaker == _OWN_SPEAKER else USER for speaker in speakers]
+    return fields

@@ -5,10 +5,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
 from parlai_empathy.cli.flags import Options
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
 from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.models.llm.settings import LLMOptions
 from parlai_empathy.outputs import check_outputs, files_under, save_then_print
 from parlai_empathy.tasks.robot import options as robot_options
 
@@ -68,7 +68,7 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="NAME_OR_FOLDER",
         help=f"The learned rater's sentence encoder. Defaults to {DEFAULT_ENCODER}.",
     )
-    add_llm_flags(group)
+    LLMOptions.add_flags(group)
     group.add_argument(
         "--llm-skip-failures",
         **SWITCH,
@@ -172,8 +172,8 @@ def _open_judge(opt: Options, alternating: bool = True) -> Any:
     from parlai_empathy.models.llm.base import open_llm
     from parlai_empathy.ratings.judge.llm import LLMJudge
 
-    templates = llm_templates(opt)
-    settings = llm_settings(opt)
+    templates = LLMOptions.of(opt).templates()
+    settings = LLMOptions.of(opt).for_back_end()
     return LLMJudge(open_llm(settings), templates, opt["llm_likelihood"], alternating)
 
 

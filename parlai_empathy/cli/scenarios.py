@@ -3,10 +3,10 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from parlai_empathy.agents.llm_options import add_llm_flags, llm_settings, llm_templates
 from parlai_empathy.cli.flags import Options, add_datapath_flag
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
 from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.models.llm.settings import LLMOptions
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.tasks.robot import options as robot_options
 
@@ -25,7 +25,7 @@ def add_flags(parser: ArgumentParser) -> None:
         help=f"Stop at this many drafts in all. Defaults to {_ATTEMPTS_AN_ITEM} times --count.",
     )
     group.add_argument("--seed", type=int, default=0, help="Seed for the prompts' hints.")
-    add_llm_flags(group)
+    LLMOptions.add_flags(group)
     group.add_argument(
         "--llm-skip-failures",
         **SWITCH,
@@ -73,9 +73,9 @@ def _write(opt: Options) -> None:
             raise EmpathyError(f"--{flag.replace('_', '-')} does not go with --write")
     folder, count = Path(opt["write"]).expanduser(), opt["count"]
     most = opt["max_attempts"] or _ATTEMPTS_AN_ITEM * count
-    benchmark, templates = robot.load("test", data_location(opt)), llm_templates(opt)
+    benchmark, templates = robot.load("test", data_location(opt)), LLMOptions.of(opt).templates()
     check_folder(folder)
-    llm = open_llm(llm_settings(opt))
+    llm = open_llm(LLMOptions.of(opt).for_back_end())
     tally = write_scenarios(folder, benchmark, llm, templates, count, most, opt["seed"])
     for fault, times in tally.faults.most_common():
         print(f"  {times:>6,} dropped: {fault}")
@@ -98,6 +98,6 @@ def _export(opt: Options) -> None:
     split = robot.load(opt["split"], data_location(opt), opt["scenarios"])
     target = Path(opt["export_chat"]).expanduser()
     check_outputs([target], [split.path], data_location(opt))
-    count = export_chat(target, split, settings, llm_templates(opt))
+    count = export_chat(target, split, settings, LLMOptions.of(opt).templates())
     left_out = f"{split.test_items_dropped:,} test items left out"
     print(printable(f"Wrote {count:,} chats to {target}; {left_out}"))

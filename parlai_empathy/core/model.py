@@ -1,6 +1,7 @@
 """A model: it answers prompts, and knows no task and nothing gold."""
 
 import inspect
+import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,30 @@ from typing import Any
 
 from parlai_empathy.core.samples import Answer, Prompt, Tally
 from parlai_empathy.core.settings import Configured, DataSettings
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
+
+#: The field of a skipped answer that says why there is none.
+FAILURE = "failure"
+
+_log = logging.getLogger(__name__)
+
+
+class AnswerFailed(EmpathyError):
+    """A model cannot answer the prompt at `index` of a batch. Its caller knows the example."""
+
+    def __init__(self, index: int, cause: str, advice: str = "") -> None:
+        super().__init__(cause)
+        self.index, self._advice = index, advice
+
+    def naming(self, example_id: str) -> EmpathyError:
+        advice = f". {self._advice}" if self._advice else ""
+        return EmpathyError(f"example {example_id}: {self}{advice}")
+
+
+def warn_of_skip(example_id: str, fields: Mapping[str, Any]) -> None:
+    """Say which example a skipped answer with these fields left out, and why."""
+    cause = fields.get(FAILURE, "the model gave no answer")
+    _log.warning(printable(f"Skipped the example {example_id}: {cause}"))
 
 
 class ModelSettings(DataSettings):

@@ -12,7 +12,7 @@ from parlai_empathy.core import registry
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.messages import turn_fields
 from parlai_empathy.core.metric import Metric
-from parlai_empathy.core.model import Model, ask
+from parlai_empathy.core.model import AnswerFailed, Model, ask, warn_of_skip
 from parlai_empathy.core.options import positive_int
 from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
 from parlai_empathy.core.settings import Configured, DataSettings, refuse_unknown, setting
@@ -144,10 +144,21 @@ class Task(Configured):
         """Add what a message cannot carry, such as images, just before a model sees the prompt."""
         return prompt
 
+    def on_split(self, split: str) -> Self:
+        """The same task with the same settings, on another split."""
+        return self.of(split, self._options, self.settings.given)
+
     def solve(self, samples: Sequence[Sample], model: Model) -> list[Answer]:
         """Have the model answer a batch."""
         prompts = [self.pose(sample.prompt) for sample in samples]
-        return ask(model, prompts, [sample.references[0] for sample in samples])
+        try:
+            answers = ask(model, prompts, [sample.references[0] for sample in samples])
+        except AnswerFailed as failure:
+            raise failure.naming(samples[failure.index].id) from None
+        for sample, answer in zip(samples, answers, strict=True):
+            if answer.is_skipped:
+                warn_of_skip(sample.id, answer.fields)
+        return answers
 
     def metric_options(self) -> dict[str, Any]:
         """Settings that the task gives its metrics, such as its labels."""

@@ -1,8 +1,8 @@
 """ESConv (Liu et al. 2021): the supporter's next utterance, and its strategy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.samples import ASSISTANT, USER, Sample, Turn
@@ -11,6 +11,10 @@ from parlai_empathy.tasks.labels import LabelSetTask
 from parlai_empathy.tasks.published import CHATGPT_PAPER, published_table
 from parlai_empathy.tasks.replies import CorpusTask, Side
 
+if TYPE_CHECKING:
+    from parlai_empathy.models.llm.questions import Question
+
+_SPEAKERS = ("Supporter", "Seeker")
 _SUPPORT_ROWS: list[tuple[Any, ...]] = [
     ("BlenderBot-Joint", 17.69, 2.96, 17.87, 18.78, 7.02, 3.20, 1.63, 14.92),
     ("MISC", 31.67, 4.62, 20.17, 16.31, 6.57, 3.26, 1.83, 17.24),
@@ -53,6 +57,16 @@ class ESConv(CorpusTask):
             for number, text, strategy in zip(
                 range(1, turn), conversation.utterances, conversation.strategies, strict=False
             )
+        ]
+
+    def questions(self) -> "Sequence[Question]":
+        """The model chooses a strategy, and then writes with it."""
+        from parlai_empathy.tasks.questions import label_set_question, reply_question
+
+        strategy = label_set_question("strategies", self.settings.location)
+        return [
+            replace(strategy, field="strategy", speakers=_SPEAKERS),
+            reply_question(self.id, self.training_conversations, "support", _SPEAKERS),
         ]
 
     def data_signature(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from parlai_empathy.core.samples import USER, Prompt, Sample, Turn
 from parlai_empathy.core.task import Episode, Task
@@ -11,12 +11,17 @@ from parlai_empathy.corpora import labelled
 from parlai_empathy.corpora.labelled import LabelledText, LabelSet
 from parlai_empathy.errors import EmpathyError
 
+if TYPE_CHECKING:
+    from parlai_empathy.models.llm.questions import Question
+
 
 class LabelTask(Task):
     """A subclass gives `labels` and `samples`. The labels become each prompt's choices."""
 
     kind = "labels"
     metrics: ClassVar[Sequence[Any]] = ("labels", "top_labels")
+    #: Jinja text that words the task for a model that follows instructions; see docs/llm.md.
+    template: ClassVar[str | None] = None
 
     @property
     def labels(self) -> Sequence[str]:
@@ -32,8 +37,29 @@ class LabelTask(Task):
             return sample
         return replace(sample, prompt=replace(sample.prompt, choices=self.labels))
 
+    def pose(self, prompt: Prompt) -> Prompt:
+        return replace(prompt, questions=[self.question(prompt)])
+
+    def question(self, prompt: Prompt) -> "Question":
+        """What a model that follows instructions is asked about this prompt."""
+        from parlai_empathy.tasks.questions import label_question  # Scoring needs no prompts.
+
+        labels = prompt.choices or self.labels
+        return label_question(self.id, labels, self.template, self.training_samples)
+
+    def training_samples(self) -> list[Sample]:
+        """Read the samples that worked examples may come from."""
+        train = list(self.on_split("train").samples())
+        if self.split != "train" and _texts(train) == _texts(self.samples()):
+            raise EmpathyError(f"--shots: {self.name} has the same train and {self.split} splits")
+        return train
+
     def metric_options(self) -> dict[str, Any]:
         return {"labels": tuple(self.labels)}
+
+
+def _texts(samples: Iterable[Sample]) -> set[tuple[Turn, ...]]:
+    return {tuple(sample.prompt.turns) for sample in samples}
 
 
 class LabelSetTask(LabelTask):
@@ -67,6 +93,15 @@ class LabelSetTask(LabelTask):
         details = {"label_set": self.label_set_name()}
         prompt = Prompt((Turn(USER, example.text),), self.labels, details=details)
         return Sample(prompt, (example.label,), example.conv_id, example.turn)
+
+    def question(self, prompt: Prompt) -> "Question":
+        from parlai_empathy.tasks.questions import label_set_question
+
+        # Two settings of one task can share an id, so the prompt says which set it is of.
+        name = prompt.details.get("label_set") or self.label_set_name()
+        return replace(
+            label_set_question(name, self.settings.location), template_text=self.template
+        )
 
     def metric_options(self) -> dict[str, Any]:
         return {**super().metric_options(), "micro_without": self.label_set.micro_without}

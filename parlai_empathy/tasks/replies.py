@@ -3,8 +3,8 @@
 import functools
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from parlai_empathy.core.samples import ASSISTANT, USER, Prompt, Record, Sample, Turn
 from parlai_empathy.core.task import Task
@@ -14,6 +14,9 @@ from parlai_empathy.corpora.conversation import Conversation, corpus_hash
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.gold_on_offer import took_gold_candidates
 from parlai_empathy.tasks.candidate_lists import CandidateLists, CandidateSettings
+
+if TYPE_CHECKING:
+    from parlai_empathy.models.llm.questions import Question
 
 #: What a transcript calls every line that was said before the model's first reply.
 _OPENING_SPEAKER = "Speaker"
@@ -105,6 +108,22 @@ class ReplyTask(Task):
                 turns.append(Turn(USER, text))
         return turns
 
+    def pose(self, prompt: Prompt) -> Prompt:
+        return replace(prompt, questions=self.questions())
+
+    def questions(self) -> "Sequence[Question]":
+        """What a model that follows instructions is asked for each reply."""
+        from parlai_empathy.tasks.questions import reply_question  # Scoring needs no prompts.
+
+        return [reply_question(self.id, self.training_conversations)]
+
+    def training_conversations(self) -> Iterable[Conversation]:
+        """Read the conversations that worked examples may come from."""
+        train = self.on_split("train").corpus_split
+        if self.split != "train" and corpus_hash(train) == corpus_hash(self.corpus_split):
+            raise EmpathyError(f"--shots: {self.name} has the same train and {self.split} splits")
+        return train
+
     @functools.cached_property
     def lists(self) -> CandidateLists:
         lists = CandidateLists(self.name, self.settings)
@@ -155,3 +174,6 @@ class CorpusTask(ReplyTask):
 
     def conversations(self) -> Iterable[Conversation]:
         return catalog.load(self.corpus, self.split, self.settings.location)
+
+    def training_conversations(self) -> Iterable[Conversation]:
+        return self.on_split("train").conversations()

@@ -52,6 +52,14 @@ class UserFile(ReplyTask):
         columns = PairColumns(self.settings.context_column, self.settings.reply_column)
         return user_files.read(user_files.split_file(self.path, self.split), columns)
 
+    def training_conversations(self) -> Iterable[Conversation]:
+        if not self.path.is_dir():
+            raise EmpathyError(
+                f"--shots would show the model replies of {self.path}, which it is tested on; "
+                "give --file a folder with train.* and the split to test"
+            )
+        return self.on_split("train").conversations()
+
     def training_warnings(self, options: Mapping[str, Any]) -> list[str]:
         if self.path.is_dir() or options.get("evaltask"):
             return []

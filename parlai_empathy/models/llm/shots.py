@@ -5,46 +5,14 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from parlai_empathy.corpora.conversation import Conversation, one_line
-from parlai_empathy.corpora.esconv import SupportConversation
-from parlai_empathy.corpora.labelled import LabelledText
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.llm.templates import SHOT_CHARACTERS, Shot
+from parlai_empathy.models.llm.templates import SHOT_CHARACTERS
 
 _Item = TypeVar("_Item")
 
 
-def label_shots(
-    examples: Iterable[LabelledText], count: int, seed: int, history: int
-) -> list[Shot]:
-    return [
-        Shot(_recent(example.text.split("\n"), history), example.label)
-        for example in draw(examples, count, seed)
-    ]
-
-
-def reply_shots(
-    conversations: Iterable[Conversation],
-    count: int,
-    seed: int,
-    history: int,
-    names: tuple[str, str],
-) -> list[Shot]:
-    """`names` are the model's own side, then the other."""
-    shots = []
-    turns = ((c, turn) for c in conversations for turn in c.listener_turns)
-    for conversation, turn in draw(turns, count, seed):
-        own, strategy = set(conversation.listener_turns), None
-        if isinstance(conversation, SupportConversation):
-            own = {t for t, used in enumerate(conversation.strategies, start=1) if used}
-            strategy = conversation.strategies[turn - 1]
-        *context, reply = map(one_line, conversation.utterances[:turn])
-        lines = [f"{names[t not in own]}: {text}" for t, text in enumerate(context, start=1)]
-        shots.append(Shot(_recent(lines, history), reply, strategy))
-    return shots
-
-
-def _recent(lines: Sequence[str], history: int) -> tuple[str, ...]:
+def recent(lines: Sequence[str], history: int) -> tuple[str, ...]:
+    """Give the last lines of an example, each cut to the length that a prompt allows it."""
     return tuple(line[:SHOT_CHARACTERS] for line in lines[-history:])
 
 

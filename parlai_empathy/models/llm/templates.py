@@ -48,6 +48,12 @@ class Templates:
             lstrip_blocks=True,
         )
 
+    def add(self, owner: str, text: str) -> str:
+        """Take a template that is in no file, and give the name to render it by."""
+        name = f"{owner}'s template {fingerprint(text)}"
+        self._used[f"{name}.txt"] = text
+        return name
+
     def _source(self, name: str) -> str | None:
         if name in self._paths:
             self._used[name] = "\n".join(line for _, line in read_lines(self._paths[name]))

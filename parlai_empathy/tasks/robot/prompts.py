@@ -1,16 +1,22 @@
 """A stage's prompt for an LLM, and the answer in what it writes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
+from parlai_empathy.core import samples
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.models.llm.answers.replies import TAKING_BACK, without_framing
 from parlai_empathy.models.llm.base import Prompt
 from parlai_empathy.models.llm.parser import without_reasoning
+from parlai_empathy.models.llm.questions import Question, Wording, WorkedExamples
 from parlai_empathy.models.llm.shots import draw
 from parlai_empathy.models.llm.templates import Shot, Templates
 from parlai_empathy.tasks.robot.actions import as_phrase
 from parlai_empathy.tasks.robot.corpus import RobotSplit
+from parlai_empathy.tasks.robot.frames import sample_frames
 from parlai_empathy.tasks.robot.stages import SCENARIO, Setting, stage_examples
 
 _NEXT_ITEM = re.compile(r"\n[^\S\n]*\**Character\**:")
@@ -21,6 +27,46 @@ _REJECTED_ACTIONS = re.compile(
     r"|n['\u2019]t)(?: \w{1,20}){0,2} (?!<dialogue>)<\w{1,80}>(?:,? n?or <\w{1,80}>)*"
     r"|<\w{1,80}> (?:is|would be|would|does)(?: not|n['\u2019]t| wrong| unhelpful)\b"
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneQuestion(Question):
+    """Answer one stage. A scene is no history, so --history-size does not cut it."""
+
+    stage: str
+    lines: Sequence[str]
+    actions: Sequence[str]
+
+    def word(self, prompt: samples.Prompt, wording: Wording) -> Prompt:
+        return stage_prompt(wording.templates, self.stage, self.lines, self.actions, wording.shots)
+
+    def read(self, written: str) -> str:
+        return parse_answer(written)
+
+    def notes(self, prompt: samples.Prompt) -> dict[str, Any]:
+        return {"frames_seen": len(prompt.images)}
+
+
+def posed_scene(
+    prompt: samples.Prompt, task_id: str, read_train: Callable[[], RobotSplit]
+) -> samples.Prompt:
+    """Give the prompt with its question, and with the frames of its video if it has one."""
+    details, lines = prompt.details, prompt.turns[-1].text.split("\n")
+    stage = details["robot_stage"]
+
+    def shots(count: int, seed: int, history: int) -> list[Shot]:
+        return robot_shots(read_train(), stage, lines, count, seed)
+
+    question = SceneQuestion(
+        template=f"robot_{stage}",
+        examples=WorkedExamples(task_id, shots),
+        stage=stage,
+        lines=lines,
+        actions=details["robot_actions"],
+    )
+    video = details.get("video")
+    frames = sample_frames(Path(video), details["frames"]) if video else ()
+    return replace(prompt, questions=[question], images=frames)
 
 
 def stage_prompt(

@@ -2,8 +2,8 @@ import pytest
 
 from parlai_empathy.corpora.labelled import LABEL_SETS, LabelledText
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.llm.shots import label_shots
 from parlai_empathy.models.llm.templates import Shot, Templates
+from parlai_empathy.tasks.questions import label_shots
 
 
 @pytest.mark.parametrize("name", LABEL_SETS)
