@@ -43,6 +43,8 @@ def evaluate(task: Any, model: Any, split: str, settings: Mapping[str, Any]) -> 
     job = _job(settings)
     with progress.step("Loading the model"):
         made_model = load_model()
+    for warning in made_task.model_warnings(made_model.name, vars(made_model.settings)):
+        _log.warning(warning)
     result = evaluation.evaluate(made_task, made_model, batchsize, limit, job)
     names = {"task": task if isinstance(task, str) else made_task.name, "datatype": made_task.split}
     names |= {"model": model} if isinstance(model, str) else {}

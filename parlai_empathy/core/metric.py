@@ -31,6 +31,8 @@ class Column:
     is_headline: bool = True
     #: Whether more is better and runs may be ranked on it. The first such column ranks them.
     ranks: bool = False
+    #: Whether it is the figure of the task's baseline, which a comparison has as a system.
+    is_baseline: bool = False
 
 
 def minor_column(key: str, heading: str, **fields: Any) -> Column:

@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 import random
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -16,6 +16,7 @@ from parlai_empathy.core.model import AnswerFailed, Model, ask, warn_of_skip
 from parlai_empathy.core.options import positive_int
 from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
 from parlai_empathy.core.settings import Configured, DataSettings, refuse_unknown, setting
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 
@@ -35,6 +36,12 @@ class TaskSettings(DataSettings):
         "More metrics, with commas between: installed ones by name, or your own as FILE.py.",
         metavar="NAME_OR_FILE",
     )
+    #: In Python, it takes the place of `empathy_data` and `datapath`.
+    given_location: DataLocation | None = None
+
+    @property
+    def location(self) -> DataLocation:
+        return self.given_location or super().location
 
 
 class Task(Configured):
@@ -189,7 +196,12 @@ class Task(Configured):
 
     def score(self, records: Sequence[Record]) -> list[Record]:
         """The records, with the scores of all its metrics."""
+        for record in records:
+            self.check_answer(record.answer.fields)
         return scored(records, self.scorers)
+
+    def check_answer(self, fields: Mapping[str, Any]) -> None:
+        """Refuse an answer whose fields show that the model cannot do this task."""
 
     def data_signature(self) -> dict[str, Any]:
         """The fields of a signature that name the data. A trained model keeps them too."""
@@ -230,6 +242,16 @@ class Task(Configured):
     def training_warnings(self, options: Mapping[str, Any]) -> list[str]:
         """The same, before a training with these options starts."""
         return []
+
+    def model_warnings(self, name: str, options: Mapping[str, Any]) -> list[str]:
+        """Say what is amiss with the options of the model that answers, or is to be trained."""
+        return []
+
+    def check_vocabulary(self, base_model: str, respell: Callable[[str], str]) -> None:
+        """Refuse to train a generator that could not write this task's answers.
+
+        `respell` turns a text into the generator's tokens, and back.
+        """
 
     @classmethod
     def metrics_for(cls, signature: Mapping[str, Any]) -> list[Metric]:

@@ -53,8 +53,6 @@ def agent_path(model: str) -> str | None:
 def _teacher(task: str) -> type | None:
     if (name := task_name(task)) is None:
         return None
-    if name == "empathy_robot":
-        return pkgutil.resolve_name("parlai_empathy.teachers.robot:RobotTeacher")
     from parlai_empathy.teachers.teacher import teacher_class
 
     return teacher_class(TASKS.find(name))

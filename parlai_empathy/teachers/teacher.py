@@ -165,7 +165,9 @@ class TaskTeacher(FixedDialogTeacher):
     def custom_evaluation(
         self, teacher_action: Message, labels: Sequence[str] | None, model_response: Message
     ) -> None:
-        if labels and not self.training:
+        if self.training:
+            self.benchmark.check_answer(model_response)
+        elif labels:
             sample = sample_in(teacher_action, self._prompt, labels)
             [record] = self.benchmark.score([Record(sample, answer_in(model_response))])
             self._ledger.add(record)
@@ -194,11 +196,25 @@ class TaskTeacher(FixedDialogTeacher):
             fields |= getattr(mutator, "signature", dict)()
         return fields
 
+    def check_learner(self, agent: Any) -> None:
+        """Let the task object to one of our agents, before that trains."""
+        self._warn_of(agent)
+        if hasattr(network := agent.model, "reply_ids"):
+            self.benchmark.check_vocabulary(
+                agent.opt["encoder"], lambda text: network.tokenizer.decode(network.reply_ids(text))
+            )
+
+    def _warn_of(self, agent: Any) -> None:
+        for warning in self.benchmark.model_warnings(agent.getID(), agent.opt):
+            warn_once(warning)
+
     def conclude(self, report: dict[str, Any], agent: Any) -> dict[str, Any]:
         """Settle the report of all workers together, and give this task's part of the signature.
 
         Every worker must call this.
         """
+        if agent is not None:
+            self._warn_of(agent)
         pool = agent.pool_texts() if hasattr(agent, "pool_texts") else ()
         result = conclude(self.benchmark, self._all_records(), {}, pool)
         _settle(report, result)

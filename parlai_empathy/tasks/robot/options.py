@@ -9,6 +9,10 @@ SCENARIOS_HELP = (
     "The robot's train and valid items: a JSON file, or a folder with train*.json, such as "
     "empathy_scenarios writes. Defaults to the folder of the test items."
 )
+GOLD_SCENARIO_HELP = "The ablation: show planning, or actions, the true scenario."
+ALL_REFERENCES_HELP = (
+    "Also report the mean and the best match over all of a robot item's responses."
+)
 CONSTANT_HELP = "Add the constant baseline to the robot's runs (default: true)."
 
 
@@ -17,18 +21,8 @@ def add_scenarios_flag(group: Any) -> None:
 
 
 def add_gold_scenario_flag(group: Any) -> None:
-    group.add_argument(
-        "--gold-scenario",
-        **SWITCH,
-        default=False,
-        help="The ablation: show planning, or actions, the true scenario.",
-    )
+    group.add_argument("--gold-scenario", **SWITCH, default=False, help=GOLD_SCENARIO_HELP)
 
 
 def add_all_references_flag(group: Any) -> None:
-    group.add_argument(
-        "--all-references",
-        **SWITCH,
-        default=False,
-        help="Also report the mean and the best match over all of a robot item's responses.",
-    )
+    group.add_argument("--all-references", **SWITCH, default=False, help=ALL_REFERENCES_HELP)
