@@ -3,7 +3,53 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from parlai_empathy.ratings.stats.estimates import Preference, Rating
+#: A rater's name ends in this where the rater is a model.
+MODEL_MARK = "(model)"
+#: The mark of a model's ratings on tables and signatures.
+MODEL_JUDGED = "model-judged"
+
+#: What one rating is about: (item, system).
+Unit = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    #: The context. Systems that answered the same one share it.
+    item: str
+    system: str
+    #: Empty where unknown: each such rating then counts as another person's.
+    rater: str
+    aspect: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Preference:
+    item: str
+    system_a: str
+    system_b: str
+    rater: str
+    aspect: str
+    #: 1 where `system_a` won, -1 where it lost, 0 for a tie.
+    outcome: int
+
+    def as_rating(self) -> Rating:
+        """The outcome as a score, for statistics within one pair of systems."""
+        return Rating(self.item, self.system_a, self.rater, self.aspect, self.outcome)
+
+    def as_pair_rating(self) -> Rating:
+        """The outcome as a score of the system "A v B", for agreement between raters."""
+        pair = f"{self.system_a} v {self.system_b}"
+        return Rating(self.item, pair, self.rater, self.aspect, self.outcome)
+
+    def in_name_order(self) -> "Preference":
+        return self if self.system_a <= self.system_b else self.reversed()
+
+    def reversed(self) -> "Preference":
+        """The same preference, with the two systems named the other way round."""
+        return Preference(
+            self.item, self.system_b, self.system_a, self.rater, self.aspect, -self.outcome
+        )
 
 
 @dataclass(frozen=True)
@@ -15,6 +61,8 @@ class RatedText:
     references: tuple[str, ...] = ()
     #: The reply's own figures in its run, such as `p@1,100`.
     metrics: Mapping[str, float] = field(default_factory=dict)
+    #: Who said each line of `context`, or "" where nobody knows. Empty where the two take turns.
+    speakers: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -34,8 +82,7 @@ class RatingSet:
     texts: Mapping[tuple[str, str], RatedText] = field(default_factory=dict)
     #: The lowest and highest score of each aspect.
     scales: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    #: Scores to be compared with the raters' consensus and never pooled with theirs. The
-    #: rater's name ends in "(model)" where a model gave them.
+    #: Scores to be compared with the raters' consensus and never pooled with theirs.
     outsiders: Sequence[Rating] = ()
     exclusions: Sequence[Exclusion] = ()
     #: What a reader of the figures has to know.
@@ -49,3 +96,10 @@ class RatingSet:
     def aspects(self) -> list[str]:
         """Those that have scores, in the order in which they first come."""
         return list(dict.fromkeys(rating.aspect for rating in self.ratings))
+
+    @property
+    def model_raters(self) -> list[str]:
+        """The names of the raters that are models. Their ratings are never called human."""
+        answers: list[Rating | Preference] = [*self.ratings, *self.preferences]
+        raters = {answer.rater for answer in answers}
+        return sorted(rater for rater in raters if rater.endswith(MODEL_MARK))

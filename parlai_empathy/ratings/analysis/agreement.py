@@ -5,10 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from parlai_empathy.core.runs import Table
-from parlai_empathy.ratings.rating_set import RatingSet
+from parlai_empathy.ratings.rating_set import RatingSet, Unit
 from parlai_empathy.ratings.stats import agreement
-from parlai_empathy.ratings.stats.agreement import Unit
-from parlai_empathy.ratings.stats.estimates import Rating
+from parlai_empathy.ratings.rating_set import Rating
 from parlai_empathy.ratings.stats.rater_pairs import RaterPairs, rater_pairs
 
 #: Kappa on fewer items than this is noise.
@@ -26,14 +25,8 @@ _Cells = list[str | float | None]
 
 
 def tables(found: RatingSet) -> list[Table]:
-    """A pair of systems counts here as one system, and a verdict on it as a score."""
-    ratings = [
-        *found.ratings,
-        *(
-            Rating(p.item, f"{p.system_a} v {p.system_b}", p.rater, p.aspect, p.outcome)
-            for p in found.preferences
-        ),
-    ]
+    """Give the tables of agreement. A pair of systems counts as one, and a verdict as a score."""
+    ratings = [*found.ratings, *(preference.as_pair_rating() for preference in found.preferences)]
     aspects = dict.fromkeys(rating.aspect for rating in ratings)
     units = {aspect: agreement.scores_by_unit(ratings, aspect) for aspect in aspects}
     pairs: dict[str, RaterPairs] = {}
@@ -48,7 +41,7 @@ def tables(found: RatingSet) -> list[Table]:
         Table(
             "Agreement of two raters", ("aspect", "A", "B", *_KAPPA_COLUMNS), listed, _KAPPA_NOTE
         ),
-        _outsiders(found),
+        _outsiders(ratings, found.outsiders),
         _consensus(units, bool(found.preferences)),
         _disagreements(found, units),
     ]
@@ -101,11 +94,11 @@ def _overall(
     )
 
 
-def _outsiders(found: RatingSet) -> Table:
+def _outsiders(ratings: Sequence[Rating], outsiders: Sequence[Rating]) -> Table:
     rows: list[_Cells] = []
-    for aspect in found.aspects:
-        medians = agreement.consensus(found.ratings, aspect)
-        for name, scores in _by_rater(found.outsiders, aspect).items():
+    for aspect in dict.fromkeys(rating.aspect for rating in ratings):
+        medians = agreement.consensus(ratings, aspect)
+        for name, scores in _by_rater(outsiders, aspect).items():
             rows.append([aspect, name, *_compared(medians, scores)])
     columns = ("aspect", "judge", *_KAPPA_COLUMNS)
     return Table("Agreement with the raters' median", columns, rows, _KAPPA_NOTE)
@@ -137,7 +130,7 @@ def _consensus(units: Mapping[str, Mapping[Unit, list[float]]], is_pairwise: boo
     )
 
 
-def _disagreements(found: RatingSet, units: Mapping[str, Mapping[Unit, list[float]]]) -> Table:
+def _disagreements(ratings: RatingSet, units: Mapping[str, Mapping[Unit, list[float]]]) -> Table:
     spreads = sorted(
         (-statistics.pstdev(given), aspect, unit)
         for aspect, scores in units.items()
@@ -147,8 +140,8 @@ def _disagreements(found: RatingSet, units: Mapping[str, Mapping[Unit, list[floa
     rows: list[_Cells] = []
     for spread, aspect, unit in spreads[:_MAX_LISTED_ITEMS]:
         given = sorted(units[aspect][unit])
-        answers = (_WORDS[int(score)] if found.preferences else f"{score:g}" for score in given)
-        reply = found.texts[unit].reply if unit in found.texts else None
+        answers = (_WORDS[int(score)] if ratings.preferences else f"{score:g}" for score in given)
+        reply = ratings.texts[unit].reply if unit in ratings.texts else None
         rows.append([aspect, *unit, " ".join(answers), -spread, reply])
     columns = ("aspect", "item", "system", "answers", "SD", "reply")
     return Table("Items that raters disagree on most", columns, rows)

@@ -25,7 +25,7 @@ from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.files.summary_rows import refuse_other_rows, refuse_summary_raters
 from parlai_empathy.ratings.rating_set import Exclusion, RatedText, RatingSet
 from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, Rubric
-from parlai_empathy.ratings.stats.estimates import Preference, Rating
+from parlai_empathy.ratings.rating_set import Preference, Rating
 
 _OUTCOMES = {"a": 1, "win": 1, "tie": 0, "b": -1, "lose": -1, "loss": -1}
 _SIDE_COLUMNS = {"system_a": 1, "model_a": 1, "system_b": -1, "model_b": -1}

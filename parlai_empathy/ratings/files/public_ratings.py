@@ -12,7 +12,7 @@ from parlai_empathy.ratings.files.outside_ratings import parse_score
 from parlai_empathy.ratings.rating_set import RatedText, RatingSet
 from parlai_empathy.ratings.rubric import LIKERT
 from parlai_empathy.ratings.stats.agreement import correlation
-from parlai_empathy.ratings.stats.estimates import Rating
+from parlai_empathy.ratings.rating_set import Rating
 
 _ONE_TO_FIVE, _ONE_TO_THREE = (1, 5), (1, 3)
 #: As the authors combine them. They leave out the reversed items, `^P` and `^A`.

@@ -9,7 +9,7 @@ from parlai_empathy.core.runs import Table
 from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.ratings.rating_set import RatedText
 from parlai_empathy.ratings.rubric import Question, Rubric
-from parlai_empathy.ratings.stats.estimates import Preference, Rating
+from parlai_empathy.ratings.rating_set import Preference, Rating
 
 MODEL_JUDGED = "model-judged"
 

@@ -13,10 +13,7 @@ import numpy as np
 from scipy import stats
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.stats.estimates import Rating
-
-#: What one rating is about: (item, system).
-Unit = tuple[str, str]
+from parlai_empathy.ratings.rating_set import Rating, Unit
 
 
 @dataclass(frozen=True)

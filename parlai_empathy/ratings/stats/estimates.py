@@ -10,42 +10,10 @@ from scipy import stats
 
 from parlai_empathy.core.intervals import holm
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.ratings.rating_set import Preference, Rating
 
 LEVEL = 0.05
 POWER = 0.8
-
-
-@dataclass(frozen=True, slots=True)
-class Rating:
-    #: The context. Systems that answered the same one share it.
-    item: str
-    system: str
-    #: Empty where unknown: each such rating then counts as another person's.
-    rater: str
-    aspect: str
-    score: float
-
-
-@dataclass(frozen=True, slots=True)
-class Preference:
-    item: str
-    system_a: str
-    system_b: str
-    rater: str
-    aspect: str
-    #: 1 where `system_a` won, -1 where it lost, 0 for a tie.
-    outcome: int
-
-    def as_rating(self) -> Rating:
-        """The outcome as a score, for statistics within one pair of systems."""
-        return Rating(self.item, self.system_a, self.rater, self.aspect, self.outcome)
-
-    def in_name_order(self) -> "Preference":
-        if self.system_a <= self.system_b:
-            return self
-        return Preference(
-            self.item, self.system_b, self.system_a, self.rater, self.aspect, -self.outcome
-        )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from sqlite3 import Row
 from parlai_empathy.corpora.files.spreadsheets import write_csv
 from parlai_empathy.ratings.files.spellings import spelt_two_ways
 from parlai_empathy.ratings.rating_set import Exclusion, RatedText, RatingSet
-from parlai_empathy.ratings.stats.estimates import Preference, Rating
+from parlai_empathy.ratings.rating_set import Preference, Rating
 from parlai_empathy.ratings.study.chat import transcripts
 from parlai_empathy.ratings.study.design import GOLD, Item
 from parlai_empathy.ratings.study.raters import SANDBOX_FLAG
