@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 #: A rater's name ends in this where the rater is a model.
 MODEL_MARK = "(model)"
@@ -61,7 +62,7 @@ class RatedText:
     references: tuple[str, ...] = ()
     #: The reply's own figures in its run, such as `p@1,100`.
     metrics: Mapping[str, float] = field(default_factory=dict)
-    #: Who said each line of `context`, or "" where nobody knows. Empty where the two take turns.
+    #: The role of each line of `context`, or "" where it is unknown. Empty where they alternate.
     speakers: tuple[str, ...] = field(default=(), kw_only=True)
 
 
@@ -91,6 +92,8 @@ class RatingSet:
     system_metrics: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     #: The columns and the scale with which a table was read.
     reading: str = ""
+    #: The signature of each system's run. It leads to the task's metrics.
+    system_signatures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def aspects(self) -> list[str]:

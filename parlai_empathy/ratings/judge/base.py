@@ -3,21 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from parlai_empathy.core.runs import Table
 from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.ratings.rating_set import RatedText
 from parlai_empathy.ratings.rubric import Question, Rubric
-from parlai_empathy.ratings.rating_set import Preference, Rating
 
-MODEL_JUDGED = "model-judged"
+if TYPE_CHECKING:
+    from parlai_empathy.ratings.judge.judgements import Judgements
+from parlai_empathy.ratings.rating_set import Preference, Rating
 
 #: With A shown first, then with B shown first: 1 where A won, -1 where B did, 0 for a tie.
 #: None is an answer that could not be read.
 Verdicts = tuple[int | None, int | None]
 
-_ED_CONVERSATION = re.compile(r"hit:\d+_conv:\d+")
+_CORPUS_ID = re.compile(r"hit:\d+_conv:\d+")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class NamedText(RatedText):
 
 
 def named(text: RatedText, item: str, system: str) -> NamedText:
-    return NamedText(text.context, text.reply, text.references, text.metrics, f"{item}/{system}")
+    return NamedText(**(vars(text) | {"name": f"{item}/{system}"}))
 
 
 class Judge(Protocol):
@@ -57,6 +58,8 @@ class Results:
     #: Where runs were judged, each answer of the judge that could be read.
     ratings: list[Rating] = field(default_factory=list)
     preferences: list[Preference] = field(default_factory=list)
+    #: Every answer of the judge: on the runs, or on each set that it was checked against.
+    judgements: list["Judgements"] = field(default_factory=list)
 
     def add(self, key: str, value: float | None) -> None:
         if value is not None:
@@ -69,12 +72,12 @@ class Results:
 
 
 def family(aspect: str) -> str:
-    """Sets of ratings have three names for whether a reply follows from its context."""
+    """Give the usual name of an aspect. Sets of ratings have three for relevance."""
     return "relevance" if aspect in ("coherence", "sense") else aspect
 
 
 def verdict(both: Verdicts) -> int | None:
-    """A win must hold in both orders. Anything less is a tie."""
+    """Combine the two orders: a win must hold in both, and anything less is a tie."""
     if None in both:
         return None
     return both[0] if both[0] == both[1] else 0
@@ -93,7 +96,7 @@ def length(text: RatedText) -> int:
 
 
 def conversation_key(item: str, text: RatedText) -> str:
-    """The same for a conversation in any set of ratings: ED's id, or else its opening words."""
-    if found := _ED_CONVERSATION.search(item):
-        return found[0]
+    """Name the conversation alike in any set of ratings: by its id, or else its opening words."""
+    if match := _CORPUS_ID.search(item):
+        return match[0]
     return "".join(filter(str.isalnum, "".join(text.context[:1]).lower())) or item

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from parlai_empathy.cache import cached_value
+from parlai_empathy import progress
 from parlai_empathy.corpora.labelled import ED_EMOTIONS
 from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.metrics.languages import could_be_english
@@ -69,20 +69,20 @@ class Features:
         )
 
     def _row(self, context: Sequence[str], reply: str) -> np.ndarray:
-        own = self._vectors[reply]
-        heard = [self._vectors[line] for line in context[::-2]] or [np.zeros_like(own)]
+        vector = self._vectors[reply]
+        heard = [self._vectors[line] for line in context[::-2]] or [np.zeros_like(vector)]
         speaker = _unit(np.mean(heard, axis=0))
         mood = math.tanh(10 * speaker @ self._valence)
         words, earlier = _words(reply), _words(" ".join(context))
         count = max(1, len(words))
         measures = {
-            "like_last_turn": own @ heard[0],
-            "like_speaker": own @ speaker,
-            "like_own_turns": max((own @ self._vectors[t] for t in context[-2::-2]), default=0.0),
-            "same_emotion": _unit(self._emotions @ own) @ _unit(self._emotions @ speaker),
-            "same_valence": mood * math.tanh(10 * own @ self._valence),
+            "like_last_turn": vector @ heard[0],
+            "like_speaker": vector @ speaker,
+            "like_own_turns": max((vector @ self._vectors[t] for t in context[-2::-2]), default=0.0),
+            "same_emotion": _unit(self._emotions @ vector) @ _unit(self._emotions @ speaker),
+            "same_valence": mood * math.tanh(10 * vector @ self._valence),
             "fitting_tone": mood * _SIGNS.get(reply_tone(reply) or "", 0.0),
-            "emotional": own @ self._any_emotion,
+            "emotional": vector @ self._any_emotion,
             "log_words": math.log1p(len(words)),
             "very_short": 1 / count,
             "asks": "?" in reply,
@@ -92,8 +92,8 @@ class Features:
             "first_person": sum(word in _FIRST_PERSON for word in words) / count,
             "second_person": sum(word in _SECOND_PERSON for word in words) / count,
         }
-        product = own * speaker * math.sqrt(len(own))
-        return np.concatenate([[float(measures[name]) for name in MEASURES], own, product])
+        product = vector * speaker * math.sqrt(len(vector))
+        return np.concatenate([[float(measures[name]) for name in MEASURES], vector, product])
 
     def _embed(self, texts: Sequence[str]) -> None:
         """Vectors are cached by the list that they were made for, so a second fit is quick."""
@@ -117,7 +117,7 @@ class Features:
         starts = range(0, len(tokens), _TEXTS_AT_ONCE)
         parts = [
             self._encoder(tokens[start : start + _TEXTS_AT_ONCE]).cpu()
-            for start in tqdm(starts, desc="encoding", disable=None, leave=False)
+            for start in progress.track(starts, "Encoding the texts", unit="batches")
         ]
         return torch.nn.functional.normalize(torch.cat(parts), dim=1)
 

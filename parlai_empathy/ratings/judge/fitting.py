@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.judge.base import conversation_key, family
 from parlai_empathy.ratings.judge.features import MEASURES, Features
 from parlai_empathy.ratings.judge.rater import Head, Rater
-from parlai_empathy.ratings.rating_set import RatingSet
-from parlai_empathy.ratings.stats.agreement import Unit, scores_by_unit
+from parlai_empathy.ratings.rating_set import RatingSet, Unit
+from parlai_empathy.ratings.stats.agreement import scores_by_unit
 
 FEWEST_CONVERSATIONS = 20
 
@@ -52,10 +53,10 @@ def fit_rater(sets: Sequence[RatingSet], encoder: str, no_cuda: bool = False) ->
         for aspect, block in (*_scored(ratings, rows, keys), *_compared(ratings, rows, keys)):
             blocks[family(aspect)].append(block)
     heads, seen = {}, set()
-    for aspect, own in blocks.items():
-        conversations = {key for block in own for key in block.conversations}
+    for aspect, of_aspect in progress.track(blocks.items(), "Fitting the rater", unit="aspects"):
+        conversations = {key for block in of_aspect for key in block.conversations}
         if len(conversations) >= FEWEST_CONVERSATIONS:
-            heads[aspect] = _fit_head(own)
+            heads[aspect] = _fit_head(of_aspect)
             seen |= conversations
     names = [ratings.name for ratings in sets]
     if not heads:
@@ -120,7 +121,8 @@ def _ridge(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """
     width = (x.shape[1] - len(MEASURES)) // 2
     parts = [(x[folds == fold], y[folds == fold]) for fold in range(_FOLDS)]
-    grams, moments = [rows.T @ rows for rows, _ in parts], [rows.T @ own for rows, own in parts]
+    grams = [rows.T @ rows for rows, _ in parts]
+    moments = [rows.T @ targets for rows, targets in parts]
     gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
 
     def solve(gram: np.ndarray, moment: np.ndarray, penalties: Sequence[float]) -> np.ndarray:
@@ -129,8 +131,8 @@ def _ridge(x: np.ndarray, y: np.ndarray, folds: np.ndarray) -> np.ndarray:
 
     def error(penalties: Sequence[float]) -> float:
         return sum(
-            np.sum((rows @ solve(gram - grams[n], moment - moments[n], penalties) - own) ** 2)
-            for n, (rows, own) in enumerate(parts)
+            np.sum((rows @ solve(gram - grams[n], moment - moments[n], penalties) - targets) ** 2)
+            for n, (rows, targets) in enumerate(parts)
         )
 
     return solve(gram, moment, min(_PENALTIES, key=error))

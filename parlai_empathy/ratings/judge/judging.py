@@ -1,117 +1,150 @@
-"""Judge the replies of saved runs, and measure the judge's leanings on the way."""
+"""Have a judge rate items. The figures are the analysis's; the judge's leanings are added here."""
 
 import itertools
 import statistics
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from parlai_empathy.core.runs import Table
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.judge.base import (
-    MODEL_JUDGED,
-    Judge,
-    Results,
-    Verdicts,
-    length,
-    named,
-    verdict,
-)
-from parlai_empathy.ratings.rating_set import RatedText
+from parlai_empathy.ratings.analysis import summaries
+from parlai_empathy.ratings.analysis.tables import as_model_judged, differences_table
+from parlai_empathy.ratings.items import Item
+from parlai_empathy.ratings.judge.asking import asking
+from parlai_empathy.ratings.judge.base import Judge, Results, Verdicts, length
+from parlai_empathy.ratings.judge.judgements import Judgements
+from parlai_empathy.ratings.rating_set import RatedText, RatingSet
 from parlai_empathy.ratings.rubric import Question, Rubric
 from parlai_empathy.ratings.stats.agreement import correlation
-from parlai_empathy.ratings.stats.estimates import (
-    Preference,
-    Rating,
-    holm_adjusted,
-    mean_estimate,
-    sign_test,
-)
-from parlai_empathy.ratings.study.design import Item
 
 _Pair = tuple[RatedText, RatedText]
+_Cells = tuple[str | float | None, ...]
 _LENGTH_NOTE = "Longer replies may also be better: --validate shows how far people favour them."
 
 
 def rate_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
-    """Each system's mean score. An answer that cannot be read is counted, and is no score."""
-    results, means, leanings = Results(), [], []
-    for question in _questions(judge, rubric):
-        aspect, everyone = question.name, []
-        for system in items[0].replies:
-            texts = [_text(item, system) for item in items]
-            scored = zip(items, texts, judge.rate(texts, question, rubric), strict=True)
-            read = [(item, text, score) for item, text, score in scored if score is not None]
-            everyone += [(float(length(text)), score) for _, text, score in read]
-            ratings = [Rating(item.id, system, "judge", aspect, score) for item, _, score in read]
-            results.ratings += ratings
-            mean = mean_estimate(ratings) if ratings else None
-            figures = (mean.value, mean.low, mean.high) if mean else (None, None, None)
-            results.add(f"{system}/judged_{aspect}", figures[0])
-            means.append((aspect, system, *figures, len(read), len(items) - len(read)))
-        bias = correlation([pair[0] for pair in everyone], [pair[1] for pair in everyone]).spearman
+    """Have every reply scored. An answer that cannot be read is counted, and is no score."""
+    questions, systems = _questions(judge, rubric), list(items[0].replies)
+    judgements = _unanswered(items)
+    with asking(judge, judgements, len(questions) * len(systems) * len(items)) as asker:
+        for question, system in itertools.product(questions, systems):
+            asker.rate([(item.id, system) for item in items], question.name, question, rubric)
+    ratings = judgements.rating_set()
+    results = Results(ratings=list(ratings.ratings), judgements=[judgements])
+    means = summaries.mean_scores(ratings)
+    rows: list[_Cells] = []
+    leanings: list[_Cells] = []
+    for aspect in (question.name for question in questions):
+        for system in systems:
+            if mean := means.get((aspect, system)):
+                results.add(f"{system}/judged_{aspect}", mean.value)
+                unread = len(items) - mean.count
+                rows.append((aspect, system, mean.value, mean.low, mean.high, mean.count, unread))
+            else:
+                rows.append((aspect, system, None, None, None, 0, len(items)))
+        bias = _length_bias(ratings, aspect)
         results.add(f"length_bias_{aspect}", bias)
         leanings.append((aspect, bias))
-    results.tables = [
+    tables = [
         Table(
-            f"Ratings from {rubric.scale[0]} to {rubric.scale[1]} ({MODEL_JUDGED})",
+            f"Ratings from {rubric.scale[0]} to {rubric.scale[1]}",
             ("Aspect", "System", "Mean", "95% low", "95% high", "Rated", "Unparsed"),
-            means,
+            rows,
             "The interval allows for the choice of conversations, not for the judge's errors.",
         ),
-        Table(
-            f"Length bias ({MODEL_JUDGED})",
-            ("Aspect", "Spearman of score and words"),
-            leanings,
-            _LENGTH_NOTE,
-        ),
+        Table("Length bias", ("Aspect", "Spearman of score and words"), leanings, _LENGTH_NOTE),
+        differences_table(ratings),
     ]
+    results.tables = [as_model_judged(table) for table in tables if table.rows]
     _count_empty_replies(results, items)
     return results
 
 
 def compare_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
-    """Every pair of systems, in both orders."""
-    results, leanings, p_values = Results(), [], []
-    rows: list[tuple[Any, ...]] = []
-    for question in _questions(judge, rubric):
-        aspect = question.name
-        judged: list[tuple[_Pair, Verdicts]] = []
-        for a, b in itertools.combinations(items[0].replies, 2):
-            pairs = [(_text(item, a), _text(item, b)) for item in items]
-            verdicts = judge.compare(pairs, question, rubric)
-            judged += zip(pairs, verdicts, strict=True)
-            read = [
-                Preference(item.id, a, b, "judge", aspect, outcome)
-                for item, both in zip(items, verdicts, strict=True)
-                if (outcome := verdict(both)) is not None
-            ]
-            results.preferences += read
-            test = sign_test(read)
-            counts = {"win": test.wins, "tie": test.ties, "lose": test.losses}
-            for name, count in counts.items() if read else ():
-                results.add(f"{a}_v_{b}/judged_{aspect}_{name}", count / len(read))
-            rows.append((aspect, a, b, *counts.values(), len(items) - len(read)))
-            p_values.append(test.p if read else None)
-        biases = pairwise_biases(judged)
+    """Have the replies of each two systems compared, in both orders."""
+    questions = _questions(judge, rubric)
+    pairs = list(itertools.combinations(items[0].replies, 2))
+    judgements = _unanswered(items)
+    with asking(judge, judgements, len(questions) * len(pairs) * len(items) * 2) as asker:
+        for question, (a, b) in itertools.product(questions, pairs):
+            units = [((item.id, a), (item.id, b)) for item in items]
+            asker.compare(units, question.name, question, rubric)
+    ratings = judgements.rating_set()
+    results = Results(preferences=list(ratings.preferences), judgements=[judgements])
+    comparisons = summaries.comparisons(ratings)
+    rows: list[_Cells] = []
+    leanings: list[_Cells] = []
+    for aspect in (question.name for question in questions):
+        for a, b in pairs:
+            if comparison := comparisons.get((aspect, a, b)):
+                for outcome, share in comparison.shares().items():
+                    results.add(f"{a}_v_{b}/judged_{aspect}_{outcome}", share)
+                unread = len(items) - comparison.lead.count
+                rows.append((aspect, a, b, *comparison.counts.values(), unread, comparison.holm_p))
+            else:
+                rows.append((aspect, a, b, 0, 0, 0, len(items), None))
+        biases = pairwise_biases(_compared_texts(judgements, aspect))
         for name, value in biases.items():
             results.add(f"{name}_{aspect}", value)
         leanings.append((aspect, *biases.values()))
-    results.tables = [
+    tables = [
         Table(
-            f"Comparisons ({MODEL_JUDGED})",
+            "Comparisons",
             ("Aspect", "A", "B", "A wins", "Ties", "B wins", "Unparsed", "p"),
-            [(*row, p) for row, p in zip(rows, holm_adjusted(p_values), strict=True)],
+            rows,
             "A win holds in both orders. p is a sign test with Holm's correction.",
         ),
         Table(
-            f"Position and length bias ({MODEL_JUDGED})",
+            "Position and length bias",
             ("Aspect", "First shown wins", "Same in both orders", "Longer wins"),
             leanings,
             f"Wins are shares of the answers that name a winner; 0.5 is no leaning. {_LENGTH_NOTE}",
         ),
     ]
+    results.tables = [as_model_judged(table) for table in tables]
     _count_empty_replies(results, items)
     return results
+
+
+def pairwise_biases(judged: Sequence[tuple[_Pair, Verdicts]]) -> dict[str, float | None]:
+    """Measure how far verdicts follow the order shown, and the length of the replies."""
+    first_wins, longer_wins = [], []
+    for (a, b), both in judged:
+        gap = length(a) - length(b)
+        for shown_first, outcome in zip((1, -1), both, strict=True):
+            if outcome:
+                first_wins.append(outcome == shown_first)
+            if outcome and gap:
+                longer_wins.append(outcome * gap > 0)
+    return {
+        "position_bias": share_of(first_wins),
+        "order_consistency": share_of(both[0] == both[1] for _, both in judged if None not in both),
+        "length_bias": share_of(longer_wins),
+    }
+
+
+def share_of(events: Iterable[bool]) -> float | None:
+    """Give the share of the events that are true; None if there are none."""
+    listed = list(events)
+    return statistics.fmean(listed) if listed else None
+
+
+def _unanswered(items: Sequence[Item]) -> Judgements:
+    texts = {(item.id, system): item.rated_text(system) for item in items for system in item.replies}
+    return Judgements("the runs", texts)
+
+
+def _length_bias(ratings: RatingSet, aspect: str) -> float | None:
+    scored = [rating for rating in ratings.ratings if rating.aspect == aspect]
+    lengths = [float(length(ratings.texts[rating.item, rating.system])) for rating in scored]
+    return correlation(lengths, [rating.score for rating in scored]).spearman
+
+
+def _compared_texts(judgements: Judgements, wanted: str) -> list[tuple[_Pair, Verdicts]]:
+    return [
+        ((judgements.texts[item, a], judgements.texts[item, b]), both)
+        for (aspect, item, a, b), both in judgements.verdicts().items()
+        if aspect == wanted
+    ]
 
 
 def _count_empty_replies(results: Results, items: Sequence[Item]) -> None:
@@ -122,30 +155,6 @@ def _count_empty_replies(results: Results, items: Sequence[Item]) -> None:
             counts.append(f"{system} {empty:,} of {len(items):,}")
     if counts:
         results.add_note(f"Empty replies, which count in the figures: {', '.join(counts)}.")
-
-
-def pairwise_biases(judged: Sequence[tuple[_Pair, Verdicts]]) -> dict[str, float | None]:
-    first_wins, longer_wins = [], []
-    for (a, b), both in judged:
-        gap = length(a) - length(b)
-        for shown_first, outcome in zip((1, -1), both, strict=True):
-            if outcome:
-                first_wins.append(outcome == shown_first)
-                longer_wins += [outcome * gap > 0] if gap else []
-    return {
-        "position_bias": _share(first_wins),
-        "order_consistency": _share(both[0] == both[1] for _, both in judged if None not in both),
-        "length_bias": _share(longer_wins),
-    }
-
-
-def _share(events: Iterable[bool]) -> float | None:
-    listed = list(events)
-    return statistics.fmean(listed) if listed else None
-
-
-def _text(item: Item, system: str) -> RatedText:
-    return named(RatedText(tuple(item.context), item.replies[system]), item.id, system)
 
 
 def _questions(judge: Judge, rubric: Rubric) -> list[Question]:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from scipy.special import softmax
-from tqdm import tqdm
 
 from parlai_empathy.core.runs import Table
+from parlai_empathy.core.samples import ASSISTANT, USER
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.models.llm.base import (
@@ -21,29 +21,27 @@ from parlai_empathy.models.llm.base import (
 )
 from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_score, parse_verdict
 from parlai_empathy.models.llm.templates import Templates
-from parlai_empathy.ratings.judge.base import MODEL_JUDGED, NamedText, Verdicts
-from parlai_empathy.ratings.rating_set import RatedText
+from parlai_empathy.ratings.judge.base import NamedText, Verdicts
+from parlai_empathy.ratings.rating_set import MODEL_JUDGED, RatedText
+from parlai_empathy.ratings.items import unnamed
 from parlai_empathy.ratings.rubric import Question, Rubric
-from parlai_empathy.tasks.robot.stages import is_scene
+from parlai_empathy.ratings.scheme import scheme_showing
 
 _OUTCOMES = {"first": 1, "second": -1, "tie": 0}
-#: Batches between two steps of the progress bar. A server is kept busy within them.
+#: Batches between two counts of progress. A server is kept busy within them.
 _BATCHES_AT_ONCE = 8
 
 _log = logging.getLogger(__name__)
 
 
-def _template(name: str, text: RatedText) -> str:
-    return f"robot_{name}" if is_scene(text.context) else name
-
-
-def _is_silent(text: RatedText) -> bool:
-    """A robot's empty answer gets the lowest score, and loses, whatever a judge would say."""
-    return is_scene(text.context) and not (text.reply or "").strip()
+def forfeits(text: RatedText) -> bool:
+    """Whether the reply gets the lowest score, and loses, without the judge being asked."""
+    is_empty = not (text.reply or "").strip()
+    return is_empty and scheme_showing(text.context).empty_reply_loses
 
 
 def _prompt_name(question: Question, *texts: RatedText) -> str:
-    """As `ITEM/SYSTEM/ASPECT`, with both texts of a comparison in the order shown."""
+    """Name a prompt as `ITEM/SYSTEM/ASPECT`, with a comparison's texts in the order shown."""
     names = [
         text.name if isinstance(text, NamedText) else repr((text.reply or "")[:40])
         for text in texts
@@ -55,7 +53,7 @@ class LLMJudge:
     def __init__(
         self, llm: LLM, templates: Templates, likelihood: bool = False, alternating: bool = True
     ) -> None:
-        """Unless `alternating`, as in ESConv, it is not known who spoke a line of context."""
+        """Unless `alternating`, a context without `speakers` is shown with no names."""
         self._llm, self._templates = llm, templates
         self._likelihood, self._alternating = likelihood, alternating
         self._completions: list[Completion] = []
@@ -63,6 +61,9 @@ class LLMJudge:
         self.unparsed: list[str] = []
         self._cut_off_unparsed = 0
         self._skipped: list[str] = []
+        self._latest_answers: dict[str, Completion] = {}
+        #: Told how many more prompts have been answered, to show progress.
+        self.on_answers: Callable[[int], object] = lambda count: None
 
     def knows(self, aspect: str) -> bool:
         return True
@@ -78,6 +79,10 @@ class LLMJudge:
             "likelihood": self._likelihood,
             "parser": PARSER_VERSION,
         }
+
+    def answer_to(self, question: Question, *shown: RatedText) -> Completion | None:
+        """Give the latest answer about these texts, in this order; None if it was not asked."""
+        return self._latest_answers.get(_prompt_name(question, *shown))
 
     def coverage(self) -> dict[str, Any]:
         """The signature's fields for prompts that were skipped, if there were any."""
@@ -121,10 +126,10 @@ class LLMJudge:
             return parse_score(answer.text, rubric.scale, cut_off=answer.cut_off)
 
         low, high = rubric.scale
-        spoken = [text for text in texts if not _is_silent(text)]
+        spoken = [text for text in texts if not forfeits(text)]
         prompts = [
             self._templates.prompt(
-                _template("judge_likert", text),
+                scheme_showing(text.context).likert_template,
                 self._lines(text),
                 replies=None if text.reply is None else {"reply": one_line(text.reply)},
                 reply=None,
@@ -136,8 +141,8 @@ class LLMJudge:
             for text in spoken
         ]
         names = [_prompt_name(question, text) for text in spoken]
-        scores = iter(self._ask(prompts, names, [*map(str, rubric.scores)], read, question.name))
-        return [float(low) if _is_silent(text) else next(scores) for text in texts]
+        scores = iter(self._ask(prompts, names, [*map(str, rubric.scores)], read))
+        return [float(low) if forfeits(text) else next(scores) for text in texts]
 
     def compare(
         self, pairs: Sequence[tuple[RatedText, RatedText]], question: Question, rubric: Rubric
@@ -153,12 +158,12 @@ class LLMJudge:
         in_both_orders = [
             shown
             for a, b in pairs
-            if not _is_silent(a) and not _is_silent(b)
+            if not forfeits(a) and not forfeits(b)
             for shown in ((a, b), (b, a))
         ]
         prompts = [
             self._templates.prompt(
-                _template("judge_pairwise", first),
+                scheme_showing(first.context).pairwise_template,
                 [] if first.reply is None else self._lines(first),
                 replies={"first": self._shown(first), "second": self._shown(second)},
                 instructions=rubric.instructions,
@@ -167,13 +172,19 @@ class LLMJudge:
             for first, second in in_both_orders
         ]
         names = [_prompt_name(question, *shown) for shown in in_both_orders]
-        outcomes = self._ask(prompts, names, words, read, question.name)
+        outcomes = self._ask(prompts, names, words, read)
         asked = (
             (a_first, None if b_first is None else -b_first)
             for a_first, b_first in zip(outcomes[::2], outcomes[1::2], strict=True)
         )
-        silences = [(_is_silent(a), _is_silent(b)) for a, b in pairs]
-        return [(b - a, b - a) if a or b else next(asked) for a, b in silences]
+        verdicts: list[Verdicts] = []
+        for a, b in pairs:
+            if forfeits(a) or forfeits(b):
+                outcome = int(forfeits(b)) - int(forfeits(a))
+                verdicts.append((outcome, outcome))
+            else:
+                verdicts.append(next(asked))
+        return verdicts
 
     def _ask(
         self,
@@ -181,25 +192,24 @@ class LLMJudge:
         names: Sequence[str],
         choices: Sequence[str],
         read: Callable[[Completion], Any],
-        aspect: str,
     ) -> list[Any]:
         answers: list[Completion] = []
-        step = self._llm.settings.batch_size * _BATCHES_AT_ONCE
-        with tqdm(total=len(prompts), desc=aspect, disable=None, leave=False) as progress:
-            for start in range(0, len(prompts), step):
-                some = prompts[start : start + step]
-                try:
-                    if self._likelihood:
-                        for prompt in some:  # One at a time, so that a failure's place is known.
-                            answers.append(self._llm.score(prompt, choices))
-                    else:
-                        answers += self._llm.complete(some)
-                except PromptFailed as failure:
-                    raise EmpathyError(
-                        f"prompt {names[len(answers) + failure.index]}: {failure}. If this prompt "
-                        "always fails, --llm-skip-failures goes on without it"
-                    ) from None
-                progress.update(len(some))
+        size = self._llm.settings.batch_size * _BATCHES_AT_ONCE
+        for start in range(0, len(prompts), size):
+            batch = prompts[start : start + size]
+            try:
+                if self._likelihood:
+                    for prompt in batch:  # One at a time, so that a failure's place is known.
+                        answers.append(self._llm.score(prompt, choices))
+                else:
+                    answers += self._llm.complete(batch)
+            except PromptFailed as failure:
+                raise EmpathyError(
+                    f"prompt {names[len(answers) + failure.index]}: {failure}. If this prompt "
+                    "always fails, --llm-skip-failures goes on without it"
+                ) from None
+            self.on_answers(len(batch))
+        self._latest_answers.update(zip(names, answers, strict=True))
         self._completions += answers
         values = [None if answer.failed else read(answer) for answer in answers]
         for name, answer, value in zip(names, answers, values, strict=True):
@@ -213,14 +223,11 @@ class LLMJudge:
 
     def _lines(self, text: RatedText) -> list[str]:
         lines = [one_line(line) for line in text.context]
-        if is_scene(text.context):
-            return lines
-        if not self._alternating:
-            return [f"- {line}" for line in lines if line]
-        # A reply answers the speaker, and a whole conversation begins with them.
-        offset = 0 if text.reply is None else len(lines) - 1
-        names = ("Speaker", "Listener")
-        return [f"{names[(index + offset) % 2]}: {line}" for index, line in enumerate(lines)]
+        speakers = text.speakers or (() if self._alternating else unnamed(lines))
+        if not speakers and text.reply is None:
+            # A whole conversation begins with the speaker, where a context ends with them.
+            speakers = tuple((USER, ASSISTANT)[index % 2] for index in range(len(lines)))
+        return scheme_showing(text.context).transcript(lines, speakers)
 
     def _shown(self, text: RatedText) -> str:
         if text.reply is None:

@@ -3,16 +3,10 @@
 import random
 from collections.abc import Sequence
 
+from parlai_empathy.ratings.items import is_unnamed, unnamed
+from parlai_empathy.ratings.scheme import scheme_showing
 from parlai_empathy.ratings.study.design import Design
-from parlai_empathy.tasks.robot.stages import is_scene
 
-_CONTEXT = ("I found my old school photos in the attic today, and they made me miss my friends.",)
-#: In a robot's study, a conversation would stand out as the check. It is model-written.
-_SCENE = (
-    "Character: Personality: Warm and quiet; Profession: Librarian; Hobbies: Gardening",
-    "Scenario: She has found her old school photos in the attic, and misses her friends.",
-    'Scene: the person does [Walk] <sofa> (1), [Sit] <sofa> (1), and says "So long ago."',
-)
 _PLAIN_REPLY = "It sounds as if those were good years. Are you still in touch with any of them?"
 
 
@@ -22,13 +16,23 @@ def draw_answer(design: Design, draw: random.Random) -> str:
 
 
 def slot_texts(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence[str]]:
-    """The context and replies of a task, or of the check with this answer."""
+    """Give the context and replies of a task, or of the check with this answer."""
     if isinstance(slot, str):
-        is_robot = design.items and is_scene(design.items[0].context)
-        return _SCENE if is_robot else _CONTEXT, _replies(slot)
+        scheme = scheme_showing(design.items[0].context if design.items else ())
+        return scheme.check_context, _replies(slot)
     task = design.tasks[slot]
     item = design.items[task.item]
     return item.context, [item.replies[system] for system in task.systems]
+
+
+def slot_speakers(design: Design, slot: int | str) -> Sequence[str]:
+    """Give the speakers of the context that `slot_texts` gives."""
+    if isinstance(slot, int):
+        return design.items[design.tasks[slot].item].speakers
+    # Where no item names its speakers, a check that did would stand out.
+    if design.items and is_unnamed(design.items[0].speakers):
+        return unnamed(slot_texts(design, slot)[0])
+    return ()
 
 
 def _replies(answer: str) -> list[str]:

@@ -1,19 +1,15 @@
 """All that is fixed when a study is made: its items, who answered them, and their order."""
 
 import random
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from parlai_empathy.ratings.items import Item, System
 from parlai_empathy.ratings.rubric import Rubric, parse_rubric
 
-GOLD = "gold"
 #: The answers to a comparison, as the pages send them.
 SIDES = ("a", "tie", "b")
-
-# What neither XML nor UTF-8 can hold, and what a terminal would obey.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -30,27 +26,6 @@ class Settings:
     chats: int = 1
     turns: int = 3
     seed: int = 0
-
-
-@dataclass(frozen=True)
-class System:
-    signature: Mapping[str, Any] = field(default_factory=dict)
-    #: The figures of its run.
-    report: Mapping[str, float] = field(default_factory=dict)
-    #: In live chat, the ParlAI flags that load it.
-    flags: str = ""
-
-
-@dataclass(frozen=True)
-class Item:
-    id: str
-    context: Sequence[str] = ()
-    references: Sequence[str] = ()
-    #: Both by system.
-    replies: Mapping[str, str] = field(default_factory=dict)
-    metrics: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    situation: str = ""
-    emotion: str = ""
 
 
 @dataclass(frozen=True)
@@ -101,8 +76,3 @@ class Design:
             tasks=[Task(**fields) for fields in content["tasks"]],
             batches=content["batches"],
         )
-
-
-def plain_line(text: str) -> str:
-    """Text on one line that every page, file and terminal can carry."""
-    return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))

@@ -7,21 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from parlai_empathy.core.runs import LoggedReply, Run
+from parlai_empathy.core.runs import Run
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings import rubric
+from parlai_empathy.ratings.items import Draw, Item, System, plain_line
+from parlai_empathy.ratings.scheme import scheme_of
 from parlai_empathy.ratings.study import checks
-from parlai_empathy.ratings.study.design import (
-    GOLD,
-    Design,
-    Item,
-    Settings,
-    System,
-    Task,
-    plain_line,
-)
+from parlai_empathy.ratings.study.design import Design, Settings, Task
 
 _Option = TypeVar("_Option")
 
@@ -42,30 +35,15 @@ def default_rubric(kind: str, settings: Settings) -> rubric.Rubric:
 def plan_replies(
     kind: str, runs: Mapping[str, Run], with_gold: bool, settings: Settings, asked: rubric.Rubric
 ) -> Design:
-    """A Likert or pairwise study, on turns that every run answered."""
-    if GOLD in runs:
-        raise EmpathyError(f"{runs[GOLD].path}: the name {GOLD} is taken; write NAME=FILE")
-    if not runs or (kind == "pairwise" and len(runs) + with_gold < 2):
-        raise EmpathyError(f"--runs: give a saved run, and for pairwise a second one or {GOLD}")
-    logs = {name: _replies_by_turn(run) for name, run in runs.items()}
-    shared = sorted(set.intersection(*(set(replies) for replies in logs.values())))
-    random.Random(f"{settings.seed}:items").shuffle(shared)
-    # One turn of a conversation: a later turn's context would give away this one's gold reply.
-    turns: dict[str, str] = {}
-    first = next(iter(logs.values()))
-    for turn in shared:
-        turns.setdefault(plain_line(first[turn].context[0]).casefold(), turn)
-    if len(turns) < settings.items:
-        raise EmpathyError(
-            f"--items {settings.items}: only {len(turns)} conversations are in all of "
-            f"{', '.join(str(run.path) for run in runs.values())}"
-        )
-    chosen = list(turns.values())[: settings.items]
-    items = [_item(turn, runs, logs, with_gold) for turn in chosen]
-    systems = {name: System(run.signature, run.report) for name, run in runs.items()}
-    if with_gold:
-        systems[GOLD] = System()
-    return plan_items(kind, settings, asked, systems, items)
+    """Plan a Likert or pairwise study, on items that every run answered."""
+    draw = Draw(runs, with_gold, kind == "pairwise", settings.items, settings.seed)
+    return plan_draw(draw, settings, asked)
+
+
+def plan_draw(draw: Draw, settings: Settings, asked: rubric.Rubric) -> Design:
+    """Plan a study of the items that the scheme of the runs' task draws."""
+    systems, items = scheme_of(draw.runs).draw_items(draw)
+    return plan_items("pairwise" if draw.is_pairwise else "likert", settings, asked, systems, items)
 
 
 def plan_items(
@@ -99,49 +77,6 @@ def plan_chat(
 
 def plan_collection(settings: Settings, asked: rubric.Rubric) -> Design:
     return Design(secrets.token_hex(6), "collection", settings, asked)
-
-
-def _replies_by_turn(run: Run) -> dict[str, LoggedReply]:
-    if run.signature.get("kind") == "robot":
-        raise EmpathyError(f"{run.path}: holds scenes, not conversations; use plan_scenes")
-    if run.signature.get("gold_on_offer"):
-        raise EmpathyError(
-            f"{run.path}: its agent had the gold replies to choose from, which would inflate its "
-            "ratings; evaluate it with a pool of training utterances"
-        )
-    replies = {}
-    for logged in run.replies():
-        if logged.reply is None:
-            raise EmpathyError(f"{run.path}: its agent only ranked candidates, and gave no replies")
-        if run.signature.get("roles") != "both" or len(logged.context) % 2:
-            turn = f"{logged.conv_id}#{logged.turn}" if logged.conv_id else ""
-            replies[turn or fingerprint(logged.context)] = logged
-    return replies
-
-
-def _item(
-    turn: str,
-    runs: Mapping[str, Run],
-    logs: Mapping[str, Mapping[str, LoggedReply]],
-    with_gold: bool,
-) -> Item:
-    logged = {name: replies[turn] for name, replies in logs.items()}
-    first_name, first = next(iter(logged.items()))
-    context = [plain_line(line) for line in first.context]
-    for name, other in logged.items():
-        if [plain_line(line) for line in other.context] != context:
-            raise EmpathyError(
-                f"{runs[name].path}: the context of {turn} is not as in {runs[first_name].path}; "
-                "evaluate both on the same task"
-            )
-    replies = {name: plain_line(other.reply or "") for name, other in logged.items()}
-    references = [plain_line(reference) for reference in first.references]
-    if with_gold:
-        if not references:
-            raise EmpathyError(f"{runs[first_name].path}: {turn} has no gold reply")
-        replies[GOLD] = references[0]
-    metrics = {name: other.metrics for name, other in logged.items()}
-    return Item(plain_line(turn), context, references, replies, metrics)
 
 
 def _laid_out(design: Design) -> Design:

@@ -12,7 +12,6 @@ from parlai_empathy.ratings.files.spellings import spelt_two_ways
 from parlai_empathy.ratings.rating_set import Exclusion, RatedText, RatingSet
 from parlai_empathy.ratings.rating_set import Preference, Rating
 from parlai_empathy.ratings.study.chat import transcripts
-from parlai_empathy.ratings.study.design import GOLD, Item
 from parlai_empathy.ratings.study.raters import SANDBOX_FLAG
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
 
@@ -79,6 +78,7 @@ def rating_set(study: Study, keep_flagged: bool = False) -> RatingSet:
         exclusions=[Exclusion(*key, count) for key, count in excluded.items()],
         notes=notes,
         system_metrics={name: system.report for name, system in design.systems.items()},
+        system_signatures={name: system.signature for name, system in design.systems.items()},
     )
 
 
@@ -113,7 +113,7 @@ def _answered(study: Study) -> Iterator[_Answered]:
         if study.design.kind == "chat":
             texts = [_chat_text(exchanges) for exchanges in transcripts(study, row)]
         else:
-            texts = [_reply_text(items[row["item"]], system) for system in systems]
+            texts = [items[row["item"]].rated_text(system) for system in systems]
         answers = json.loads(row["answers"] or "{}")
         yield _Answered(
             row["item"],
@@ -125,13 +125,6 @@ def _answered(study: Study) -> Iterator[_Answered]:
             row["flag"],
             texts,
         )
-
-
-def _reply_text(item: Item, system: str) -> RatedText:
-    # The gold reply would score 100 against itself, and make any metric look good.
-    references = () if system == GOLD else tuple(item.references)
-    metrics = item.metrics.get(system, {})
-    return RatedText(tuple(item.context), item.replies[system], references, metrics)
 
 
 def _chat_text(exchanges: Sequence[Row]) -> RatedText:

@@ -18,11 +18,11 @@ import numpy as np
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path, write_json, write_text
 from parlai_empathy.ratings.rubric import Question
+from parlai_empathy.ratings.scheme import scheme_showing
 from parlai_empathy.ratings.study import checks
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
 from parlai_empathy.safety import RESEARCH_NOTICE
-from parlai_empathy.tasks.robot.stages import is_scene
 
 #: ACUTE-Eval's names for the two replies of a task, in the order of its systems.
 LISTENERS = ("listener_a", "listener_b")
@@ -82,9 +82,15 @@ def export_acute_eval(study: Study, folder: Path) -> list[str]:
 
 
 def _turns(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence[str]]:
-    """These tasks give turns to two speakers in turn, so a robot's scene goes as one."""
+    """Give a slot's context and replies. A context that is not in alternating turns is one turn.
+
+    ParlAI's tasks would hand its lines to two speakers in turn.
+    """
     context, replies = checks.slot_texts(design, slot)
-    return [" | ".join(context)] if is_scene(context) else context, replies
+    scheme, speakers = scheme_showing(context), checks.slot_speakers(design, slot)
+    if scheme.takes_turns and not speakers:
+        return context, replies
+    return [" | ".join(scheme.transcript(context, speakers))], replies
 
 
 def _pairing(design: Design, slot: int | str, aspect: str) -> dict[str, Any]:

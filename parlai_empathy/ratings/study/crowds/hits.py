@@ -55,8 +55,9 @@ def batch_fields(design: Design, batch: int) -> dict[str, str]:
     """What differs from HIT to HIT. All of it is HTML already."""
     slots = design.batches[batch]
     shown = [checks.slot_texts(design, slot) for slot in slots]
+    speakers = [checks.slot_speakers(design, slot) for slot in slots]
     items = [design.tasks[slot].item for slot in slots if isinstance(slot, int)]
-    page = ascii_html(pages.render("hit_items.html", design, shown=shown))
+    page = ascii_html(pages.render("hit_items.html", design, shown=shown, speakers=speakers))
     return {
         "batch": batch_key(design, batch),
         "contexts": fingerprint([design.id, sorted(items)]),

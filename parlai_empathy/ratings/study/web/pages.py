@@ -8,11 +8,11 @@ from typing import Any
 import jinja2
 
 from parlai_empathy.ratings.rubric import Rubric
+from parlai_empathy.ratings.scheme import scheme_showing
 from parlai_empathy.ratings.study import assignments, chat, checks, collection
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.raters import MAX_MESSAGE_LENGTH
 from parlai_empathy.ratings.study.store import Study
-from parlai_empathy.tasks.robot.stages import is_scene
 
 
 @functools.cache
@@ -26,7 +26,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals["is_scene"] = is_scene
+    environment.globals["scheme_showing"] = scheme_showing
     return environment
 
 
@@ -53,11 +53,12 @@ def assignment_page(study: Study, rater: Row, assignment: Row) -> str:
     }
     if (expected := assignment["expected"]) is not None:
         context, replies = checks.slot_texts(design, expected)
-        return render("item.html", design, context=context, replies=replies, **fields)
+        speakers = checks.slot_speakers(design, expected)
+        return render("item.html", design, context=context, speakers=speakers, replies=replies, **fields)
     item = design.items[design.tasks[assignment["task"]].item]
     if design.kind != "chat":
         replies = [item.replies[system] for system in json.loads(assignment["systems"])]
-        return render("item.html", design, context=item.context, replies=replies, **fields)
+        return render("item.html", design, context=item.context, speakers=item.speakers, replies=replies, **fields)
     return render(
         "chat.html",
         design,

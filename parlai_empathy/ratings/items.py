@@ -1,0 +1,163 @@
+"""The items that people and judges rate, and how they are drawn from runs on conversations."""
+
+import random
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from parlai_empathy.core.runs import LoggedReply, Run
+from parlai_empathy.core.samples import Prompt
+from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
+from parlai_empathy.ratings.rating_set import RatedText
+
+GOLD = "gold"
+
+# What neither XML nor UTF-8 can hold, and what a terminal would obey.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class System:
+    signature: Mapping[str, Any] = field(default_factory=dict)
+    #: The figures of its run.
+    report: Mapping[str, float] = field(default_factory=dict)
+    #: In live chat, the ParlAI flags that load it.
+    flags: str = ""
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    context: Sequence[str] = ()
+    references: Sequence[str] = ()
+    #: Both by system.
+    replies: Mapping[str, str] = field(default_factory=dict)
+    metrics: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    situation: str = ""
+    emotion: str = ""
+    #: The role of each line of `context`, or "" where it is unknown. Empty where they alternate.
+    speakers: Sequence[str] = ()
+
+    def rated_text(self, system: str) -> RatedText:
+        # The gold reply would score 100 against itself, and make any metric look good.
+        references = () if system == GOLD else tuple(self.references)
+        return RatedText(
+            tuple(self.context),
+            self.replies[system],
+            references,
+            self.metrics.get(system, {}),
+            speakers=tuple(self.speakers),
+        )
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Which items to take from saved runs. A study and a judge get the same for the same draw."""
+
+    #: By the name of the system.
+    runs: Mapping[str, Run]
+    with_gold: bool
+    is_pairwise: bool
+    count: int
+    seed: int = 0
+    #: Where the corpora are, for a scheme that shows more than the logs hold.
+    location: DataLocation = field(default_factory=DataLocation.of)
+    #: Settings that only some task's scheme reads, by name.
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def plain_line(text: str) -> str:
+    """Put text on one line that every page, file and terminal can carry."""
+    return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
+
+
+def alternating(context: Sequence[str]) -> tuple[str, ...]:
+    """Give the roles of lines that alternate, and end with the user's."""
+    return tuple(turn.role for turn in Prompt.of(*context).turns)
+
+
+def unnamed(context: Sequence[str]) -> tuple[str, ...]:
+    """Give the `speakers` of a context of which nobody knows who said what."""
+    return ("",) * len(context)
+
+
+def is_unnamed(speakers: Sequence[str]) -> bool:
+    return bool(speakers) and not any(speakers)
+
+
+def draw_turns(draw: Draw, takes_turns: bool) -> tuple[dict[str, System], list[Item]]:
+    """Draw turns that every run answered, each from another conversation.
+
+    `takes_turns` says whether lines alternate where the logs do not name their speakers.
+    """
+    runs = draw.runs
+    if GOLD in runs:
+        raise EmpathyError(f"{runs[GOLD].path}: the name {GOLD} is taken; write NAME=FILE")
+    if not runs or (draw.is_pairwise and len(runs) + draw.with_gold < 2):
+        raise EmpathyError(f"--runs: give a saved run, and for pairwise a second one or {GOLD}")
+    logs = {name: _replies_by_turn(run) for name, run in runs.items()}
+    shared = sorted(set.intersection(*(set(replies) for replies in logs.values())))
+    random.Random(f"{draw.seed}:items").shuffle(shared)
+    # One turn of a conversation: a later turn's context would give away this one's gold reply.
+    turns: dict[str, str] = {}
+    first = next(iter(logs.values()))
+    for turn in shared:
+        turns.setdefault(plain_line(first[turn].context[0]).casefold(), turn)
+    if len(turns) < draw.count:
+        raise EmpathyError(
+            f"--items {draw.count}: only {len(turns)} conversations are in all of "
+            f"{', '.join(str(run.path) for run in runs.values())}"
+        )
+    items = [
+        _item(turn, {name: replies[turn] for name, replies in logs.items()}, draw, takes_turns)
+        for turn in list(turns.values())[: draw.count]
+    ]
+    systems = {name: System(run.signature, run.report) for name, run in runs.items()}
+    if draw.with_gold:
+        systems[GOLD] = System()
+    return systems, items
+
+
+def _replies_by_turn(run: Run) -> dict[str, LoggedReply]:
+    if run.signature.get("gold_on_offer"):
+        raise EmpathyError(
+            f"{run.path}: its agent had the gold replies to choose from, which would inflate its "
+            "ratings; evaluate it with a pool of training utterances"
+        )
+    replies = {}
+    for logged in run.replies():
+        if logged.reply is None:
+            raise EmpathyError(f"{run.path}: its agent only ranked candidates, and gave no replies")
+        answers_the_listener = run.signature.get("roles") == "both" and len(logged.context) % 2 == 0
+        if not answers_the_listener:
+            turn = f"{logged.conv_id}#{logged.turn}" if logged.conv_id else ""
+            replies[turn or fingerprint(logged.context)] = logged
+    return replies
+
+
+def _item(turn: str, logged: Mapping[str, LoggedReply], draw: Draw, takes_turns: bool) -> Item:
+    first_name, first = next(iter(logged.items()))
+    first_path = draw.runs[first_name].path
+    context = [plain_line(line) for line in first.context]
+    for name, other in logged.items():
+        if [plain_line(line) for line in other.context] != context:
+            raise EmpathyError(
+                f"{draw.runs[name].path}: the context of {turn} is not as in {first_path}; "
+                "evaluate both on the same task"
+            )
+    replies = {name: plain_line(other.reply or "") for name, other in logged.items()}
+    references = [plain_line(reference) for reference in first.references]
+    if draw.with_gold:
+        if not references:
+            raise EmpathyError(f"{first_path}: {turn} has no gold reply")
+        replies[GOLD] = references[0]
+    metrics = {name: other.metrics for name, other in logged.items()}
+    speakers = next((other.speakers for other in logged.values() if other.speakers), ())
+    if not speakers and not takes_turns:
+        speakers = unnamed(context)
+    elif speakers == alternating(context):
+        speakers = ()
+    return Item(plain_line(turn), context, references, replies, metrics, speakers=speakers)
