@@ -1,10 +1,10 @@
 """`empathy judge`: a model rates saved runs, or is checked against people's ratings."""
 
-import logging
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from parlai_empathy import progress
 from parlai_empathy.cli.flags import Options
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
 from parlai_empathy.errors import EmpathyError, printable
@@ -12,11 +12,13 @@ from parlai_empathy.models.llm.settings import LLMOptions
 from parlai_empathy.outputs import check_outputs, files_under, save_then_print
 from parlai_empathy.tasks.robot import options as robot_options
 
+if TYPE_CHECKING:
+    from parlai_empathy.ratings.judge.base import Judge, Results
+    from parlai_empathy.ratings.judge.evaluation import JudgedRun
+
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ITEMS = 100
 _ADDED_BY_PARLAI = ("parlai_home", "datapath", "override", "starttime")
-
-_log = logging.getLogger(__name__)
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -34,13 +36,19 @@ def add_flags(parser: ArgumentParser) -> None:
         "--validate",
         nargs="+",
         metavar="RATINGS",
-        help="Measure agreement with people: a study, a table of ratings, or a public set.",
+        help="Measure agreement with a study, a table of ratings, a public set, or a judge.",
     )
     group.add_argument(
         "--fit",
         nargs="+",
         metavar="RATINGS",
         help="Fit a rater on these, save it as --rater, and check it on a held-out fifth.",
+    )
+    group.add_argument(
+        "--speakers",
+        **SWITCH,
+        default=False,
+        help="Tell an LLM who said each line, where the task's turns do not alternate.",
     )
     group.add_argument("--rubric", metavar="FILE", help="Questions and scale, as in a study.")
     group.add_argument(
@@ -56,7 +64,9 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="NAME_OR_FOLDER",
         help="Check BERTScore beside the judge, with this encoder or else with roberta-large.",
     )
-    group.add_argument("-rf", "--report-filename", help="Save the results as a run.")
+    group.add_argument(
+        "-rf", "--report-filename", help="Save the results as a run, and every rating beside it."
+    )
     group = parser.add_argument_group("For runs of empathy_robot")
     group.add_argument("--constant", **SWITCH, default=True, help=robot_options.CONSTANT_HELP)
     robot_options.add_scenarios_flag(group)
@@ -85,52 +95,33 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(opt: Options) -> dict[str, float]:
-    from parlai_empathy.core.runs import save_run
-    from parlai_empathy.core.signature import make_signature
-    from parlai_empathy.metrics.replies import TEXT_SETTINGS
-    from parlai_empathy.ratings.judge.base import MODEL_JUDGED, Results
-    from parlai_empathy.ratings.judge.llm import LLMJudge
+    from parlai_empathy.ratings.judge.evaluation import JudgedRun
 
     _check_flags(opt)
     _check_outputs(opt)
-    judge, results = _judge_runs(opt) if opt["runs"] else _check_against_people(opt)
-    cost: dict[str, float] = {}
-    if isinstance(judge, LLMJudge):
-        cost = judge.report()
-        if opt["llm_dry_run"]:
-            del cost["llm_unparsed"]
-            results = Results(fields=results.fields)
-        elif judge.unparsed:
-            results.tables.append(judge.unparsed_table())
-            if warning := judge.cut_off_note():
-                results.add_note(warning)
-                _log.warning(warning)
-        results.report |= cost
-        results.fields |= judge.coverage()
-    fields = {"task": "empathy_judge", "kind": MODEL_JUDGED, **results.fields}
-    fields |= {"seed": opt["seed"], "metrics": TEXT_SETTINGS}
-    signature = make_signature(fields, judge.signature())
+    judge, results = _judge_runs(opt) if opt["runs"] else _check_against_ratings(opt)
+    judged = JudgedRun.of(judge, results, opt["seed"], opt["llm_dry_run"])
 
     def save() -> None:
         if opt["report_filename"]:
             flags = {key: value for key, value in opt.items() if key not in _ADDED_BY_PARLAI}
-            path = Path(opt["report_filename"])
-            save_run(path, results.report, signature, flags, tables=results.tables)
+            judged.save(Path(opt["report_filename"]), flags)
 
-    save_then_print(save, lambda: _show(cost, results.tables, signature))
-    return results.report
+    save_then_print(save, lambda: _show(judged))
+    return judged.report
 
 
-def _show(cost: dict[str, float], tables: Any, signature: dict[str, Any]) -> None:
+def _show(judged: "JudgedRun") -> None:
     from parlai_empathy.core.display import Grid, to_text
     from parlai_empathy.core.signature import signature_line
 
-    if cost:
-        print("  ".join(f"{key} {round(value, 3):,}" for key, value in cost.items()), end="\n\n")
-    for table in tables:
+    if judged.cost:
+        costs = (f"{key} {round(value, 3):,}" for key, value in judged.cost.items())
+        print("  ".join(costs), end="\n\n")
+    for table in judged.tables:
         rows = [[round(c, 3) if isinstance(c, float) else c for c in row] for row in table.rows]
         print(to_text(Grid(table.title, table.columns, rows, table.note)), end="\n\n")
-    print(f"signature: {printable(signature_line(signature))}")
+    print(f"signature: {printable(signature_line(judged.signature))}")
 
 
 def _check_flags(opt: Options) -> None:
@@ -140,8 +131,9 @@ def _check_flags(opt: Options) -> None:
         raise EmpathyError("--fit needs --rater FILE, to save the rater in, and no --llm")
     if bool(opt["llm"]) == bool(opt["rater"]):
         raise EmpathyError("name one judge: --llm NAME_OR_FOLDER, or --rater FILE")
-    needs = {"pairwise": "runs", "encoder": "rater", "llm_dry_run": "llm", "llm_url": "llm"}
-    for flag, needed in needs.items():
+    needs = [("pairwise", "runs"), ("speakers", "runs"), ("encoder", "rater")]
+    needs += [("speakers", "llm"), ("llm_dry_run", "llm"), ("llm_url", "llm")]
+    for flag, needed in needs:
         if opt[flag] and not opt[needed]:
             raise EmpathyError(f"--{flag.replace('_', '-')} needs --{needed}")
     if opt["bertscore"] and opt["runs"]:
@@ -151,8 +143,12 @@ def _check_flags(opt: Options) -> None:
 def _check_outputs(opt: Options) -> None:
     from parlai_empathy.core.runs import refuse_run_sources
     from parlai_empathy.ratings.judge.inputs import listed_runs, run_files
+    from parlai_empathy.ratings.judge.ratings_file import ratings_paths
 
     outputs = [opt["report_filename"], opt["rater"] if opt["fit"] else None]
+    if opt["report_filename"]:
+        sets = [*(opt["fit"] or ()), *(opt["validate"] or ())]
+        outputs += ratings_paths(Path(opt["report_filename"]), len(sets) or 1)
     if not any(outputs):
         return
     names = [*(opt["validate"] or ()), *(opt["fit"] or ()), *run_files(opt["runs"] or ())]
@@ -164,66 +160,37 @@ def _check_outputs(opt: Options) -> None:
     refuse_run_sources(outputs, listed_runs(opt["runs"] or ()))
 
 
-def _open_judge(opt: Options, alternating: bool = True) -> Any:
-    if opt["rater"]:
-        from parlai_empathy.ratings.judge.rater import Rater
+def _open_judge(opt: Options) -> "Judge":
+    with progress.step("Loading the judge"):
+        if opt["rater"]:
+            from parlai_empathy.ratings.judge.rater import Rater
 
-        return Rater.load(Path(opt["rater"]), opt["encoder"], opt["no_cuda"])
-    from parlai_empathy.models.llm.base import open_llm
-    from parlai_empathy.ratings.judge.llm import LLMJudge
+            return Rater.load(Path(opt["rater"]), opt["encoder"], opt["no_cuda"])
+        from parlai_empathy.models.llm.base import open_llm
+        from parlai_empathy.ratings.judge.llm import LLMJudge
 
-    templates = LLMOptions.of(opt).templates()
-    settings = LLMOptions.of(opt).for_back_end()
-    return LLMJudge(open_llm(settings), templates, opt["llm_likelihood"], alternating)
+        options = LLMOptions.of(opt)
+        templates = options.templates()
+        return LLMJudge(open_llm(options.for_back_end()), templates, opt["llm_likelihood"])
 
 
-def _judge_runs(opt: Options) -> tuple[Any, Any]:
-    from parlai_empathy.ratings.judge.inputs import draw_items, load_runs
-    from parlai_empathy.ratings.judge.judging import compare_items, rate_items
-    from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, load_rubric
-    from parlai_empathy.tasks.robot.rating import robot_stage
+def _judge_runs(opt: Options) -> tuple["Judge", "Results"]:
+    from parlai_empathy.ratings.items import Draw
+    from parlai_empathy.ratings.judge.evaluation import Plan, judge_runs
+    from parlai_empathy.ratings.judge.inputs import load_runs
+    from parlai_empathy.ratings.scheme import scheme_of
 
     runs, with_gold = load_runs(opt["runs"])
-    if stage := robot_stage(runs):
-        return _judge_robot(opt, stage, runs, with_gold)
-    default = PAIRWISE if opt["pairwise"] else LIKERT
-    rubric = load_rubric(Path(opt["rubric"]) if opt["rubric"] else None, default)
+    if opt["rater"] and not scheme_of(runs).suits_learned_rater:
+        raise EmpathyError("--rater rates conversations; judge these runs with --llm")
     count = opt["items"] or DEFAULT_ITEMS
-    items, fields = draw_items(runs, with_gold, opt["pairwise"], count, opt["seed"], rubric)
-    judge = _open_judge(opt, alternating=fields["judged_task"] != "empathy_esconv")
-    results = (compare_items if opt["pairwise"] else rate_items)(judge, items, rubric)
-    results.fields = fields
-    return judge, results
-
-
-def _judge_robot(opt: Options, stage: str, runs: Any, with_gold: bool) -> tuple[Any, Any]:
-    from parlai_empathy.ratings.judge.inputs import judged_fields
-    from parlai_empathy.ratings.judge.judging import compare_items, rate_items
-    from parlai_empathy.ratings.rubric import load_rubric
-    from parlai_empathy.ratings.study.design import Settings
-    from parlai_empathy.tasks.robot import corpus as robot
-    from parlai_empathy.tasks.robot.judging import add_ratings, add_win_rates
-    from parlai_empathy.tasks.robot.rating import plan_scenes, robot_rubric
-
-    if opt["rater"]:
-        raise EmpathyError("--rater rates conversations; judge the robot's runs with --llm")
-    kind, location = "pairwise" if opt["pairwise"] else "likert", data_location(opt)
-    default = robot_rubric(stage, opt["pairwise"])
-    rubric = load_rubric(Path(opt["rubric"]) if opt["rubric"] else None, default)
-    settings = Settings(items=opt["items"] or DEFAULT_ITEMS, seed=opt["seed"], checks=0)
-    source = (location, opt["scenarios"], opt["constant"])
-    items = plan_scenes(kind, runs, with_gold, settings, rubric, *source).items
+    draw = Draw(runs, with_gold, opt["pairwise"], count, opt["seed"], data_location(opt), opt)
+    plan = Plan.of(draw, Path(opt["rubric"]) if opt["rubric"] else None, opt["speakers"])
     judge = _open_judge(opt)
-    if opt["pairwise"]:
-        add_win_rates(results := compare_items(judge, items, rubric), items, stage)
-    else:
-        legal = robot.load("test", location).actions
-        add_ratings(results := rate_items(judge, items, rubric), items, rubric, stage, legal)
-    results.fields = {"stage": stage, **judged_fields(kind, runs, items, rubric)}
-    return judge, results
+    return judge, judge_runs(judge, plan)
 
 
-def _check_against_people(opt: Options) -> tuple[Any, Any]:
+def _check_against_ratings(opt: Options) -> tuple["Judge", "Results"]:
     from parlai_empathy.ratings.judge.base import Results
     from parlai_empathy.ratings.judge.inputs import load_ratings
     from parlai_empathy.ratings.judge.validation import Validation
@@ -241,9 +208,10 @@ def _check_against_people(opt: Options) -> tuple[Any, Any]:
         from parlai_empathy.ratings.judge.fitting import fit_rater
 
         chosen = [ratings for ratings, _ in sets[: len(fitted)]]
-        judge = fit_rater(chosen, opt["encoder"] or DEFAULT_ENCODER, opt["no_cuda"])
-        judge.save(Path(opt["rater"]))
-        print(printable(f"Saved a rater of {', '.join(judge.heads)} to {opt['rater']}"), end="\n\n")
+        rater = fit_rater(chosen, opt["encoder"] or DEFAULT_ENCODER, opt["no_cuda"])
+        rater.save(Path(opt["rater"]))
+        print(printable(f"Saved a rater of {', '.join(rater.heads)} to {opt['rater']}"), end="\n\n")
+        judge: Judge = rater
     else:
         judge = _open_judge(opt)
     count = opt["items"] or (DEFAULT_ITEMS if opt["llm"] else None)

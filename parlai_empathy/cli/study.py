@@ -107,14 +107,15 @@ def add_flags(parser: ArgumentParser) -> None:
         "study",
         nargs="?",
         **unset,
-        help="The study's folder. For analyze, also a table of ratings or a public set.",
+        help="The study's folder. For analyze, also a table, a judge's ratings or a public set.",
     )
     group.add_argument(
         "more_tables",
         nargs="*",
         metavar="TABLE",
         **unset,
-        help="For analyze, more tables of ratings, which are read with the first as one set.",
+        help="For analyze, more tables of ratings, read with the first as one set; or judges' "
+        "ratings, to set beside it.",
     )
     for name, (actions, text, options) in _FLAGS.items():
         names = [study_actions.flag(name), *(["-rf"] if name == "report_filename" else [])]

@@ -73,21 +73,20 @@ def _port(opt: _Opt) -> int:
 
 
 def create(opt: _Opt) -> None:
-    from parlai_empathy.ratings.rubric import load_rubric
     from parlai_empathy.ratings.study import planning, store
 
     folder, kind = Path(opt["study"]), opt["kind"] or "likert"
     store.check_is_new(folder)
     check_outputs(store.study_files(folder), [opt["rubric"], opt["situations"], opt["scenarios"]])
     settings = _settings(opt, kind)
-    default = planning.default_rubric(kind, settings)
-    rubric = load_rubric(opt["rubric"] and Path(opt["rubric"]), default)
-    if kind == "collection":
-        design = planning.plan_collection(settings, rubric)
-    elif kind == "chat":
-        design = _plan_chat(opt, settings, rubric)
+    if kind in ("likert", "pairwise"):
+        design = _plan_replies(opt, kind, settings)
     else:
-        design = _plan_replies(opt, kind, settings, rubric)
+        rubric = _rubric(opt, planning.default_rubric(kind, settings))
+        if kind == "chat":
+            design = _plan_chat(opt, settings, rubric)
+        else:
+            design = planning.plan_collection(settings, rubric)
     store.create_study(folder, design)
     each = settings.items * settings.raters_per_item
     if kind == "collection":
@@ -114,6 +113,12 @@ def _settings(opt: _Opt, kind: str) -> "Settings":
     return replace(defaults, **{name: opt[name] for name in names if opt[name] is not None})
 
 
+def _rubric(opt: _Opt, default: "Rubric") -> "Rubric":
+    from parlai_empathy.ratings.rubric import load_rubric
+
+    return load_rubric(Path(opt["rubric"]) if opt["rubric"] else None, default)
+
+
 def _named(pairs: Iterable[tuple[str, str]], source: str) -> dict[str, str]:
     named: dict[str, str] = {}
     for name, value in pairs:
@@ -125,13 +130,12 @@ def _named(pairs: Iterable[tuple[str, str]], source: str) -> dict[str, str]:
     return named
 
 
-def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") -> "Design":
+def _plan_replies(opt: _Opt, kind: str, settings: "Settings") -> "Design":
     from parlai_empathy.core.runs import load_run, refuse_run_sources
-    from parlai_empathy.ratings.rubric import load_rubric
-    from parlai_empathy.ratings.study.design import GOLD
-    from parlai_empathy.ratings.study.planning import plan_replies
+    from parlai_empathy.ratings.items import GOLD, Draw
+    from parlai_empathy.ratings.scheme import scheme_of
+    from parlai_empathy.ratings.study.planning import plan_draw
     from parlai_empathy.ratings.study.store import study_files
-    from parlai_empathy.tasks.robot.rating import plan_scenes, robot_rubric, robot_stage
 
     def name_and_file(text: str) -> tuple[str, str]:
         name, _, file = text.partition("=")
@@ -144,17 +148,14 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings", rubric: "Rubric") 
     check_outputs(study_files(Path(opt["study"])), run_files)
     refuse_run_sources(study_files(Path(opt["study"])), runs.values())
     with_gold = kind == "likert" or GOLD in listed
-    if stage := robot_stage(runs):
-        default = robot_rubric(stage, kind == "pairwise")
-        rubric = load_rubric(opt["rubric"] and Path(opt["rubric"]), default)
-        source = (data_location(opt), opt["scenarios"], opt["constant"] is not False)
-        return plan_scenes(kind, runs, with_gold, settings, rubric, *source)
-    return plan_replies(kind, runs, with_gold, settings, rubric)
+    is_pairwise, location = kind == "pairwise", data_location(opt)
+    draw = Draw(runs, with_gold, is_pairwise, settings.items, settings.seed, location, opt)
+    return plan_draw(draw, settings, _rubric(opt, scheme_of(runs).rubric(draw)))
 
 
 def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":
     from parlai_empathy.corpora import catalog, user_files
-    from parlai_empathy.ratings.study.design import System
+    from parlai_empathy.ratings.items import System
     from parlai_empathy.ratings.study.planning import plan_chat
 
     specs = [text.partition("=")[::2] for text in _needed(opt, "agent")]

@@ -2,27 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from parlai_empathy.core.options import data_location
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, save_then_print
 
-if TYPE_CHECKING:
-    from parlai_empathy.ratings.rating_set import RatingSet
-
 
 def analyze(opt: Mapping[str, Any]) -> None:
     from parlai_empathy.core.display import Grid, to_text
     from parlai_empathy.ratings.analysis import tables as analysis
+    from parlai_empathy.ratings.sources import Reading, read_sources, source_files
 
     paths = [Path(name) for name in (opt["study"], *(opt.get("more_tables") or ()))]
     sources = []
     if target := opt["report_filename"]:
-        sources = [file for path in paths for file in _files_of(path)]
+        sources = [file for path in paths for file in source_files(path)]
         sources += [Path(opt["rubric"])] if opt["rubric"] else []
         _check_target(Path(target), sources, opt)
-    ratings = _read(paths, opt)
+    reading = Reading(
+        rubric=Path(opt["rubric"]) if opt["rubric"] else None,
+        scale=_scale(opt.get("scale")),
+        columns=_columns(opt.get("columns") or ()),
+        keep_flagged=bool(opt["keep_flagged"]),
+    )
+    ratings = read_sources(paths, reading)
     difference = analysis.DEFAULT_DIFFERENCE if opt["difference"] is None else opt["difference"]
     tables = analysis.analyze(ratings, difference)
     has_answers = bool(ratings.ratings or ratings.preferences)
@@ -39,15 +43,6 @@ def analyze(opt: Mapping[str, Any]) -> None:
         raise EmpathyError(f"{', '.join(map(str, paths))}: has no ratings that count")
 
 
-def _files_of(source: Path) -> list[Path]:
-    from parlai_empathy.ratings.files.public_ratings import public_set_files
-    from parlai_empathy.ratings.study import store
-
-    if store.is_study(source):
-        return store.study_files(source)
-    return list(public_set_files(source)) if source.is_dir() else [source]
-
-
 def _check_target(target: Path, sources: Sequence[Path], opt: Mapping[str, Any]) -> None:
     from parlai_empathy.ratings.study import store
 
@@ -55,25 +50,6 @@ def _check_target(target: Path, sources: Sequence[Path], opt: Mapping[str, Any])
     resolved = target.resolve()
     if store.is_study(resolved.parent) and resolved in store.study_files(resolved.parent):
         raise EmpathyError(f"{target}: is part of a study; write to another file")
-
-
-def _read(paths: Sequence[Path], opt: Mapping[str, Any]) -> "RatingSet":
-    from parlai_empathy.ratings.files.outside_ratings import read_rating_tables, read_ratings
-    from parlai_empathy.ratings.rubric import load_rubric
-    from parlai_empathy.ratings.study import results, store
-
-    path, *more_tables = paths
-    for name in ("rubric", "scale", "columns"):
-        if opt.get(name) and path.is_dir():
-            raise EmpathyError(f"--{name}: is for a table of ratings; {path} has its own")
-    if store.is_study(path) and not more_tables:
-        with store.Study(path) as study:
-            return results.rating_set(study, bool(opt["keep_flagged"]))
-    if opt["keep_flagged"]:
-        raise EmpathyError("--keep-flagged: is for a study; in a table, clear the column excluded")
-    rubric = load_rubric(Path(opt["rubric"]), max_points=None) if opt["rubric"] else None
-    options = rubric, _columns(opt.get("columns") or ()), _scale(opt.get("scale"))
-    return read_rating_tables(paths, *options) if more_tables else read_ratings(path, *options)
 
 
 def _scale(ends: Sequence[int] | None) -> tuple[int, int] | None:
@@ -86,7 +62,7 @@ def _scale(ends: Sequence[int] | None) -> tuple[int, int] | None:
 
 
 def _columns(entries: Sequence[str]) -> dict[str, str]:
-    """From `NAME=COLUMN`, or a `NAME` that is its own column."""
+    """Parse `NAME=COLUMN`, or a `NAME` that is its own column."""
     from parlai_empathy.corpora.files.tables import column_name
 
     columns: dict[str, str] = {}

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from parlai_empathy.core import registry
 from parlai_empathy.core.runs import Run, Table
 from parlai_empathy.core.samples import ASSISTANT, USER, Turn
 from parlai_empathy.errors import EmpathyError
@@ -27,7 +26,7 @@ _NAMES = {USER: "Speaker", ASSISTANT: "Listener"}
 class RatingScheme:
     """The scheme for replies in a conversation. Another task's overrides what differs."""
 
-    #: Whether a context is the lines of two sides in turn, unless its log names the speakers.
+    #: Whether two sides take turns, so that a context's speakers can be told without its log.
     takes_turns: bool = True
     #: Whether the learned rater, which is fitted on conversations, may rate it.
     suits_learned_rater: bool = True

@@ -15,8 +15,8 @@ import pytest
 from parlai_empathy.core.runs import load_run, save_run
 from parlai_empathy.core.signature import make_signature
 from parlai_empathy.corpora.conversation import Conversation
+from parlai_empathy.ratings.items import System
 from parlai_empathy.ratings.study import planning
-from parlai_empathy.ratings.study.design import System
 from parlai_empathy.ratings.study.store import Study, create_study
 
 #: Each system's name, and the word by which a script can tell its replies.

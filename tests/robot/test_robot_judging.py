@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from scipy import stats
 
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
@@ -64,7 +65,13 @@ def test_understanding_has_four_dimensions_and_no_legality(home, judge, llm_serv
 
 def test_win_rates(run, judge, llm_server):
     llm_server.script = lambda prompt: "first" if f"first answer: {KIND}" in prompt else "second"
-    report = judge(run, "gold", pairwise=True).report
+    judged = judge(run, "gold", pairwise=True)
+    report = judged.report
+    # One loss and five wins: the t interval of the analysis, cut at 1.
+    low = stats.ttest_1samp([0, 1, 1, 1, 1, 1], 0).confidence_interval().low
+    assert judged.tables[1].rows[0][3:] == pytest.approx([5 / 6, low, 1, 6])
+    saved = (judged.path.parent / "judged.ratings.jsonl").read_text()
+    assert saved.count('"status": "rule"') == 7 * 2 * 2
     assert report[f"mine_v_{CONSTANT}/judged_coherence_win_rate"] == pytest.approx(5 / 6)
     assert report[f"{CONSTANT}_v_gold/judged_coherence_win_rate"] == 0.5
 

@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from parlai_empathy.core.runs import Table
-from parlai_empathy.ratings.rating_set import RatingSet, Unit
+from parlai_empathy.ratings.rating_set import Rating, RatingSet, Unit
 from parlai_empathy.ratings.stats import agreement
-from parlai_empathy.ratings.rating_set import Rating
 from parlai_empathy.ratings.stats.rater_pairs import RaterPairs, rater_pairs
 
 #: Kappa on fewer items than this is noise.

@@ -7,10 +7,10 @@ from dataclasses import astuple
 
 from parlai_empathy.core.runs import Table
 from parlai_empathy.metrics.replies import REPLY_KEYS
-from parlai_empathy.ratings.rating_set import RatingSet
-from parlai_empathy.ratings.stats.agreement import Unit, correlation, scores_by_unit
+from parlai_empathy.ratings.rating_set import RatingSet, Unit
+from parlai_empathy.ratings.scheme import all_schemes
+from parlai_empathy.ratings.stats.agreement import correlation, scores_by_unit
 from parlai_empathy.ratings.stats.overlap import reply_scores
-from parlai_empathy.tasks.robot.figures import DIVERSITY_HEADINGS
 
 #: Those of a run's own figures that are worth correlating.
 _OF_THE_ROBOT = ("overlap", "lcs", "tfidf", "cider", "spice")
@@ -55,17 +55,8 @@ def tables(found: RatingSet) -> list[Table]:
             by_system,
             "The figures of each system's whole run, against its mean rating.",
         ),
-        *_diversity(found),
+        *(table for scheme in all_schemes() for table in scheme.analysis_tables(found)),
     ]
-
-
-def _diversity(found: RatingSet) -> Iterator[Table]:
-    """Only the robot's runs have these figures."""
-    reports = {s: r for s, r in found.system_metrics.items() if r.keys() & DIVERSITY_HEADINGS}
-    if keys := [key for key in DIVERSITY_HEADINGS if any(key in r for r in reports.values())]:
-        rows = [(system, *map(report.get, keys)) for system, report in reports.items()]
-        columns = ("system", *(DIVERSITY_HEADINGS[key] for key in keys))
-        yield Table("Diversity of the answers", columns, rows, "Of each system's whole run.")
 
 
 def _rows(aspect: str, points: Iterable[_Point]) -> list[_Cells]:

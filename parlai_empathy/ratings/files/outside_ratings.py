@@ -23,9 +23,9 @@ from parlai_empathy.ratings.files.rating_columns import Layout, choose_layout, r
 from parlai_empathy.ratings.files.rating_scales import SLIDER, ScoreCell, checked_scale
 from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.files.summary_rows import refuse_other_rows, refuse_summary_raters
-from parlai_empathy.ratings.rating_set import Exclusion, RatedText, RatingSet
+from parlai_empathy.ratings.judge.ratings_file import is_judge_file, load_judgements
+from parlai_empathy.ratings.rating_set import Exclusion, Preference, RatedText, Rating, RatingSet
 from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, Rubric
-from parlai_empathy.ratings.rating_set import Preference, Rating
 
 _OUTCOMES = {"a": 1, "win": 1, "tie": 0, "b": -1, "lose": -1, "loss": -1}
 _SIDE_COLUMNS = {"system_a": 1, "model_a": 1, "system_b": -1, "model_b": -1}
@@ -40,7 +40,7 @@ def read_ratings(
     columns: Mapping[str, str] | None = None,
     scale: tuple[int, int] | None = None,
 ) -> RatingSet:
-    """Read a table of ratings, or the folder of a public set.
+    """Read a table of ratings, a judge's file, or the folder of a public set.
 
     `rubric` gives a table's scale, and its aspects where each has a column. `scale` replaces
     the rubric's. `columns` names the column of a role or an aspect, as in
@@ -50,6 +50,8 @@ def read_ratings(
         from parlai_empathy.ratings.files.public_ratings import read_public_set
 
         return read_public_set(path)
+    if is_judge_file(path):
+        return load_judgements(path).rating_set()
     return read_rating_tables([path], rubric, columns, scale)
 
 

@@ -9,10 +9,9 @@ from parlai_empathy.corpora.files.tables import read_table
 from parlai_empathy.corpora.files.textfiles import parse_json, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.files.outside_ratings import parse_score
-from parlai_empathy.ratings.rating_set import RatedText, RatingSet
+from parlai_empathy.ratings.rating_set import RatedText, Rating, RatingSet
 from parlai_empathy.ratings.rubric import LIKERT
 from parlai_empathy.ratings.stats.agreement import correlation
-from parlai_empathy.ratings.rating_set import Rating
 
 _ONE_TO_FIVE, _ONE_TO_THREE = (1, 5), (1, 3)
 #: As the authors combine them. They leave out the reversed items, `^P` and `^A`.

@@ -29,7 +29,10 @@ class NamedText(RatedText):
 
 
 def named(text: RatedText, item: str, system: str) -> NamedText:
-    return NamedText(**(vars(text) | {"name": f"{item}/{system}"}))
+    name = f"{item}/{system}"
+    return NamedText(
+        text.context, text.reply, text.references, text.metrics, name, speakers=text.speakers
+    )
 
 
 class Judge(Protocol):

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from parlai_empathy.cache import cached_value
 from parlai_empathy import progress
+from parlai_empathy.cache import cached_value
 from parlai_empathy.corpora.labelled import ED_EMOTIONS
 from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.metrics.languages import could_be_english
@@ -78,7 +78,9 @@ class Features:
         measures = {
             "like_last_turn": vector @ heard[0],
             "like_speaker": vector @ speaker,
-            "like_own_turns": max((vector @ self._vectors[t] for t in context[-2::-2]), default=0.0),
+            "like_own_turns": max(
+                (vector @ self._vectors[t] for t in context[-2::-2]), default=0.0
+            ),
             "same_emotion": _unit(self._emotions @ vector) @ _unit(self._emotions @ speaker),
             "same_valence": mood * math.tanh(10 * vector @ self._valence),
             "fitting_tone": mood * _SIGNS.get(reply_tone(reply) or "", 0.0),

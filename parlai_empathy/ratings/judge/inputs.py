@@ -1,4 +1,4 @@
-"""Read what is to be judged: saved runs, and people's ratings."""
+"""Read what is to be judged: saved runs, and sets of ratings."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,17 +8,16 @@ from parlai_empathy.core.runs import Run, load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.items import GOLD, Item
 from parlai_empathy.ratings.rating_set import RatingSet
 from parlai_empathy.ratings.rubric import Rubric, load_rubric
-from parlai_empathy.ratings.study.design import GOLD, Item, Settings
-from parlai_empathy.ratings.study.planning import plan_replies
 from parlai_empathy.ratings.study.results import rating_set
 from parlai_empathy.ratings.study.store import Study, is_study
 from parlai_empathy.scoring.comparability import run_names
 
 
 def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
-    """Runs by name, from `FILE` or `NAME=FILE`, and whether `gold` was among them."""
+    """Load runs by name, from `FILE` or `NAME=FILE`, and say whether `gold` was among them."""
     named = _named_files(entries)
     paths = [Path(file) for _, file in named]
     runs: dict[str, Run] = {}
@@ -32,7 +31,7 @@ def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
 
 
 def run_files(entries: Sequence[str]) -> list[Path]:
-    """The runs that `load_runs` reads, and their logs."""
+    """List the runs that `load_runs` reads, and their logs."""
     return [path for run in listed_runs(entries) for path in (run.path, run.logs) if path]
 
 
@@ -48,19 +47,10 @@ def _named_files(entries: Sequence[str]) -> list[list[str]]:
     ]
 
 
-def draw_items(
-    runs: Mapping[str, Run], with_gold: bool, pairwise: bool, count: int, seed: int, rubric: Rubric
-) -> tuple[Sequence[Item], dict[str, Any]]:
-    """The turns that a human study with this seed would show, and their part of the signature."""
-    kind = "pairwise" if pairwise else "likert"
-    settings = Settings(items=count, seed=seed, checks=0)
-    items = plan_replies(kind, runs, with_gold, settings, rubric).items
-    return items, judged_fields(kind, runs, items, rubric)
-
-
 def judged_fields(
     kind: str, runs: Mapping[str, Run], items: Sequence[Item], rubric: Rubric
 ) -> dict[str, Any]:
+    """Give the fields of a signature that say what was judged."""
     first = next(iter(runs.values())).signature
     return {
         "design": kind,
@@ -76,7 +66,7 @@ def judged_fields(
 def load_ratings(
     names: Sequence[str], rubric_path: Path | None
 ) -> list[tuple[RatingSet, Rubric | None]]:
-    """Each set with the rubric to ask by: the user's, else a study's own, else none."""
+    """Read each set, with the rubric to ask by: the user's, else a study's, else none."""
     rubric = load_rubric(rubric_path) if rubric_path else None
     sets: list[tuple[RatingSet, Rubric | None]] = []
     for path in map(Path, names):

@@ -129,7 +129,11 @@ def share_of(events: Iterable[bool]) -> float | None:
 
 
 def _unanswered(items: Sequence[Item]) -> Judgements:
-    texts = {(item.id, system): item.rated_text(system) for item in items for system in item.replies}
+    if len({item.id for item in items}) < len(items):
+        raise EmpathyError("two of the items to judge have the same id")
+    texts = {
+        (item.id, system): item.rated_text(system) for item in items for system in item.replies
+    }
     return Judgements("the runs", texts)
 
 

@@ -21,9 +21,9 @@ from parlai_empathy.models.llm.base import (
 )
 from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_score, parse_verdict
 from parlai_empathy.models.llm.templates import Templates
+from parlai_empathy.ratings.items import unnamed
 from parlai_empathy.ratings.judge.base import NamedText, Verdicts
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, RatedText
-from parlai_empathy.ratings.items import unnamed
 from parlai_empathy.ratings.rubric import Question, Rubric
 from parlai_empathy.ratings.scheme import scheme_showing
 

@@ -26,10 +26,10 @@ _WORDS: dict[float | None, str] = {outcome: word for word, outcome in _VERDICTS.
 
 def ratings_paths(run_path: Path, count: int) -> list[Path]:
     """Name the files beside a judge's run: one, or one for each of `count` sets, from 1."""
-    stem = run_path.name.removesuffix(".json")
+    stem = str(run_path).removesuffix(".json")
     if count == 1:
-        return [run_path.with_name(f"{stem}.ratings.jsonl")]
-    return [run_path.with_name(f"{stem}.{n}.ratings.jsonl") for n in range(1, count + 1)]
+        return [Path(f"{stem}.ratings.jsonl")]
+    return [Path(f"{stem}.{number}.ratings.jsonl") for number in range(1, count + 1)]
 
 
 def save_judgements(path: Path, judgements: Judgements) -> None:
@@ -135,7 +135,9 @@ def _answer(
     else:
         systems, value = (line["system"],), line["score"]
         low, high = scales[aspect]
-        if value is not None and not (type(value) in (int, float) and low <= value <= high):
+        # An expected score may pass an end of the scale by a rounding error.
+        is_on_scale = type(value) in (int, float) and low <= round(line["score"], 9) <= high
+        if value is not None and not is_on_scale:
             raise ValueError(f"{value!r} is not a score from {low} to {high}")
     if line["status"] not in STATUSES:
         raise ValueError(f"a status is one of {', '.join(STATUSES)}")

@@ -4,8 +4,8 @@ import itertools
 import random
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,20 +15,21 @@ from parlai_empathy.core.runs import Table
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.replies import reply_stats
+from parlai_empathy.ratings.judge.asking import asking
 from parlai_empathy.ratings.judge.base import (
-    MODEL_JUDGED,
     Judge,
     Results,
+    Verdicts,
     conversation_key,
     family,
     length,
-    named,
     verdict,
 )
-from parlai_empathy.ratings.judge.judging import pairwise_biases
-from parlai_empathy.ratings.rating_set import RatedText, RatingSet
+from parlai_empathy.ratings.judge.judgements import Judgements
+from parlai_empathy.ratings.judge.judging import pairwise_biases, share_of
+from parlai_empathy.ratings.rating_set import MODEL_JUDGED, RatedText, RatingSet, Unit
 from parlai_empathy.ratings.rubric import CHAT, LIKERT, PAIRWISE, Question, Rubric
-from parlai_empathy.ratings.stats.agreement import Unit, correlation, scores_by_unit
+from parlai_empathy.ratings.stats.agreement import correlation, scores_by_unit
 
 if TYPE_CHECKING:
     from parlai_empathy.models.encoders.bertscore import BertScorer  # It brings torch.
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 _RESAMPLES = 1000
 _BASELINES = ("BLEU", "BERTScore", "Length")
 _Scores = Mapping[Unit, float]
+#: The raters' outcomes for each pair of replies.
+_Outcomes = Mapping[tuple[Unit, Unit], Sequence[int]]
 
 
 @dataclass(frozen=True)
@@ -51,37 +54,55 @@ class Validation:
     def run(self, ratings: RatingSet, results: Results) -> None:
         """Add one set's figures. Conversations that the judge was fitted on are left out."""
         keys = self._conversations(ratings)
-        texts = {unit: named(ratings.texts[unit], *unit) for unit in keys}
-        before = len(results.tables)
+        texts = {unit: ratings.texts[unit] for unit in keys}
         is_whole = all(text.reply is None for text in texts.values())
-        rubric = self.rubric or (CHAT if is_whole else LIKERT)
-        if scored := self._questions(ratings.aspects, rubric):
-            baselines = self._baselines(texts)
-        for aspect, question in scored.items():
-            people = {u: s for u, s in scores_by_unit(ratings.ratings, aspect).items() if u in keys}
-            if not people:
-                continue
-            scores = self.judge.rate([texts[unit] for unit in people], question, rubric)
-            judged = {
-                u: score for u, score in zip(people, scores, strict=True) if score is not None
-            }
-            _add_correlations(results, ratings.name, aspect, people, judged, baselines, keys)
-            _add_rater_agreement(results, ratings, aspect, people, judged)
-        aspects = list(dict.fromkeys(preference.aspect for preference in ratings.preferences))
-        for aspect, question in self._questions(aspects, self.rubric or PAIRWISE).items():
-            self._add_preferences(results, ratings, aspect, question, texts)
-        if len(results.tables) == before:
+        likert, pairwise = self.rubric or (CHAT if is_whole else LIKERT), self.rubric or PAIRWISE
+        pair_aspects = list(dict.fromkeys(preference.aspect for preference in ratings.preferences))
+        scored = self._questions(ratings.aspects, likert)
+        compared = self._questions(pair_aspects, pairwise)
+        scores = {aspect: _scores_of(ratings, aspect, texts) for aspect in scored}
+        outcomes = {aspect: _outcomes_of(ratings, aspect, texts) for aspect in compared}
+        total = sum(map(len, scores.values())) + 2 * sum(map(len, outcomes.values()))
+        if not total:
             raise EmpathyError(
-                f"{ratings.name}: the judge rates none of {', '.join(ratings.aspects + aspects)}; "
-                "give a --rubric that has them, and a --rater that was fitted on them"
+                f"{ratings.name}: the judge rates none of "
+                f"{', '.join(ratings.aspects + pair_aspects)}; give a --rubric that has them, and "
+                "a --rater that was fitted on them"
             )
+        baselines = self._baselines(texts) if scored else {}
+        judgements, first_table = Judgements(ratings.name, texts), len(results.tables)
+        with asking(self.judge, judgements, total) as asker:
+            for aspect, given in scores.items():
+                if given:
+                    answers = asker.rate(list(given), aspect, scored[aspect], likert)
+                    judged = {u: s for u, s in zip(given, answers, strict=True) if s is not None}
+                    _add_correlations(results, ratings.name, aspect, given, judged, baselines, keys)
+                    _add_rater_agreement(results, ratings, aspect, given, judged)
+            for aspect, by_pair in outcomes.items():
+                if by_pair:
+                    verdicts = asker.compare(list(by_pair), aspect, compared[aspect], pairwise)
+                    _add_preferences(results, ratings, aspect, by_pair, verdicts)
+        results.judgements.append(judgements)
+        fields = self._signature(ratings, conversations=len(set(keys.values())))
+        results.fields.setdefault("ratings", {})[ratings.name] = fields
+        if models := ", ".join(ratings.model_raters):
+            warning = f"The raters include {models}: this is not agreement with people."
+            results.tables[first_table:] = [
+                replace(table, note=f"{table.note} {warning}".strip())
+                for table in results.tables[first_table:]
+            ]
+
+    def _signature(self, ratings: RatingSet, conversations: int) -> dict[str, Any]:
         given = [(r.item, r.system, r.aspect, r.score) for r in ratings.ratings]
         given += [(p.item, p.system_a, p.system_b, p.outcome) for p in ratings.preferences]
-        results.fields.setdefault("ratings", {})[ratings.name] = {
+        fields = {
             "hash": fingerprint(given),
             "rubric_hash": self.rubric and fingerprint(self.rubric.as_json()),
-            "conversations": len(set(keys.values())),
+            "conversations": conversations,
         }
+        if ratings.model_raters:
+            fields["model_raters"] = ",".join(ratings.model_raters)
+        return fields
 
     def _conversations(self, ratings: RatingSet) -> dict[Unit, str]:
         if not ratings.texts:
@@ -97,11 +118,11 @@ class Validation:
         return {unit: key for unit, key in keys.items() if key in chosen}
 
     def _questions(self, aspects: Sequence[str], rubric: Rubric) -> dict[str, Question]:
-        """The judge is checked on the very questions that it is asked about runs."""
+        """Find each aspect's question: the very one that the judge is asked about runs."""
         asked = {family(question.name): question for question in rubric.questions}
         asked |= {question.name: question for question in rubric.questions}
-        found = {aspect: asked.get(aspect) or asked.get(family(aspect)) for aspect in aspects}
-        return {a: question for a, question in found.items() if question and self.judge.knows(a)}
+        matching = {aspect: asked.get(aspect) or asked.get(family(aspect)) for aspect in aspects}
+        return {a: question for a, question in matching.items() if question and self.judge.knows(a)}
 
     def _baselines(self, texts: Mapping[Unit, RatedText]) -> dict[str, _Scores]:
         units = [unit for unit, text in texts.items() if text.references and text.reply is not None]
@@ -115,48 +136,53 @@ class Validation:
             "Length": {unit: length(text) for unit, text in texts.items()},
         }
 
-    def _add_preferences(
-        self,
-        results: Results,
-        ratings: RatingSet,
-        aspect: str,
-        question: Question,
-        texts: Mapping[Unit, RatedText],
-    ) -> None:
-        outcomes = defaultdict(list)
-        for p in (preference.in_name_order() for preference in ratings.preferences):
-            units = ((p.item, p.system_a), (p.item, p.system_b))
-            if p.aspect == aspect and all(unit in texts for unit in units):
-                outcomes[units].append(p.outcome)
-        if not (pairs := [(texts[a], texts[b]) for a, b in outcomes]):
-            return
-        verdicts = self.judge.compare(pairs, question, self.rubric or PAIRWISE)
-        read = [
-            (pair, people, outcome)
-            for pair, people, both in zip(pairs, outcomes.values(), verdicts, strict=True)
-            if (outcome := verdict(both)) is not None
-        ]
-        matches = {
-            "The judge and a rater": [own == p for _, people, own in read for p in people],
-            "Two raters": [
-                a == b for _, people, _ in read for a, b in itertools.combinations(people, 2)
-            ],
-            "The longer reply and a rater": [
-                np.sign(length(a) - length(b)) == p for (a, b), people, _ in read for p in people
-            ],
-        }
-        rows = [(who, len(same), _mean(same)) for who, same in matches.items()]
-        results.add(f"{ratings.name}/{aspect}_agreement", rows[0][2])
-        for name, value in pairwise_biases(list(zip(pairs, verdicts, strict=True))).items():
-            results.add(f"{ratings.name}/{name}_{aspect}", value)
-        results.tables.append(
-            Table(
-                f"{ratings.name}, {aspect}: the same win, tie or loss ({MODEL_JUDGED})",
-                ("Between", "Verdicts", "Share"),
-                rows,
-                f"Unparsed: {len(pairs) - len(read)} of {len(pairs)} pairs.",
-            )
+
+def _scores_of(ratings: RatingSet, aspect: str, units: Collection[Unit]) -> dict[Unit, list[float]]:
+    given = scores_by_unit(ratings.ratings, aspect)
+    return {unit: scores for unit, scores in given.items() if unit in units}
+
+
+def _outcomes_of(ratings: RatingSet, aspect: str, units: Collection[Unit]) -> _Outcomes:
+    outcomes = defaultdict(list)
+    for p in (preference.in_name_order() for preference in ratings.preferences):
+        pair = ((p.item, p.system_a), (p.item, p.system_b))
+        if p.aspect == aspect and all(unit in units for unit in pair):
+            outcomes[pair].append(p.outcome)
+    return outcomes
+
+
+def _add_preferences(
+    results: Results,
+    ratings: RatingSet,
+    aspect: str,
+    outcomes: _Outcomes,
+    verdicts: Sequence[Verdicts],
+) -> None:
+    pairs = [(ratings.texts[a], ratings.texts[b]) for a, b in outcomes]
+    read = [
+        (pair, given, judged)
+        for pair, given, both in zip(pairs, outcomes.values(), verdicts, strict=True)
+        if (judged := verdict(both)) is not None
+    ]
+    matches = {
+        "The judge and a rater": [judged == p for _, given, judged in read for p in given],
+        "Two raters": [a == b for _, given, _ in read for a, b in itertools.combinations(given, 2)],
+        "The longer reply and a rater": [
+            np.sign(length(a) - length(b)) == p for (a, b), given, _ in read for p in given
+        ],
+    }
+    rows = [(who, len(same), share_of(same)) for who, same in matches.items()]
+    results.add(f"{ratings.name}/{aspect}_agreement", rows[0][2])
+    for name, value in pairwise_biases(list(zip(pairs, verdicts, strict=True))).items():
+        results.add(f"{ratings.name}/{name}_{aspect}", value)
+    results.tables.append(
+        Table(
+            f"{ratings.name}, {aspect}: the same win, tie or loss ({MODEL_JUDGED})",
+            ("Between", "Verdicts", "Share"),
+            rows,
+            f"Unparsed: {len(pairs) - len(read)} of {len(pairs)} pairs.",
         )
+    )
 
 
 def _add_correlations(
@@ -170,18 +196,18 @@ def _add_correlations(
 ) -> None:
     rows: list[tuple[Any, ...]] = []
     for scope, units in _scopes(list(judged), baselines["BLEU"]):
-        human = [statistics.fmean(people[unit]) for unit in units]
-        own = [judged[unit] for unit in units]
+        means = [statistics.fmean(people[unit]) for unit in units]
+        judge_scores = [judged[unit] for unit in units]
         # A row compares all its figures on the same replies, or leaves a figure out.
         others = [
-            correlation([baselines[key][unit] for unit in units], human).spearman
+            correlation([baselines[key][unit] for unit in units], means).spearman
             if all(unit in baselines[key] for unit in units)
             else None
             for key in _BASELINES
         ]
-        found = correlation(own, human)
-        interval = _interval(own, human, [keys[unit] for unit in units])
-        rows.append((scope, len(units), found.spearman, *interval, found.pearson, *others))
+        agreement = correlation(judge_scores, means)
+        interval = _interval(judge_scores, means, [keys[unit] for unit in units])
+        rows.append((scope, len(units), agreement.spearman, *interval, agreement.pearson, *others))
     results.add(f"{name}/{aspect}_spearman", rows[0][2])
     lengths = [baselines["Length"][unit] for unit in judged]
     bias = correlation(lengths, list(judged.values())).spearman
@@ -208,24 +234,24 @@ def _scopes(units: list[Unit], with_reference: _Scores) -> Iterator[tuple[str, l
 
 
 def _interval(
-    own: Sequence[float], human: Sequence[float], conversations: Sequence[str]
+    judge_scores: Sequence[float], means: Sequence[float], conversations: Sequence[str]
 ) -> tuple[float | None, float | None]:
-    """Percentiles of Spearman's rho, with whole conversations drawn again."""
+    """Give percentiles of Spearman's rho, with whole conversations drawn again."""
     members = defaultdict(list)
     for index, key in enumerate(conversations):
         members[key].append(index)
     if len(members) < 10:
         return None, None
-    groups, scores = [members[key] for key in sorted(members)], np.array([own, human])
-    draw, found = np.random.default_rng(0), []
+    groups, scores = [members[key] for key in sorted(members)], np.array([judge_scores, means])
+    draw, rhos = np.random.default_rng(0), []
     for _ in range(_RESAMPLES):
         drawn = [index for n in draw.integers(len(groups), size=len(groups)) for index in groups[n]]
         ranks = rankdata(scores[:, drawn], axis=1)
         if ranks.std(axis=1).all():
-            found.append(np.corrcoef(ranks)[0, 1])
-    if len(found) < _RESAMPLES / 2:
+            rhos.append(np.corrcoef(ranks)[0, 1])
+    if len(rhos) < _RESAMPLES / 2:
         return None, None
-    low, high = np.quantile(found, [0.025, 0.975])
+    low, high = np.quantile(rhos, [0.025, 0.975])
     return float(low), float(high)
 
 
@@ -236,7 +262,7 @@ def _add_rater_agreement(
     people: Mapping[Unit, Sequence[float]],
     judged: _Scores,
 ) -> None:
-    """Everyone is set against the same target: the mean of all raters but one."""
+    """Set the judge and each rater against the same target: the mean of all raters but one."""
     turns = [
         (unit, score, (sum(scores) - score) / (len(scores) - 1))
         for unit in judged
@@ -255,7 +281,7 @@ def _add_rater_agreement(
         if all(unit in scores_given for unit, _, _ in turns):
             rivals[f"{rater}, published"] = [scores_given[unit] for unit, _, _ in turns]
     rest = [mean for _, _, mean in turns]
-    rows = [(who, correlation(own, rest).spearman) for who, own in rivals.items()]
+    rows = [(who, correlation(given, rest).spearman) for who, given in rivals.items()]
     results.add(f"{ratings.name}/{aspect}_raters_spearman", rows[0][1])
     results.tables.append(
         Table(
@@ -264,7 +290,3 @@ def _add_rater_agreement(
             rows,
         )
     )
-
-
-def _mean(values: Sequence[bool]) -> float | None:
-    return statistics.fmean(values) if values else None

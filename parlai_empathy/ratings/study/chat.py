@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Row
 
+from parlai_empathy.ratings.items import plain_line
 from parlai_empathy.ratings.study import assignments
-from parlai_empathy.ratings.study.design import plain_line
 from parlai_empathy.ratings.study.raters import checked_message
 from parlai_empathy.ratings.study.store import Refused, Study
 from parlai_empathy.safety import crisis_reply

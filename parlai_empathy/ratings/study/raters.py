@@ -6,7 +6,8 @@ import statistics
 from collections.abc import Mapping
 from sqlite3 import Row
 
-from parlai_empathy.ratings.study.design import Design, plain_line
+from parlai_empathy.ratings.items import plain_line
+from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.store import Refused, Study, new_token
 
 MAX_MESSAGE_LENGTH = 1000

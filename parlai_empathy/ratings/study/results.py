@@ -9,8 +9,7 @@ from sqlite3 import Row
 
 from parlai_empathy.corpora.files.spreadsheets import write_csv
 from parlai_empathy.ratings.files.spellings import spelt_two_ways
-from parlai_empathy.ratings.rating_set import Exclusion, RatedText, RatingSet
-from parlai_empathy.ratings.rating_set import Preference, Rating
+from parlai_empathy.ratings.rating_set import Exclusion, Preference, RatedText, Rating, RatingSet
 from parlai_empathy.ratings.study.chat import transcripts
 from parlai_empathy.ratings.study.raters import SANDBOX_FLAG
 from parlai_empathy.ratings.study.store import Study, check_study_outputs

@@ -1,15 +1,16 @@
 """What the robot's judging adds: legality, overall scores, win rates, and misjudged kindness."""
 
+import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from parlai_empathy.core.intervals import Resampler, mean_figure
 from parlai_empathy.core.runs import Table
-from parlai_empathy.ratings.judge.base import MODEL_JUDGED, Results
+from parlai_empathy.ratings.analysis import summaries
+from parlai_empathy.ratings.items import Item
+from parlai_empathy.ratings.judge.base import Results
+from parlai_empathy.ratings.rating_set import MODEL_JUDGED, Rating, RatingSet
 from parlai_empathy.ratings.rubric import Rubric
-from parlai_empathy.ratings.stats.estimates import Rating, mean_estimate
-from parlai_empathy.ratings.study.design import Item
 from parlai_empathy.tasks.robot.actions import legality
 from parlai_empathy.tasks.robot.figures import DIVERSITY_HEADINGS, diversity
 
@@ -19,49 +20,52 @@ FAR_BELOW = 25
 PRAISED_FROM = 0.7
 
 _INTERVAL = ("95% low", "95% high")
+#: Derived scores all have one rater, so that their intervals are over items alone.
+_RATER = "judge"
 
 
 def add_ratings(
     results: Results, items: Sequence[Item], rubric: Rubric, stage: str, legal: Collection[str]
 ) -> None:
-    low, high = rubric.scale
+    """Add legality, overall scores, diversity and misjudged answers to a judge's scores."""
     scores: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for rating in results.ratings:
         scores[rating.system][rating.item][rating.aspect] = rating.score
-    rows = []
-    for system in items[0].replies:
+    low, high = rubric.scale
+    derived = []
+    for system, item in itertools.product(items[0].replies, items):
+        dimensions = list(scores[system].get(item.id, {}).values())
         # An item counts only with all its scores, or an unread answer would shift the weights.
-        whole = {i: s for i, s in scores[system].items() if len(s) == len(rubric.questions)}
-        rule = {}
+        is_complete = len(dimensions) == len(rubric.questions)
         if stage == "actions":
-            rule = {
-                i.id: low + (high - low) * legality(i.replies[system], legal) / 10 for i in items
-            }
-        overall = {
-            item: statistics.fmean([*found.values(), *([rule[item]] if rule else [])])
-            for item, found in whole.items()
-        }
-        for aspect, values in (("legality", rule), ("overall", overall)):
-            if values:
-                mean = mean_estimate([Rating(i, system, "", aspect, x) for i, x in values.items()])
-                rows.append((aspect, system, mean.value, mean.low, mean.high, len(values)))
-                results.add(f"{system}/judged_{aspect}", rows[-1][2])
+            by_rule = low + (high - low) * legality(item.replies[system], legal) / 10
+            derived.append(Rating(item.id, system, _RATER, "legality", by_rule))
+            dimensions.append(by_rule)
+        if is_complete:
+            derived.append(Rating(item.id, system, _RATER, "overall", statistics.fmean(dimensions)))
+    scales = dict.fromkeys(("legality", "overall"), rubric.scale)
+    rows = []
+    for (aspect, system), mean in summaries.mean_scores(
+        RatingSet("", derived, scales=scales)
+    ).items():
+        rows.append((aspect, system, mean.value, mean.low, mean.high, mean.count))
+        results.add(f"{system}/judged_{aspect}", mean.value)
     note = "Overall is the mean of an item's dimensions, over the items that have them all."
-    note += " Legality is a rule, not the judge, and is one of them." * (stage == "actions")
+    if stage == "actions":
+        note += " Legality is a rule, not the judge, and is one of them."
     columns = ("Aspect", "System", "Mean", *_INTERVAL, "Items")
     results.tables.insert(1, Table(f"Overall ({MODEL_JUDGED})", columns, sorted(rows), note))
     results.tables += [_diversity(items, stage), _misjudged(items, scores, rubric, stage)]
 
 
 def add_win_rates(results: Results, items: Sequence[Item], stage: str) -> None:
-    outcomes: dict[tuple[str, str, str], dict[str, float]] = defaultdict(dict)
-    for found in results.preferences:
-        outcomes[found.aspect, found.system_a, found.system_b][found.item] = (found.outcome + 1) / 2
+    """Add win rates and diversity to a judge's comparisons."""
+    comparisons = summaries.comparisons(RatingSet("", preferences=results.preferences))
     rows = []
-    for (aspect, a, b), values in outcomes.items():
-        rate = mean_figure(list(values.values()), Resampler(list(values)), whole=1).estimate()
-        rows.append((aspect, a, b, rate.value, rate.low, rate.high, len(values)))
-        results.add(f"{a}_v_{b}/judged_{aspect}_win_rate", rows[-1][3])
+    for (aspect, a, b), comparison in comparisons.items():
+        rate = comparison.win_rate
+        rows.append((aspect, a, b, rate.value, rate.low, rate.high, comparison.lead.count))
+        results.add(f"{a}_v_{b}/judged_{aspect}_win_rate", rate.value)
     columns = ("Aspect", "A", "B", "A's win rate", *_INTERVAL, "Items")
     table = Table(f"Win rates ({MODEL_JUDGED})", columns, rows, "A tie counts as half a win.")
     results.tables.insert(1, table)
@@ -69,9 +73,12 @@ def add_win_rates(results: Results, items: Sequence[Item], stage: str) -> None:
 
 
 def _diversity(items: Sequence[Item], stage: str) -> Table:
-    found = {s: diversity(stage, [item.replies[s] for item in items]) for s in items[0].replies}
-    headings = [DIVERSITY_HEADINGS[key] for key in next(iter(found.values()))]
-    rows: list[list[str | float]] = [[s, *figures.values()] for s, figures in found.items()]
+    by_system = {
+        system: diversity(stage, [item.replies[system] for item in items])
+        for system in items[0].replies
+    }
+    headings = [DIVERSITY_HEADINGS[key] for key in next(iter(by_system.values()))]
+    rows: list[list[str | float]] = [[s, *figures.values()] for s, figures in by_system.items()]
     return Table("Diversity of the judged answers", ("System", *headings), rows)
 
 
@@ -84,7 +91,7 @@ def _misjudged(
     key, heading = ("overlap", "Overlap") if stage == "actions" else ("rouge_l_f", "ROUGE-L")
     low, high = rubric.scale
     least = low + PRAISED_FROM * (high - low)
-    found, unscored = [], set()
+    rows, unscored = [], set()
     for item in items:
         for system, metrics in item.metrics.items():
             given = scores[system].get(item.id)
@@ -92,18 +99,18 @@ def _misjudged(
                 unscored.add(system)
             elif given and metrics[key] < FAR_BELOW and statistics.fmean(given.values()) >= least:
                 texts = (item.context[-2], item.replies[system], item.references[0])
-                found.append(
+                rows.append(
                     (system, item.id, metrics[key], statistics.fmean(given.values()), *texts)
                 )
     note = (
         f"{heading} is under {FAR_BELOW} and the judge's mean is {least:g} or more: a kind answer "
-        f"that differs from the reference, or a judge that is wrong. Found: {len(found):,}."
+        f"that differs from the reference, or a judge that is wrong. Found: {len(rows):,}."
     )
     if unscored:
         note += f" Not searched, as their logs lack metrics: {', '.join(sorted(unscored))}."
     return Table(
         f"Low against the reference, high with the judge ({MODEL_JUDGED})",
         ("System", "Item", heading, "Judge", "Scene", "Answer", "Reference"),
-        sorted(found, key=lambda row: (-row[3], row[2], row[0], int(row[1]))),
+        sorted(rows, key=lambda row: (-row[3], row[2], row[0], int(row[1]))),
         note,
     )

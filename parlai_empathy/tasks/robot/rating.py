@@ -1,20 +1,22 @@
-"""The robot's reference-free rubric, and the items that judges and raters are shown."""
+"""The robot's rating scheme: a reference-free rubric, and the scenes that raters are shown."""
 
 import random
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from parlai_empathy.core.runs import LoggedReply, Run
-from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.core.runs import LoggedReply, Run, Table
+from parlai_empathy.core.samples import USER, Turn
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.ratings.items import GOLD, Draw, Item, System, plain_line
+from parlai_empathy.ratings.judge.base import Results
+from parlai_empathy.ratings.rating_set import RatingSet
 from parlai_empathy.ratings.rubric import Question, Rubric
-from parlai_empathy.ratings.study.design import GOLD, Design, Item, Settings, System, plain_line
-from parlai_empathy.ratings.study.planning import plan_items
+from parlai_empathy.ratings.scheme import RatingScheme
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.benchmark import check_same_items
 from parlai_empathy.tasks.robot.constant import constant_name
-from parlai_empathy.tasks.robot.figures import constant_part
-from parlai_empathy.tasks.robot.stages import KIND, scene_lines
+from parlai_empathy.tasks.robot.figures import DIVERSITY_HEADINGS, constant_part
+from parlai_empathy.tasks.robot.stages import KIND, is_scene, scene_lines
 
 #: The benchmark's dimensions, in our words: what a better answer does. Stage 1 has the first four.
 _DIMENSIONS = {
@@ -34,7 +36,7 @@ _WROTE = {
 
 
 def robot_stage(runs: Mapping[str, Run]) -> str | None:
-    """The stage that all the runs answer; None if they are not the robot's."""
+    """Give the stage that all the runs answer; None if they are not the robot's."""
     stages = {
         run.signature.get("stage") if run.signature.get("kind") == KIND else None: run
         for run in runs.values()
@@ -62,50 +64,114 @@ def robot_rubric(stage: str, pairwise: bool) -> Rubric:
     return Rubric(instructions, questions, (0, 10))
 
 
-def plan_scenes(
-    kind: str,
-    runs: Mapping[str, Run],
-    with_gold: bool,
-    settings: Settings,
-    asked: Rubric,
-    location: DataLocation,
-    scenarios: str | Path | None = None,
-    with_constant: bool = True,
-) -> Design:
-    """As `plan_replies`. Every item is shown with its true scenario and script, as published."""
-    first = next(iter(runs.values()))
-    constant = constant_name(first.signature)
+class RobotScheme(RatingScheme):
+    """It reads two options: `scenarios`, and `constant`, whether to add the constant baseline."""
+
+    def rubric(self, draw: Draw) -> Rubric:
+        return robot_rubric(_stage(draw), draw.is_pairwise)
+
+    def draw_items(self, draw: Draw) -> tuple[dict[str, System], list[Item]]:
+        return _draw_scenes(draw)
+
+    def recognises(self, context: Sequence[str]) -> bool:
+        return is_scene(context)
+
+    def turns(self, context: Sequence[str], speakers: Sequence[str] = ()) -> list[Turn]:
+        headed_lines = (line.partition(": ") for line in context)
+        return [Turn(USER, text, heading) for heading, _, text in headed_lines]
+
+    def transcript(self, context: Sequence[str], speakers: Sequence[str] = ()) -> list[str]:
+        return list(context)
+
+    def judged_fields(self, draw: Draw) -> dict[str, Any]:
+        return {"stage": _stage(draw)}
+
+    def add_judged_tables(
+        self, results: Results, items: Sequence[Item], rubric: Rubric, draw: Draw
+    ) -> None:
+        # It brings scipy, which a study's pages have no use for.
+        from parlai_empathy.tasks.robot.judging import add_ratings, add_win_rates
+
+        if draw.is_pairwise:
+            add_win_rates(results, items, _stage(draw))
+        else:
+            legal = robot.load("test", draw.location).actions
+            add_ratings(results, items, rubric, _stage(draw), legal)
+
+    def analysis_tables(self, ratings: RatingSet) -> list[Table]:
+        reports = {
+            system: report
+            for system, report in ratings.system_metrics.items()
+            if report.keys() & DIVERSITY_HEADINGS
+        }
+        keys = [key for key in DIVERSITY_HEADINGS if any(key in r for r in reports.values())]
+        if not keys:
+            return []
+        rows = [(system, *map(report.get, keys)) for system, report in reports.items()]
+        columns = ("system", *(DIVERSITY_HEADINGS[key] for key in keys))
+        return [Table("Diversity of the answers", columns, rows, "Of each system's whole run.")]
+
+
+SCHEME = RobotScheme(
+    suits_learned_rater=False,
+    rated_label="Robot's answer",
+    compared_label="Answer",
+    # It is model-written.
+    check_context=(
+        "Character: Personality: Warm and quiet; Profession: Librarian; Hobbies: Gardening",
+        "Scenario: She has found her old school photos in the attic, and misses her friends.",
+        'Scene: the person does [Walk] <sofa> (1), [Sit] <sofa> (1), and says "So long ago."',
+    ),
+    likert_template="robot_judge_likert",
+    pairwise_template="robot_judge_pairwise",
+    empty_reply_loses=True,
+)
+
+
+def _stage(draw: Draw) -> str:
+    return str(robot_stage(draw.runs))
+
+
+def _draw_scenes(draw: Draw) -> tuple[dict[str, System], list[Item]]:
+    """Draw items that every run answered. Each is shown with its true scenario, as published."""
+    runs, with_constant = draw.runs, draw.options.get("constant") is not False
+    robot_stage(runs)  # It refuses runs of different stages.
+    first_run = next(iter(runs.values()))
+    constant = constant_name(first_run.signature)
     if taken := runs.keys() & {GOLD, constant}:
         raise EmpathyError(f"{runs[min(taken)].path}: its name is taken; write NAME=FILE")
-    if kind == "pairwise" and len(runs) + with_gold + with_constant < 2:
+    systems = {name: System(run.signature, run.report) for name, run in runs.items()}
+    if with_constant:
+        systems[constant] = System(report=constant_part(first_run.report))
+    if draw.with_gold:
+        systems[GOLD] = System()
+    if draw.is_pairwise and len(systems) < 2:
         raise EmpathyError(f"--runs: for pairwise give a second run, or {GOLD}")
-    split = robot.load(str(first.signature.get("split")), location, scenarios)
+    split_name = str(first_run.signature.get("split"))
+    split = robot.load(split_name, draw.location, draw.options.get("scenarios"))
     scenes = {item.id: scene_lines(item, with_scenario=True) for item in split.items}
     logs = {name: _answers(run, split) for name, run in runs.items()}
     shared = sorted(set(scenes).intersection(*logs.values()), key=int)
-    if len(shared) < settings.items:
+    if len(shared) < draw.count:
         raise EmpathyError(
-            f"--items {settings.items}: only {len(shared)} items are in all of "
+            f"--items {draw.count}: only {len(shared)} items are in all of "
             f"{', '.join(str(run.path) for run in runs.values())}"
         )
-    random.Random(f"{settings.seed}:items").shuffle(shared)
+    random.Random(f"{draw.seed}:items").shuffle(shared)
     items = []
-    for item in shared[: settings.items]:
+    for item in shared[: draw.count]:
         logged = {name: answers[item] for name, answers in logs.items()}
         replies = {name: plain_line(answer.reply or "") for name, answer in logged.items()}
         metrics = {name: answer.metrics for name, answer in logged.items()}
-        anyone = next(iter(logged.values()))
-        reference = plain_line(anyone.references[0])
+        first_answer = next(iter(logged.values()))
+        reference = plain_line(first_answer.references[0])
         if with_constant:
-            replies[constant] = plain_line(first.signature["constant"])
-            metrics[constant] = constant_part(anyone.metrics)
-        if with_gold:
+            replies[constant] = plain_line(first_run.signature["constant"])
+            metrics[constant] = constant_part(first_answer.metrics)
+        if draw.with_gold:
             replies[GOLD] = reference
         items.append(Item(item, [*map(plain_line, scenes[item])], [reference], replies, metrics))
-    systems = {name: System(run.signature, run.report) for name, run in runs.items()}
-    systems |= {constant: System(report=constant_part(first.report))} if with_constant else {}
-    systems |= {GOLD: System()} if with_gold else {}
-    return plan_items(kind, settings, asked, systems, items)
+    return systems, items
 
 
 def _answers(run: Run, split: robot.RobotSplit) -> dict[str, LoggedReply]:

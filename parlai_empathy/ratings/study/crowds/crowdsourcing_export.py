@@ -88,7 +88,7 @@ def _turns(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence[str
     """
     context, replies = checks.slot_texts(design, slot)
     scheme, speakers = scheme_showing(context), checks.slot_speakers(design, slot)
-    if scheme.takes_turns and not speakers:
+    if not speakers and not scheme.recognises(context):
         return context, replies
     return [" | ".join(scheme.transcript(context, speakers))], replies
 

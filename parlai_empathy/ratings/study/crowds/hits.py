@@ -9,9 +9,10 @@ from markupsafe import Markup
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
+from parlai_empathy.ratings.items import plain_line
 from parlai_empathy.ratings.study import checks
 from parlai_empathy.ratings.study.crowds.imports import Submission
-from parlai_empathy.ratings.study.design import Design, plain_line
+from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.store import Study
 from parlai_empathy.ratings.study.web import pages
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Row
 
-from parlai_empathy.ratings.study.design import Design, plain_line
+from parlai_empathy.ratings.items import plain_line
+from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.raters import add_rater, update_flag, update_load
 from parlai_empathy.ratings.study.store import Study
 

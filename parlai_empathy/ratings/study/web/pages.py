@@ -54,11 +54,20 @@ def assignment_page(study: Study, rater: Row, assignment: Row) -> str:
     if (expected := assignment["expected"]) is not None:
         context, replies = checks.slot_texts(design, expected)
         speakers = checks.slot_speakers(design, expected)
-        return render("item.html", design, context=context, speakers=speakers, replies=replies, **fields)
+        return render(
+            "item.html", design, context=context, speakers=speakers, replies=replies, **fields
+        )
     item = design.items[design.tasks[assignment["task"]].item]
     if design.kind != "chat":
         replies = [item.replies[system] for system in json.loads(assignment["systems"])]
-        return render("item.html", design, context=item.context, speakers=item.speakers, replies=replies, **fields)
+        return render(
+            "item.html",
+            design,
+            context=item.context,
+            speakers=item.speakers,
+            replies=replies,
+            **fields,
+        )
     return render(
         "chat.html",
         design,

@@ -19,8 +19,8 @@ from starlette.requests import ClientDisconnect
 from parlai_empathy.corpora.files.spreadsheets import csv_text
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
+from parlai_empathy.ratings.items import plain_line
 from parlai_empathy.ratings.study import assignments, chat, collection, raters, results
-from parlai_empathy.ratings.study.design import plain_line
 from parlai_empathy.ratings.study.group_commit import GroupCommit
 from parlai_empathy.ratings.study.store import Refused, Study
 from parlai_empathy.ratings.study.web import pages

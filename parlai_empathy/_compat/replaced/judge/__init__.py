@@ -1,0 +1,1 @@
+"""What has left the released `judge` package."""
