@@ -3,11 +3,11 @@
 import random
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from parlai_empathy.core.runs import LoggedReply, Run
-from parlai_empathy.core.samples import Prompt
+from parlai_empathy.core.samples import USER, Prompt
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
@@ -131,6 +131,9 @@ def _replies_by_turn(run: Run) -> dict[str, LoggedReply]:
     for logged in run.replies():
         if logged.reply is None:
             raise EmpathyError(f"{run.path}: its agent only ranked candidates, and gave no replies")
+        if not logged.context:
+            # Older logs have one empty line where the listener speaks first.
+            logged = replace(logged, context=("",), speakers=(USER,))
         answers_the_listener = run.signature.get("roles") == "both" and len(logged.context) % 2 == 0
         if not answers_the_listener:
             turn = f"{logged.conv_id}#{logged.turn}" if logged.conv_id else ""

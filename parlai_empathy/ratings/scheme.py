@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from parlai_empathy.core import registry
 from parlai_empathy.core.runs import Run, Table
 from parlai_empathy.core.samples import ASSISTANT, USER, Turn
 from parlai_empathy.errors import EmpathyError
@@ -125,9 +126,6 @@ def _scheme_of_task(task: Any) -> RatingScheme:
 
 def _task_of(signature: Mapping[str, Any]) -> Any:
     """Stand in for `registry.task_of` until the tasks that it names exist."""
-    rating = None
     if signature.get("kind") == "robot":
-        rating = "parlai_empathy.tasks.robot.rating:SCHEME"
-    elif signature.get("task") == "empathy_esconv":
-        rating = f"{__name__}:FREE_TURNS"
-    return type("Task", (), {"rating": rating})
+        return type("Task", (), {"rating": "parlai_empathy.tasks.robot.rating:SCHEME"})
+    return registry.task_of(signature)

@@ -42,6 +42,7 @@ class ESConv(CorpusTask):
     name = "empathy_esconv"
     corpus = "esconv"
     metrics = (*CorpusTask.metrics, "strategy")
+    rating = "parlai_empathy.ratings.scheme:FREE_TURNS"
 
     def sample(self, side: Side, turn: int) -> Sample:
         sample = super().sample(side, turn)

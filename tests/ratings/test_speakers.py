@@ -24,8 +24,8 @@ IN_TURNS = "Speaker: I lost my job.\nListener: Oh no.\nSpeaker: When was that?"
 
 @pytest.fixture
 def make_run(tmp_path):
-    def make(task, roles):
-        asked = {"text": "\n".join(LINES), "roles": roles, "eval_labels": ["Take your time."]}
+    def make(task, roles, lines=LINES):
+        asked = {"text": "\n".join(lines), "roles": roles, "eval_labels": ["Take your time."]}
         logs = tmp_path / "run.jsonl"
         logs.write_text(json.dumps({"dialog": [[asked, {"text": "I am here."}]]}) + "\n")
         save_run(tmp_path / "run.json", {}, make_signature({"task": task}, {}), {}, logs)
@@ -39,9 +39,9 @@ def make_run(tmp_path):
     [
         ("empathy_esconv", ROLES, True, NAMED),
         ("empathy_esconv", ROLES, False, UNNAMED),
-        ("empathy_esconv", (), False, UNNAMED),
+        ("empathy_esconv", None, False, UNNAMED),
         ("empathy_file", ROLES, False, NAMED),
-        ("empathy_file", (), False, IN_TURNS),
+        ("empathy_file", None, False, IN_TURNS),
     ],
 )
 def test_a_judge_is_told_the_speakers(make_run, llm_server, tmp_path, task, roles, speakers, shown):
@@ -52,15 +52,22 @@ def test_a_judge_is_told_the_speakers(make_run, llm_server, tmp_path, task, role
     assert ("speakers_hash" in load_run(judged).signature) == (shown == NAMED)
 
 
+@pytest.mark.parametrize("roles", [[], None])
+def test_an_opening_reply_is_the_same_item_in_old_and_new_logs(make_run, roles):
+    runs = {"mine": make_run("empathy_esconv", roles, lines=())}
+    (item,) = plan_replies("likert", runs, False, Settings(items=1), LIKERT).items
+    assert item.context == [""]
+
+
 def test_speakers_that_were_not_logged_are_not_guessed(make_run, llm_server):
     flags = f"--items 1 --llm m --llm-url {llm_server.url} --speakers true".split()
     with pytest.raises(EmpathyError, match="do not say who spoke"):
-        EmpathyJudge.main("--runs", str(make_run("empathy_esconv", ()).path), *flags)
+        EmpathyJudge.main("--runs", str(make_run("empathy_esconv", None).path), *flags)
 
 
 @pytest.mark.parametrize(
     ("roles", "names", "exported"),
-    [(ROLES, ["Speaker", "Listener", "Listener"], NAMED), ((), ["", "", ""], UNNAMED)],
+    [(ROLES, ["Speaker", "Listener", "Listener"], NAMED), (None, ["", "", ""], UNNAMED)],
 )
 def test_raters_see_the_speakers_or_no_names(make_run, tmp_path, roles, names, exported):
     runs = {"mine": make_run("empathy_esconv", roles)}
