@@ -17,7 +17,6 @@ _PRELOADED = [
     "parlai.scripts.train_model",
     "parlai.agents.transformer.transformer",
     "nltk",
-    "rouge_score.rouge_scorer",
     "sacrebleu",
     "sklearn.svm",
     "transformers.modeling_utils",

@@ -1,7 +1,9 @@
 """What the metrics need to know of languages: where words end, and which tokeniser to use."""
 
+import itertools
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 import regex
@@ -41,6 +43,8 @@ _UNSPACED_LETTER = regex.compile(
 )
 #: Marks and joiners belong to their word: in Hindi or Persian they tell one word from another.
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\u200c\u200d]*")
+#: The same on ASCII text, and much faster.
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
 _LETTER = regex.compile(r"\p{L}")
 _LATIN_LETTER = regex.compile(r"\p{Latin}")
 #: About 15% of English dialogue, and rare in other languages.
@@ -78,20 +82,24 @@ def spaced(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Runs of letters and digits, in any script."""
-    return _WORD.findall(text)
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
 
 
 def is_mostly_latin(texts: Iterable[str]) -> bool:
-    text = " ".join(texts)
-    return text.isascii() or 2 * len(_LATIN_LETTER.findall(text)) >= len(_LETTER.findall(text))
+    counts = Counter(" ".join(texts))
+    latin, letters = (
+        sum(count for character, count in counts.items() if kind.match(character))
+        for kind in (_LATIN_LETTER, _LETTER)
+    )
+    return 2 * latin >= letters
 
 
 def could_be_english(texts: Iterable[str]) -> bool:
     """False for a set of texts mostly in another script, or long and without English words."""
-    text = " ".join(texts).lower()
-    if not is_mostly_latin([text]):
+    texts = [text.lower() for text in texts]
+    if not is_mostly_latin(texts):
         return False
-    all_words = words(text)
+    all_words = list(itertools.chain.from_iterable(map(words, texts)))
     if len(all_words) < _FEWEST_WORDS_TO_JUDGE:
         return True
     return sum(word in _ENGLISH_WORDS for word in all_words) > 0.01 * len(all_words)

@@ -1,11 +1,14 @@
 """BLEU, ROUGE-L, Dist and length: statistics for each reply, then figures for them all."""
 
 import functools
+import operator
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics import languages
@@ -44,19 +47,6 @@ class ReplyStats:
     totals: tuple[int, ...]
     sentence_bleu: float
     rouge_l: float
-
-
-class _Pretokenised:
-    """For rouge-score, whose own tokeniser drops every letter outside a to z."""
-
-    tokenize = staticmethod(str.split)
-
-
-@functools.cache
-def _rouge() -> Any:
-    from rouge_score.rouge_scorer import RougeScorer  # Slow: it brings NLTK.
-
-    return RougeScorer(["rougeL"], tokenizer=_Pretokenised())
 
 
 @functools.cache
@@ -110,23 +100,59 @@ def _word_rouge_l(reply: str, reference: str) -> float:
     if reply_words or reference_words:
         return _rouge_l(reply_words, reference_words)
     # Emoji or punctuation is all that either text has, so their characters are compared.
-    return _rouge_l(list(reply), list(reference))
+    return _rouge_l("".join(reply.split()), "".join(reference.split()))
 
 
 def _rouge_l(reply: Sequence[str], reference: Sequence[str]) -> float:
-    return float(100 * _rouge().score(" ".join(reference), " ".join(reply))["rougeL"].fmeasure)
+    """As rouge-score computes it. Importing that takes longer than scoring a whole test set."""
+    if not (common := _common_length(reply, reference)):
+        return 0.0
+    precision, recall = common / len(reply), common / len(reference)
+    return 100 * (2 * precision * recall / (precision + recall))
+
+
+def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
+    """The length of the longest common subsequence, by Allison and Dix's bit vectors."""
+    places: dict[str, int] = {}
+    for place, token in enumerate(first):
+        places[token] = places.get(token, 0) | 1 << place
+    # A set bit marks a place in `first` at which the length so far goes up by one.
+    row = 0
+    for token in second:
+        candidates = row | places.get(token, 0)
+        row = candidates & ~(candidates - (row << 1 | 1))
+    return row.bit_count()
 
 
 def _stats(reply: str, references: Sequence[str], bleu: BLEU, rouge_l: float) -> ReplyStats:
-    score = bleu.sentence_score(reply, references)
-    return ReplyStats(
-        tokens=tuple(bleu.tokenizer(reply.rstrip()).split()),
-        reference_length=score.ref_len,
-        matches=tuple(score.counts),
-        totals=tuple(score.totals),
-        sentence_bleu=score.score,
-        rouge_l=rouge_l,
+    """Count as sacrebleu's `sentence_score` does, in less time."""
+    tokens, *reference_tokens = (_tokens(text.rstrip(), bleu) for text in (reply, *references))
+    # The closest length, and of two equally close the shorter.
+    reference_length = min(map(len, reference_tokens), key=lambda n: (abs(n - len(tokens)), n))
+    totals = [max(0, len(tokens) - order + 1) for order in ORDERS]
+    matches = [0] * len(ORDERS)
+    for order in ORDERS:
+        matches[order - 1] = _clipped_matches(tokens, reference_tokens, order)
+        if not matches[order - 1]:
+            break  # No longer n-gram can match either.
+    score = BLEU.compute_bleu(
+        matches, totals, len(tokens), reference_length, smooth_method="exp", effective_order=True
     )
+    return ReplyStats(tokens, reference_length, tuple(matches), tuple(totals), score.score, rouge_l)
+
+
+def _tokens(text: str, bleu: BLEU) -> tuple[str, ...]:
+    if isinstance(bleu.tokenizer, Tokenizer13a):
+        # None of its rules looks across a space, and it remembers each word that it has cut.
+        return tuple(" ".join(map(bleu.tokenizer, text.split(" "))).split())
+    return tuple(bleu.tokenizer(text).split())
+
+
+def _clipped_matches(reply: Sequence[str], references: Sequence[Sequence[str]], order: int) -> int:
+    """How many of the reply's n-grams match, each no more often than one reference has it."""
+    said = Counter(ngrams(reply, order))
+    allowed = functools.reduce(operator.or_, (Counter(ngrams(text, order)) for text in references))
+    return sum(min(said[ngram], allowed[ngram]) for ngram in said.keys() & allowed.keys())
 
 
 def ngrams(tokens: Sequence[str], order: int) -> list[tuple[str, ...]]:
