@@ -12,8 +12,8 @@ from parlai_empathy.core.runs import Run, llm_trouble_note, load_run
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.report.outdated import has_older_metrics, older_metrics_note
 from parlai_empathy.scoring.answers import Answers
-from parlai_empathy.scoring.comparability import GOLD_SENSITIVE, conflict, run_names
-from parlai_empathy.scoring.comparison import agrees
+from parlai_empathy.scoring.comparing.comparability import GOLD_SENSITIVE, conflict, run_names
+from parlai_empathy.scoring.comparing.comparison import agrees
 from parlai_empathy.tasks.robot.scoring import estimates
 
 _TITLE_FIELDS = ("task", "corpus", "stage", "split")

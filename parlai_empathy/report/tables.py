@@ -22,8 +22,8 @@ from parlai_empathy.report.groups import Entry, Group, notes_on
 from parlai_empathy.report.published import published_figures
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import Answers
-from parlai_empathy.scoring.comparability import fairness_note, on_shared_examples
-from parlai_empathy.scoring.comparison import Comparison, compare_answers
+from parlai_empathy.scoring.comparing.comparability import fairness_note, on_shared_examples
+from parlai_empathy.scoring.comparing.comparison import Comparison, compare_answers
 
 #: The leaderboard's columns. Runs are ranked on the first that all of them have.
 HEADINGS = {

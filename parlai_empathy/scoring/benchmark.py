@@ -15,8 +15,8 @@ from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import plain_suffix
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint, write_text
-from parlai_empathy.scoring.cell_texts import listed_texts
-from parlai_empathy.scoring.columns import (
+from parlai_empathy.scoring.reading.cell_texts import listed_texts
+from parlai_empathy.scoring.reading.columns import (
     INDEX_COLUMNS,
     REFERENCE_COLUMNS,
     Columns,
@@ -24,7 +24,7 @@ from parlai_empathy.scoring.columns import (
     names_an_example,
     shown,
 )
-from parlai_empathy.scoring.records import (
+from parlai_empathy.scoring.reading.records import (
     Record,
     collection_records,
     first_object,
@@ -32,8 +32,14 @@ from parlai_empathy.scoring.records import (
     is_json,
     read_records,
 )
-from parlai_empathy.scoring.result_files import is_result_file, read_result_file
-from parlai_empathy.scoring.rows import Row, check_no_table, columns_of, plain_rows, reference_rows
+from parlai_empathy.scoring.reading.result_files import is_result_file, read_result_file
+from parlai_empathy.scoring.reading.rows import (
+    Row,
+    check_no_table,
+    columns_of,
+    plain_rows,
+    reference_rows,
+)
 
 DEFAULT_TASK = "empathetic_dialogues"
 

@@ -6,7 +6,7 @@ from parlai_empathy.metrics.replies import ORDERS
 from parlai_empathy.metrics.tokens import Form, rejoin
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import Answers, outdated_note
-from parlai_empathy.scoring.markers import markers_in
+from parlai_empathy.scoring.reading.markers import markers_in
 from parlai_empathy.scoring.sources import Source, repeats_a_reference
 
 _FEW_CONVERSATIONS = 30

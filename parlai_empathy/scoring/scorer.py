@@ -23,11 +23,11 @@ from parlai_empathy.metrics.protocols import NOT_RETOKENISED, Protocol, protocol
 from parlai_empathy.metrics.tokens import Form, rejoin, text_form
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring import diagnostics, sources
-from parlai_empathy.scoring.align import Matching
 from parlai_empathy.scoring.answers import BERTSCORE_KEYS, Answers
-from parlai_empathy.scoring.columns import Columns
-from parlai_empathy.scoring.markers import markers_in, without_markers
+from parlai_empathy.scoring.matching.align import Matching
 from parlai_empathy.scoring.notes import notes_on
+from parlai_empathy.scoring.reading.columns import Columns
+from parlai_empathy.scoring.reading.markers import markers_in, without_markers
 from parlai_empathy.scoring.sources import Data, Source
 from parlai_empathy.tasks.robot.stages import TASK as ROBOT_TASK
 

@@ -15,18 +15,18 @@ from parlai_empathy.metrics.protocols import Protocol
 from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.tokens import Form, text_form, text_key
 from parlai_empathy.scoring import benchmark as benchmarks
-from parlai_empathy.scoring.align import Alignment, Matching, match_rows
 from parlai_empathy.scoring.answers import HIT_KEYS
 from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
-from parlai_empathy.scoring.columns import Columns, is_id_like, shown
-from parlai_empathy.scoring.records import first_object, is_json
-from parlai_empathy.scoring.result_files import (
+from parlai_empathy.scoring.matching.align import Alignment, Matching, match_rows
+from parlai_empathy.scoring.reading.columns import Columns, is_id_like, shown
+from parlai_empathy.scoring.reading.records import first_object, is_json
+from parlai_empathy.scoring.reading.result_files import (
     is_paper_file,
     is_result_file,
     read_paper_file,
     read_result_file,
 )
-from parlai_empathy.scoring.rows import ReplyTable, Row, read_replies
+from parlai_empathy.scoring.reading.rows import ReplyTable, Row, read_replies
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from parlai_empathy.core.runs import Run
 from parlai_empathy.files import write_text
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring.answers import Answers
-from parlai_empathy.scoring.comparison import compare_answers
+from parlai_empathy.scoring.comparing.comparison import compare_answers
 
 #: The literature's figures for each group of the recipe.
 KEYS = {

@@ -16,7 +16,7 @@ from parlai_empathy.files import write_text
 from parlai_empathy.metrics.figures import mean_figure, reply_figures
 from parlai_empathy.metrics.replies import ReplyStats, summarise, token_stats
 from parlai_empathy.report.formats import to_markdown
-from parlai_empathy.scoring.comparison import HEADLINE_KEYS
+from parlai_empathy.scoring.comparing.comparison import HEADLINE_KEYS
 
 VOCABULARY = 20_000
 RANKING = "p@1,100"

@@ -12,7 +12,7 @@ from parlai_empathy.files import write_text
 from parlai_empathy.report.formats import to_csv, to_markdown
 from parlai_empathy.report.tables import HEADINGS
 from parlai_empathy.scoring import compare, score
-from parlai_empathy.scoring.comparison import Comparison
+from parlai_empathy.scoring.comparing.comparison import Comparison
 from parlai_empathy.scoring.scorer import Scores
 
 #: Each set of replies: its file under system_outputs, and its label there.

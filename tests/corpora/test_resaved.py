@@ -20,7 +20,7 @@ from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
-from parlai_empathy.scoring.rows import reply_rows
+from parlai_empathy.scoring.reading.rows import reply_rows
 
 HEADER = "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
 WITH_STRAY_QUOTES = HEADER + (

@@ -8,7 +8,7 @@ import pytest
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring import score
-from parlai_empathy.scoring.rows import reply_rows
+from parlai_empathy.scoring.reading.rows import reply_rows
 from parlai_empathy.scoring.sources import system_names
 
 GOLD = ["That is a long wait, indeed.", "Oh no, is the cat all right?", "You earned that prize!"]

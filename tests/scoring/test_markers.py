@@ -5,7 +5,7 @@ import pytest
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.scoring import score
-from parlai_empathy.scoring.markers import markers_in
+from parlai_empathy.scoring.reading.markers import markers_in
 
 GOLD = ["That is a long wait, indeed.", "Oh no, is the cat all right?", "You earned that prize!"]
 

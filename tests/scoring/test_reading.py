@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import moel_tokens
 from parlai_empathy.scoring import export_contexts, score
-from parlai_empathy.scoring.result_files import read_result_file
-from parlai_empathy.scoring.rows import reply_rows
+from parlai_empathy.scoring.reading.result_files import read_result_file
+from parlai_empathy.scoring.reading.rows import reply_rows
 
 
 def scored(replies, **options):

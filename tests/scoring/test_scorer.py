@@ -13,7 +13,7 @@ from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.metrics.tokens import moel_tokens
 from parlai_empathy.scoring import score
-from parlai_empathy.scoring.result_files import read_result_file
+from parlai_empathy.scoring.reading.result_files import read_result_file
 
 TOKENISERS = {
     "regex": re.compile(r"\w+(?:-\w+)*|[^\w\s]").findall,

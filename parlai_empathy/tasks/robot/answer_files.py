@@ -9,17 +9,17 @@ from typing import Any
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scoring import columns as choose
-from parlai_empathy.scoring.cell_texts import reply_text
-from parlai_empathy.scoring.columns import Columns
-from parlai_empathy.scoring.records import (
+from parlai_empathy.scoring.reading import columns as choose
+from parlai_empathy.scoring.reading.cell_texts import reply_text
+from parlai_empathy.scoring.reading.columns import Columns
+from parlai_empathy.scoring.reading.records import (
     FRAME_INDEX,
     KEY_COLUMN,
     Record,
     collection_records,
     read_records,
 )
-from parlai_empathy.scoring.rows import plain_rows
+from parlai_empathy.scoring.reading.rows import plain_rows
 
 #: These hold the items' own numbers, so their rows may leave items out.
 _ID_COLUMNS = ("data_idx", "id", KEY_COLUMN)

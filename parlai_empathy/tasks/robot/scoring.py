@@ -18,9 +18,9 @@ from parlai_empathy.files import file_sha256, fingerprint, write_text
 from parlai_empathy.metrics.spice import Spice
 from parlai_empathy.robot.benchmark import RobotBenchmark, check_same_items
 from parlai_empathy.scoring.answers import Answers
-from parlai_empathy.scoring.columns import Columns
-from parlai_empathy.scoring.markers import markers_in, without_markers
-from parlai_empathy.scoring.rows import head, is_json
+from parlai_empathy.scoring.reading.columns import Columns
+from parlai_empathy.scoring.reading.markers import markers_in, without_markers
+from parlai_empathy.scoring.reading.rows import head, is_json
 from parlai_empathy.scoring.scorer import Scores
 from parlai_empathy.tasks.robot.answer_files import read_answer_table, read_answers
 from parlai_empathy.tasks.robot.constant import constant_name

@@ -7,7 +7,7 @@ from parlai_empathy.core.display import NO_WIDTH_NOTE, Cell, Grid, has_no_width
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.report.groups import Entry, Group, notes_on
 from parlai_empathy.report.tables import GroupTables, coverage_of
-from parlai_empathy.scoring.comparison import Comparison, compare_answers
+from parlai_empathy.scoring.comparing.comparison import Comparison, compare_answers
 from parlai_empathy.tasks.robot.benchmark import input_name
 from parlai_empathy.tasks.robot.constant import constant_name
 from parlai_empathy.tasks.robot.figures import (

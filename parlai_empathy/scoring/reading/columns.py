@@ -9,8 +9,8 @@ from typing import Any
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.languages import spaced, words
-from parlai_empathy.scoring.cell_texts import reply_text
-from parlai_empathy.scoring.records import FRAME_INDEX, KEY_COLUMN, Record
+from parlai_empathy.scoring.reading.cell_texts import reply_text
+from parlai_empathy.scoring.reading.records import FRAME_INDEX, KEY_COLUMN, Record
 
 REPLY_COLUMNS = (
     *("reply", "response", "prediction", "pred", "hypothesis", "generation", "generated"),

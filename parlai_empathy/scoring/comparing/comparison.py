@@ -12,7 +12,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.figures import CLASS_KEYS
 from parlai_empathy.metrics.replies import REPLY_KEYS
 from parlai_empathy.scoring.answers import Answers, current_signature, outdated_note
-from parlai_empathy.scoring.comparability import (
+from parlai_empathy.scoring.comparing.comparability import (
     GOLD_SENSITIVE,
     fairness_note,
     on_shared_examples,

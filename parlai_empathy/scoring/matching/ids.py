@@ -7,15 +7,15 @@ from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring.benchmark import Benchmark
-from parlai_empathy.scoring.columns import (
+from parlai_empathy.scoring.reading.columns import (
     INDEX_COLUMNS,
     is_id_like,
     is_input,
     names_an_example,
     shown,
 )
-from parlai_empathy.scoring.records import FRAME_INDEX
-from parlai_empathy.scoring.rows import Row, columns_of
+from parlai_empathy.scoring.reading.records import FRAME_INDEX
+from parlai_empathy.scoring.reading.rows import Row, columns_of
 
 OTHER_DATA = "for other data give --task, --datatype or --references"
 

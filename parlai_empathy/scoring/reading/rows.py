@@ -11,10 +11,16 @@ from parlai_empathy.corpora.files.literals import literal
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scoring import columns as choose
-from parlai_empathy.scoring.cell_texts import listed_texts, reply_text
-from parlai_empathy.scoring.columns import REFERENCE_COLUMNS, REPLY_COLUMNS, Columns
-from parlai_empathy.scoring.records import Record, collection_records, head, is_json, read_records
+from parlai_empathy.scoring.reading import columns as choose
+from parlai_empathy.scoring.reading.cell_texts import listed_texts, reply_text
+from parlai_empathy.scoring.reading.columns import REFERENCE_COLUMNS, REPLY_COLUMNS, Columns
+from parlai_empathy.scoring.reading.records import (
+    Record,
+    collection_records,
+    head,
+    is_json,
+    read_records,
+)
 
 #: The names of other modules that callers also import from here.
 __all__ = ["REFERENCE_COLUMNS", "REPLY_COLUMNS", "head", "is_json"]

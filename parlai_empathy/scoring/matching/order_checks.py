@@ -7,9 +7,9 @@ from pathlib import Path
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.scoring.benchmark import Benchmark
-from parlai_empathy.scoring.columns import is_id_like, is_input, shown
-from parlai_empathy.scoring.id_matching import BY_ORDER
-from parlai_empathy.scoring.rows import Row, columns_of
+from parlai_empathy.scoring.matching.ids import BY_ORDER
+from parlai_empathy.scoring.reading.columns import is_id_like, is_input, shown
+from parlai_empathy.scoring.reading.rows import Row, columns_of
 
 #: A shorter utterance could stand in any prompt by chance.
 _TELLING_LENGTH = 15

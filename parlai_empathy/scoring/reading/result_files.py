@@ -10,8 +10,8 @@ from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.files.literals import python_literal
 from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scoring.records import head
-from parlai_empathy.scoring.rows import Row
+from parlai_empathy.scoring.reading.records import head
+from parlai_empathy.scoring.reading.rows import Row
 
 #: Labels of what a model was given, or of what it predicted beside its reply.
 _NOT_A_REPLY = re.compile(

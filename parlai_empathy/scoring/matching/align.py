@@ -7,10 +7,10 @@ from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
-from parlai_empathy.scoring.context_matching import by_context, context_fits, references_fit
-from parlai_empathy.scoring.id_matching import IdMatcher
-from parlai_empathy.scoring.order_checks import check_order, check_prompts
-from parlai_empathy.scoring.rows import Row
+from parlai_empathy.scoring.matching.contexts import by_context, context_fits, references_fit
+from parlai_empathy.scoring.matching.ids import IdMatcher
+from parlai_empathy.scoring.matching.order_checks import check_order, check_prompts
+from parlai_empathy.scoring.reading.rows import Row
 
 #: A number or one of ED's ids, then a separator.
 _FIELD_FIRST = re.compile(r"(\d+|\S+_conv:\d+(#\d+)?)[\t,;]")

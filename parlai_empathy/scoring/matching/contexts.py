@@ -9,9 +9,9 @@ from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.scoring.benchmark import Benchmark
-from parlai_empathy.scoring.id_matching import OTHER_DATA
-from parlai_empathy.scoring.markers import without_markers
-from parlai_empathy.scoring.rows import Row
+from parlai_empathy.scoring.matching.ids import OTHER_DATA
+from parlai_empathy.scoring.reading.markers import without_markers
+from parlai_empathy.scoring.reading.rows import Row
 
 #: The work grows with the square of it.
 _MAX_MATCHED_UTTERANCES = 200

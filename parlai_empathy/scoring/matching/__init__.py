@@ -1,0 +1,1 @@
+"""Tell which example each row answers, or refuse the rows."""

@@ -1,0 +1,1 @@
+"""Read a file or a collection of replies or references into rows."""
