@@ -157,7 +157,8 @@ def _model_loader(model: Any, task: Task, settings: dict[str, Any], others: set[
     if model is None or isinstance(model, str):
         name, model = model, model_type_of(model, model_file)
         if model is None:
-            options = {key: settings[key] for key in others}
+            passed = settings.keys() & {*others, "batchsize", "datapath", "empathy_data"}
+            options = {key: settings[key] for key in passed} | {"task": task.id}
             return lambda: _parlai_model()(name, model_file, **options)
     known = [*_GENERAL, *task.option_names(settings)]
     if isinstance(model, type) and issubclass(model, Model):
@@ -171,7 +172,7 @@ def _model_loader(model: Any, task: Task, settings: dict[str, Any], others: set[
     if isinstance(model, Model):
         return lambda: model
     if hasattr(model, "observe") and hasattr(model, "act"):
-        return lambda: _parlai_model().of_agent(model)
+        return lambda: _parlai_model().of_agent(model, task.id)
     if callable(model):
         return lambda: FunctionModel(model)
     raise EmpathyError(f"the model must be a name, a Model or a function, not {model!r:.60}")

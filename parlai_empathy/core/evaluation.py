@@ -42,7 +42,7 @@ def evaluate(
     count = sum(map(len, task.picked_episodes()))
     count = min(count, limit or count)
     rank, size = (job.rank(), job.size()) if job else (0, 1)
-    samples = (sample for episode in task.picked_episodes() for sample in episode)
+    samples = itertools.chain.from_iterable(map(_in_turn, task.picked_episodes()))
     records: list[Record] = []
     with progress.step("Answering", len(range(rank, count, size)), "examples") as step:
         for batch in _batches(itertools.islice(samples, rank, count, size), batchsize):
@@ -54,6 +54,14 @@ def evaluate(
     result = conclude(task, records, model.signature(), model.pool_texts())
     name = model_name(result.signature["model"], getattr(model.settings, "model_file", None))
     return replace(result, name=name, seconds=round(time.monotonic() - started, 1))
+
+
+def _in_turn(episode: Sequence[Sample]) -> Iterator[Sample]:
+    """Give an episode's samples, each knowing which of its turns were answers to earlier ones."""
+    answered: tuple[int, ...] = ()
+    for sample in episode:
+        yield replace(sample, prompt=replace(sample.prompt, answered=answered))
+        answered += (len(sample.prompt.turns),)
 
 
 def _batches(samples: Iterator[Sample], size: int) -> Iterator[list[Sample]]:

@@ -49,16 +49,25 @@ def turns_in(message: Mapping[str, Any]) -> list[Turn]:
     return turns
 
 
-def sample_fields(sample: Sample, heard: int = 0) -> dict[str, Any]:
-    """The sample as a teacher's message, without the first `heard` turns."""
-    prompt = sample.prompt
-    fields = {**turn_fields(prompt.turns[heard:]), "labels": list(sample.references)}
-    fields |= {**sample.gold, **prompt.details, "conv_id": sample.cluster, "turn": sample.turn}
+def prompt_fields(prompt: Prompt) -> dict[str, Any]:
+    """The prompt as a teacher's message, which then has nothing gold."""
+    fields = {**turn_fields(prompt.turns), **prompt.details}
     if prompt.choices:
         fields["label_candidates"] = list(prompt.choices)
     if prompt.details:
         fields[DETAILS] = list(prompt.details)
     return fields
+
+
+def sample_fields(sample: Sample, heard: int = 0) -> dict[str, Any]:
+    """The sample as a teacher's message, without the first `heard` turns."""
+    prompt = sample.prompt
+    fields = {**sample.gold, **prompt_fields(replace(prompt, turns=prompt.turns[heard:]))}
+    return fields | {
+        "labels": list(sample.references),
+        "conv_id": sample.cluster,
+        "turn": sample.turn,
+    }
 
 
 def sample_in(message: Mapping[str, Any], prompt: Prompt, labels: Sequence[str]) -> Sample:

@@ -34,6 +34,8 @@ class Prompt:
     questions: Sequence[Any] = ()
     #: A person will read the reply, and nothing will score it.
     is_chat: bool = False
+    #: The places in `turns` of the replies that the episode's earlier samples asked for.
+    answered: Sequence[int] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, *texts: str, choices: Sequence[str] = ()) -> Self:

@@ -6,6 +6,7 @@ from parlai.core.agents import create_agent
 from parlai.core.params import ParlaiParser
 from parlai.scripts.eval_model import EvalModel
 
+import parlai_empathy
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.corpora.conversation import listener_examples
@@ -31,6 +32,7 @@ def evaluate(tmp_path, sample_folder, llm_server):
         )
         return load_run(tmp_path / "run.json")
 
+    run.data = tmp_path
     return run
 
 
@@ -237,3 +239,53 @@ def test_flags_for_a_local_model_do_not_stop_a_served_one(evaluate):
     flags = {"llm_precision": "bfloat16", "no_cuda": True, "num_examples": 1}
     run = evaluate("empathy_situations", **flags)
     assert run.report["exs"] == 1 and "precision" not in run.signature["model"]
+
+
+def served_agent(llm_server, *flags):
+    flags = ["-m", "empathy/llm", "--llm", "m", "--llm-url", llm_server.url, *flags]
+    return create_agent(ParlaiParser(True, True).parse_args(flags))
+
+
+@pytest.mark.parametrize(
+    ("fields", "ending"),
+    [
+        ({"label_set": "meld"}, "\nA\nB\nWhich emotion does the last line express?\nAnswer:"),
+        ({"speakers": ["Supporter", "Seeker"]}, "\nListener: A\nSpeaker: B\nListener:"),
+        (
+            {"speakers": ["Supporter", "Seeker"], "strategy_candidates": ["Question"]},
+            "\nSupporter: A\nSeeker: B\n(The supporter's strategy: Question)\nSupporter:",
+        ),
+        ({"robot_stage": "actions", "robot_actions": ["sit_sofa"]}, "\n\nA\nB\nAnswer:"),
+    ],
+)
+def test_a_message_made_by_hand_is_answered_by_its_fields(llm_server, fields, ending):
+    llm_server.script = lambda prompt: "Question"
+    agent = served_agent(llm_server)
+    agent.observe({"text": "A\nB", "episode_done": True, **fields})
+    assert agent.act()["text"] == "Question"
+    assert llm_server.prompts[-1].endswith(ending)
+
+
+def test_shots_for_another_packages_teacher_come_from_the_default_task(evaluate, llm_server):
+    evaluate("empathetic_dialogues", shots=1, num_examples=1)
+    EvalModel.main(
+        task="integration_tests",
+        model="empathy/llm",
+        llm="m",
+        llm_url=llm_server.url,
+        shots=1,
+        num_examples=1,
+        empathy_data=evaluate.data,
+    )
+    ours, theirs = (prompt.split("\n\n")[1] for prompt in llm_server.prompts)
+    assert ours == theirs and "\nListener: " in ours
+
+
+@pytest.mark.parametrize("task", ["empathy_sample", "empathy_situations:text_source=utterances"])
+def test_empathy_eval_sends_the_same_requests(evaluate, llm_server, task):
+    flags = {"shots": 2, "num_examples": 7}
+    run = evaluate(task, **flags)
+    flags |= {"llm": "m", "llm_url": llm_server.url, "empathy_data": evaluate.data}
+    result = parlai_empathy.evaluate(task, "empathy/llm", **flags)
+    assert (run.report["llm_requests"], result.figures["llm_requests"].value) == (7, 0)
+    assert result.signature["model"] == run.signature["model"]
