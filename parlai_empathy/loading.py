@@ -13,7 +13,6 @@ from parlai_empathy import progress
 from parlai_empathy.core import evaluation, registry
 from parlai_empathy.core.metric import Metric
 from parlai_empathy.core.model import FunctionModel, Model
-from parlai_empathy.core.options import split_task
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.run_files import saved_options
 from parlai_empathy.core.settings import refuse_unknown, suggestion
@@ -89,17 +88,6 @@ def _take_metric_objects(settings: dict[str, Any]) -> list[Metric]:
     return metrics
 
 
-def task_type_of(task: str) -> tuple[type[Task], dict[str, Any]]:
-    """The class and the settings that `name:key=value` gives."""
-    if "," in task:
-        raise EmpathyError(f"-t {task}: give one task at a time; parlai eval_model takes several")
-    name, settings = split_task(task)
-    task_type = registry.TASKS.find(name)
-    if odd := [part for part in task.split(":")[1:] if "=" not in part]:
-        raise EmpathyError(f"-t {task}: {odd[0]!r} is not of the form key=value")
-    return task_type, settings
-
-
 def _task(task: Any, split: str, settings: dict[str, Any]) -> Task:
     """Settings in the task's name are added to `settings`."""
     task = _plain(task)
@@ -108,7 +96,7 @@ def _task(task: Any, split: str, settings: dict[str, Any]) -> Task:
             raise EmpathyError(f"{min(fixed)}: give it to the task's class, or give the class here")
         return task
     if isinstance(task, str):
-        task, named = task_type_of(task)
+        task, named = registry.task_type_of(task)
         refuse_unknown(named, task.option_names(settings | named), f"-t {task.name}")
         settings |= named
     if not (isinstance(task, type) and issubclass(task, Task)):

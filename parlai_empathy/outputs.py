@@ -138,12 +138,11 @@ def _corpus_files(data: "DataLocation | None") -> Iterator[Path]:
     # Every command loads this module, and few have an output that exists already.
     from parlai_empathy.corpora import catalog, labelled
     from parlai_empathy.corpora.files.location import DataLocation
-    from parlai_empathy.tasks.robot import corpus as robot
 
     data = data or DataLocation.of()
     sources = [corpus.source for corpus in catalog.CORPORA.values() if not corpus.bundled]
     sources += [label_set.source for label_set in labelled.LABEL_SETS.values()]
-    for name in sorted({source.folder for source in (*sources, robot.SOURCE)}):
+    for name in sorted({*(source.folder for source in sources), *catalog.OTHER_FOLDERS}):
         for root in filter(None, (data.root, *data.download_folders())):
             yield from files_under(root / name)
     yield from files_under(Path(catalog.__file__).parent / "sample")

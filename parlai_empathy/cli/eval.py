@@ -59,9 +59,10 @@ def add_flags(parser: ArgumentParser) -> None:
 def add_chosen_flags(parser: Any, options: Options) -> None:
     """Declare the flags of the task, its metrics and the model, and note which ones are typed."""
     from parlai_empathy import loading
+    from parlai_empathy.core import registry
 
     if options["task"]:
-        task_type, settings = loading.task_type_of(options["task"])
+        task_type, settings = registry.task_type_of(options["task"])
         group = parser.add_argument_group(f"{task_type.name} arguments")
         task_type.Settings.add_flags(group)
         settings |= parser.typed_options()

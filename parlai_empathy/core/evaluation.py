@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from parlai_empathy import progress
 from parlai_empathy.core.display import NO_WIDTH_NOTE, has_no_width
 from parlai_empathy.core.intervals import Estimate, Resampler
-from parlai_empathy.core.metric import Metric, SavedMetric, figures_of
+from parlai_empathy.core.metric import figures_of, metrics_to_save
 from parlai_empathy.core.model import Model
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import SKIPPED_KEY
@@ -104,7 +104,7 @@ def conclude(
         notes.append(f"Conversations: only {resampler.size}, so intervals are likely too narrow.")
     if any(map(has_no_width, figures.values())):
         notes.append(NO_WIDTH_NOTE)
-    saved = [_saved(metric) for metric in task.scorers if metric.signature_field in fields]
+    saved = metrics_to_save(task.scorers, fields)
     return Result(figures, signature, notes, records=scored, saved_metrics=saved)
 
 
@@ -114,15 +114,6 @@ def _tallies(records: Sequence[Record]) -> dict[str, Tally]:
         for key, tally in record.answer.tallies.items():
             totals[key] = totals[key] + tally if key in totals else tally
     return totals
-
-
-def _saved(metric: Metric) -> SavedMetric:
-    columns = [
-        replace(column, barred_by=(*column.barred_by, metric.signature_field))
-        for column in metric.columns
-    ]
-    has_plain_means = type(metric).figures is Metric.figures
-    return SavedMetric(columns, [column.key for column in columns if has_plain_means])
 
 
 def model_name(signature: Mapping[str, Any], model_file: str | None = None) -> str:

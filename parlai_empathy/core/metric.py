@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from parlai_empathy.core.intervals import Figure, Resampler, mean_figure
@@ -33,6 +33,15 @@ class Column:
     ranks: bool = False
     #: Whether it is the figure of the task's baseline, which a comparison has as a system.
     is_baseline: bool = False
+    #: Whether a breakdown by group has it beside the headline figures.
+    in_breakdown: bool = False
+    #: What a leaderboard must say wherever it shows the figure.
+    note: str = ""
+
+    @property
+    def places(self) -> int:
+        """The decimals that the unscaled figure is printed with."""
+        return 4 if self.scale == 100 else 2
 
 
 def minor_column(key: str, heading: str, **fields: Any) -> Column:
@@ -47,6 +56,9 @@ class Metric(Configured):
     columns: Sequence[Column] = ()
     #: Raise it with any change that can change a figure.
     version: ClassVar[int] = 1
+    #: Whether `score` needs more of an answer than its text, such as its ranking. Scoring a file
+    #: then keeps the scores that its logs have, and makes none.
+    needs_model: ClassVar[bool] = False
 
     def prepare(self, references: Iterable[Sequence[str]]) -> None:
         """Learn what `score` needs of the whole split, from each sample's references."""
@@ -90,9 +102,29 @@ class SavedMetric(Metric):
         super().__init__()
         self.columns, self.mean_keys = columns, mean_keys
 
+    @classmethod
+    def of(cls, metric: Metric) -> "SavedMetric":
+        """What a run keeps of the metric. The last of each column's bars is the metric's field."""
+        columns = [
+            replace(column, barred_by=(*column.barred_by, metric.signature_field))
+            for column in metric.columns
+        ]
+        has_plain_means = type(metric).figures is Metric.figures
+        return cls(columns, [column.key for column in columns if has_plain_means])
+
+    @property
+    def signature_field(self) -> str:
+        bars = [field for column in self.columns for field in column.barred_by]
+        return bars[-1] if bars else ""
+
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
         figures = super().figures(records, resampler)
         return {key: figure for key, figure in figures.items() if key in self.mean_keys}
+
+
+def metrics_to_save(metrics: Iterable[Metric], signature: Mapping[str, Any]) -> list[SavedMetric]:
+    """Stand-ins for those that signed under their own name: a reader may lack their code."""
+    return [SavedMetric.of(metric) for metric in metrics if metric.signature_field in signature]
 
 
 def scores_of(records: Sequence[Record], key: str) -> list[float]:

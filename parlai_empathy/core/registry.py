@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from parlai_empathy.core.options import split_task
 from parlai_empathy.core.settings import suggestion
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
@@ -145,11 +146,24 @@ METRICS = Registry(
 #: What answers, and what is answered, where a command names none.
 DEFAULT_MODEL = "empathy/retriever"
 DEFAULT_TASK = "empathetic_dialogues"
+#: The task that reads the user's own conversations, from its setting `file`.
+FILE_TASK = "empathy_file"
 
 _KINDS = {
     "labels": "parlai_empathy.tasks.labels:LabelTask",
     "robot": TASKS.ours["empathy_robot"],
 }
+
+
+def task_type_of(task: str) -> tuple[Any, dict[str, Any]]:
+    """The class and the settings that `name:key=value` gives."""
+    if "," in task:
+        raise EmpathyError(f"-t {task}: give one task at a time; parlai eval_model takes several")
+    name, settings = split_task(task)
+    task_type = TASKS.find(name)
+    if odd := [part for part in task.split(":")[1:] if "=" not in part]:
+        raise EmpathyError(f"-t {task}: {odd[0]!r} is not of the form key=value")
+    return task_type, settings
 
 
 def task_of(signature: Mapping[str, Any]) -> Any:

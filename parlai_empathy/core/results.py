@@ -133,10 +133,7 @@ class Result:
         """The main figures with their intervals, for a terminal."""
         signature, columns = self.signature, self.columns
         keys = [key for key in columns if columns[key].is_shown and key in self.figures]
-        rows = [
-            [key, *cell_parts(self.figures[key], 4 if columns[key].scale == 100 else 2)]
-            for key in keys
-        ]
+        rows = [[key, *cell_parts(self.figures[key], columns[key].places)] for key in keys]
         # With none of them, as after a dry run, whatever was counted is the result.
         rows = rows or [[key, *cell_parts(e.value)] for key, e in self.figures.items()]
         title = (

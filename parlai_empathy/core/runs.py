@@ -132,7 +132,14 @@ class Run:
 
 
 def run_metrics(signature: Mapping[str, Any], saved: Sequence[SavedMetric] = ()) -> list[Metric]:
-    metrics: list[Metric] = registry.task_of(signature).metrics_for(signature)
+    """The metrics of a run's task, and stand-ins for those that the task's class does not bring."""
+    saved_keys = columns_of(saved).keys()
+    # A key that another metric saved is that metric's, though one of ours has it too.
+    metrics: list[Metric] = [
+        metric
+        for metric in registry.task_of(signature).metrics_for(signature)
+        if metric.signature_field in signature or saved_keys.isdisjoint(columns_of([metric]))
+    ]
     known = columns_of(metrics)
     return metrics + [metric for metric in saved if known.keys().isdisjoint(columns_of([metric]))]
 

@@ -21,6 +21,12 @@ def signature_line(signature: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={value}" for key, value in _flatten(signature, ""))
 
 
+def is_as_published(signature: Mapping[str, Any]) -> bool:
+    """Whether a run is on what papers report: the English test set, unaltered."""
+    is_english = signature.get("language") in (None, "en")
+    return signature.get("split") == "test" and not signature.get("mutators") and is_english
+
+
 def _flatten(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in fields.items():
         if isinstance(value, Mapping):

@@ -60,6 +60,14 @@ class Task(Configured):
     kind: ClassVar[str | None] = None
     #: "module:name" of the scheme by which people and judges rate it; None for that of replies.
     rating: ClassVar[str | None] = None
+    #: "module:name" of a subclass of `scoring.scheme.Scheme`, if its files of answers need one.
+    scoring: ClassVar[str | None] = None
+    #: "module:name" of a subclass of `report.tables.Tables`, if its runs need other tables.
+    tables: ClassVar[str | None] = None
+    #: Fields of its signatures in which comparable runs may differ, as those of an ablation do.
+    free_fields: ClassVar[Sequence[str]] = ()
+    #: Whether its data is only for trying things. A report then says so on every table.
+    is_sample: ClassVar[bool] = False
 
     def __init__(self, split: str = "test", **keywords: Any) -> None:
         """`keywords` are the settings of the task and of its metrics."""
@@ -77,6 +85,11 @@ class Task(Configured):
         """Make the task from among a command's options, of which the user set `given`."""
         names = cls.option_names(options)
         return cls(split, given=given, **{key: options[key] for key in names if key in options})
+
+    @classmethod
+    def for_scoring(cls, split: str, settings: Mapping[str, Any]) -> Self:
+        """Make the task for answers that a system gave elsewhere."""
+        return cls(split, **settings)
 
     @classmethod
     def metric_types(cls, options: Mapping[str, Any]) -> list[type[Metric]]:
@@ -107,6 +120,10 @@ class Task(Configured):
     def episodes(self) -> Iterator[Episode]:
         """The samples in runs, in which each goes on from the one before and its gold reply."""
         return ((sample,) for sample in self._samples)
+
+    def outside_samples(self) -> Iterable[Sample]:
+        """The samples that a file of answers is matched to, in the order of its lines."""
+        return (sample for episode in self.episodes() for sample in episode)
 
     @functools.cached_property
     def _samples(self) -> list[Sample]:
@@ -177,9 +194,7 @@ class Task(Configured):
         options = {**self._options, **self.metric_options()}
         metrics = [kind(kind.Settings.of(options)) for kind in self.metric_types(options)]
         metrics += self._added_metrics
-        keys = [column.key for metric in metrics for column in metric.columns]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
-            raise EmpathyError(f"-t {self.name}: two metrics have the column {repeated[0]}")
+        refuse_shared_columns(metrics, f"-t {self.name}")
         for metric in metrics:
             metric.prepare(self.references())
         return metrics
@@ -264,9 +279,37 @@ class Task(Configured):
         return None
 
     @classmethod
+    def published_ratings(cls, signature: Mapping[str, Any]) -> Grid | None:
+        """The same, to set beside a judge's run on this task's answers."""
+        return None
+
+    @classmethod
+    def has_older_metrics(cls, signature: Mapping[str, Any]) -> bool:
+        """Whether the scores that such a run logged follow a metric that was corrected since."""
+        return False
+
+    @classmethod
+    def baseline(
+        cls, signature: Mapping[str, Any], records: Sequence[Record]
+    ) -> tuple[str, list[Record]] | None:
+        """The name and the records of a system that joins every comparison on these samples."""
+        return None
+
+    @classmethod
+    def describe(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> str:
+        """What a comparison should say of one run beside its figures, such as what it was shown."""
+        return ""
+
+    @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
         """What must be said wherever the figures of such a run are shown."""
         return []
+
+
+def refuse_shared_columns(metrics: Iterable[Metric], owner: str) -> None:
+    keys = [column.key for metric in metrics for column in metric.columns]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise EmpathyError(f"{owner}: two metrics have the column {repeated[0]}")
 
 
 def scored(records: Sequence[Record], metrics: Iterable[Metric]) -> list[Record]:

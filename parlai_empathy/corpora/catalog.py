@@ -93,6 +93,9 @@ CORPORA = {
     ),
 }
 
+#: The folders of corpora that a task reads by itself. No command may write over their files.
+OTHER_FOLDERS = ("empathyrobot",)
+
 
 def load(name: str, split: str, location: DataLocation | None = None) -> Iterable[Conversation]:
     """Read one split of a corpus: `load("ed", "test")`."""

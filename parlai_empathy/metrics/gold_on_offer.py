@@ -15,6 +15,7 @@ GOLD_ON_OFFER = "gold_on_offer"
 
 class GoldOnOffer(Metric):
     name = GOLD_ON_OFFER
+    needs_model = True
     columns = (minor_column(GOLD_ON_OFFER, "Gold on offer (%)", scale=100),)
 
     _gold_replies: Collection[str] = ()

@@ -103,6 +103,7 @@ class TopLabels(Metric):
     """Whether the gold label is among the best of those that the model ranked."""
 
     name = "top_labels"
+    needs_model = True
     Settings = LabelSettings
 
     def __init__(self, settings: Any = None, **keywords: Any) -> None:

@@ -7,11 +7,13 @@ from parlai_empathy.core.intervals import Figure, Resampler
 from parlai_empathy.core.metric import Metric, minor_column
 from parlai_empathy.core.samples import Record
 
+_TOKENS_NOTE = "Perplexity depends on the tokenizer; compare it per word."
+
 
 class Perplexity(Metric):
     name = "perplexity"
     columns = (
-        minor_column("ppl", "Perplexity", is_shown=True),
+        minor_column("ppl", "Perplexity", is_shown=True, note=_TOKENS_NOTE),
         minor_column("ppl_word", "Perplexity per word", is_shown=True),
     )
 

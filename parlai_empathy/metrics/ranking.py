@@ -23,6 +23,7 @@ _SHARE: dict[str, Any] = {
 
 class Ranking(Metric):
     name = "ranking"
+    needs_model = True
     columns = (
         Column("p@1,100", "P@1,100 (%)", ranks=True, **_SHARE),
         minor_column("p@3,100", "P@3,100 (%)", **_SHARE),

@@ -16,6 +16,7 @@ class EmotionAccuracy(Metric):
     """Of the answer's field `emotion`, where the data has one too."""
 
     name = "emotion"
+    needs_model = True
     columns = (
         minor_column("emotion_accuracy", "Emotion accuracy (%)", scale=100, whole=1, is_shown=True),
     )
@@ -44,6 +45,7 @@ class StrategyAccuracy(Metric):
     """Of the answer's field `strategy`. A missing one is wrong, unless none is ever named."""
 
     name = "strategy"
+    needs_model = True
     columns = (
         minor_column(
             "strategy_accuracy", "Strategy accuracy (%)", scale=100, whole=1, is_shown=True

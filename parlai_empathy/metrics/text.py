@@ -1,7 +1,7 @@
 """What BLEU, ROUGE, Dist and length share: one protocol, and one count of each reply's n-grams."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from parlai_empathy.core.intervals import Figure, Resampler
@@ -64,9 +64,9 @@ class TextMetric(Metric):
     Settings = TextSettings
     settings: TextSettings
 
-    def __init__(self, settings: Any = None, **keywords: Any) -> None:
-        super().__init__(settings, **keywords)
-        self._rules = self.settings.rules  # A tokeniser that is not installed should fail now.
+    def prepare(self, references: Iterable[Sequence[str]]) -> None:
+        """Find the tokeniser, so that a missing one fails before any model answers."""
+        self.signature()
 
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
         if not any_reply(records):
@@ -77,5 +77,6 @@ class TextMetric(Metric):
         raise NotImplementedError
 
     def signature(self) -> dict[str, Any]:
-        language = {"language": self._rules.language} if self._rules.language else {}
-        return {"protocol": self._rules.name, **language, "metrics": self._rules.settings}
+        rules = self.settings.rules
+        language = {"language": rules.language} if rules.language else {}
+        return {"protocol": rules.name, **language, "metrics": rules.settings}

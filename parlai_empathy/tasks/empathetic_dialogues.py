@@ -1,7 +1,7 @@
 """EmpatheticDialogues (Rashkin et al. 2019), and the bundled sample in its form."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from parlai_empathy.core.display import SAMPLE_NOTE, Grid
 from parlai_empathy.core.settings import setting
@@ -42,6 +42,11 @@ class EmpatheticDialogues(CorpusTask):
     Settings = DialogueSettings
     speaker_skips_opening = True
 
+    @classmethod
+    def for_scoring(cls, split: str, settings: Mapping[str, Any]) -> Self:
+        """A file of replies has the listener's alone, on any split."""
+        return cls(split, **{"train_experiencer_only": True, **settings})
+
     def both_sides(self) -> bool:
         return self.split == "train" and not self.settings.train_experiencer_only
 
@@ -57,6 +62,7 @@ class SampleDialogues(EmpatheticDialogues):
 
     name = "empathy_sample"
     corpus = "sample"
+    is_sample = True
 
     @classmethod
     def published(cls, signature: Mapping[str, Any]) -> Grid | None:

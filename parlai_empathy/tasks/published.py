@@ -1,6 +1,6 @@
 """Lay out figures that other people published, to be shown apart from what was measured here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from parlai_empathy.core.display import Cell, Grid
@@ -16,9 +16,3 @@ def published_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], note:
         for name, *figures in rows
     ]
     return Grid("Published figures, not measured here", ["System", *columns], cells, note)
-
-
-def is_as_published(signature: Mapping[str, Any]) -> bool:
-    """Whether a run is on what papers report: the English test set, unaltered."""
-    is_english = signature.get("language") in (None, "en")
-    return signature.get("split") == "test" and not signature.get("mutators") and is_english

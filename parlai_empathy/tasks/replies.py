@@ -1,17 +1,20 @@
 """What every reply task does: conversations in, and a sample for each of the listener's turns."""
 
+import copy
 import functools
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from parlai_empathy.core.metric import Metric
 from parlai_empathy.core.samples import ASSISTANT, USER, Prompt, Record, Sample, Turn
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.candidates import CandidateDraw
 from parlai_empathy.corpora.conversation import Conversation, corpus_hash
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.bertscore import BertScore
 from parlai_empathy.metrics.gold_on_offer import took_gold_candidates
 from parlai_empathy.tasks.candidate_lists import CandidateLists, CandidateSettings
 
@@ -44,11 +47,12 @@ class ReplyTask(Task):
 
     Settings = CandidateSettings
     metrics: ClassVar[Sequence[Any]] = (
-        *("ranking", "bleu", "rouge", "bertscore", "distinct", "length"),
+        *("ranking", "bleu", "rouge", "distinct", "length"),
         *("perplexity", "gold_on_offer", "emotion"),
     )
     #: ParlAI's ED teacher starts the speaker's episodes at the second utterance.
     speaker_skips_opening: ClassVar[bool] = False
+    _offers_candidates = True
 
     def conversations(self) -> Iterable[Conversation]:
         """Read the split. The result must be iterable any number of times."""
@@ -82,6 +86,15 @@ class ReplyTask(Task):
     def samples(self) -> Iterator[Sample]:
         return itertools.chain.from_iterable(self.episodes())
 
+    def outside_samples(self) -> Iterator[Sample]:
+        """Each conversation's turns in their order, whichever side they are on; no candidates."""
+        task = copy.copy(self)
+        task._offers_candidates = False
+        by_conversation = itertools.groupby(self.episodes(), lambda side: side.conversation)
+        for _, sides in by_conversation:
+            samples = [task.sample(side, turn) for side in sides for turn in side.turns]
+            yield from sorted(samples, key=lambda sample: sample.turn)
+
     def references(self) -> Iterator[tuple[str]]:
         for side in self.episodes():
             for turn in side.turns:
@@ -89,7 +102,9 @@ class ReplyTask(Task):
 
     def sample(self, side: Side, turn: int) -> Sample:
         example = side.conversation.example(turn)
-        candidates = self.lists.of(example) or self.draw(example)
+        candidates: Sequence[str] = ()
+        if self._offers_candidates:
+            candidates = self.lists.of(example) or self.draw(example)
         gold = {"emotion": example.emotion, "situation": example.situation}
         prompt = Prompt(self.context(side, turn), candidates)
         return Sample(prompt, (example.reply,), example.conv_id, turn, gold)
@@ -166,6 +181,14 @@ class ReplyTask(Task):
 
     def warnings(self) -> list[str]:
         return self.lists.warnings(self.describe_split())
+
+    @classmethod
+    def metrics_for(cls, signature: Mapping[str, Any]) -> list[Metric]:
+        metrics = super().metrics_for(signature)
+        # The first release signed a run with BERTScore, but did not save its columns.
+        if "bertscore" in signature and not any(isinstance(m, BertScore) for m in metrics):
+            metrics.append(BertScore())
+        return metrics
 
 
 class CorpusTask(ReplyTask):

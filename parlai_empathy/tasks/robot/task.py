@@ -14,11 +14,17 @@ from parlai_empathy.core.task import Task, TaskSettings
 from parlai_empathy.corpora.files.location import CorpusMissing
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.tasks.robot import corpus, options
-from parlai_empathy.tasks.robot.constant import constant_answer
-from parlai_empathy.tasks.robot.figures import CONSTANT
+from parlai_empathy.tasks.robot.benchmark import input_name
+from parlai_empathy.tasks.robot.constant import constant_answer, constant_name
+from parlai_empathy.tasks.robot.figures import (
+    CONSTANT,
+    DIVERSITY_HEADINGS,
+    diversity,
+    metric_settings,
+)
 from parlai_empathy.tasks.robot.frames import find_footage, footage_hash
-from parlai_empathy.tasks.robot.metrics import PREFERRED, StageMetric
-from parlai_empathy.tasks.robot.published import BY_STAGE
+from parlai_empathy.tasks.robot.metrics import PREFERRED, StageMetric, constant_records
+from parlai_empathy.tasks.robot.published import BY_STAGE, JUDGED_BY_STAGE
 from parlai_empathy.tasks.robot.stages import KIND, TASK, Setting, StageExample, stage_examples
 
 #: A profile, a script and an utterance come to this many tokens or fewer.
@@ -51,6 +57,13 @@ class RobotTask(Task):
     settings: RobotSettings
     metrics = (StageMetric,)
     rating = "parlai_empathy.tasks.robot.rating:SCHEME"
+    scoring = "parlai_empathy.tasks.robot.scoring:StageScheme"
+    tables = "parlai_empathy.tasks.robot.tables:StageTables"
+    # What the robot was shown is what an ablation compares. Its tables name it.
+    free_fields = (
+        *("sight", "frames", "videos_hash", "gold_scenario"),
+        *("constant", "constant_chosen_on"),
+    )
 
     #: For signatures: what stands for each set of references that `add_references` was given.
     _added_references: tuple[str, ...] = ()
@@ -204,6 +217,28 @@ class RobotTask(Task):
     @classmethod
     def published(cls, signature: Mapping[str, Any]) -> Grid | None:
         return BY_STAGE.get(str(signature.get("stage")))
+
+    @classmethod
+    def published_ratings(cls, signature: Mapping[str, Any]) -> Grid | None:
+        if signature.get("design") != "likert":
+            return None
+        return JUDGED_BY_STAGE.get(str(signature.get("stage")))
+
+    @classmethod
+    def has_older_metrics(cls, signature: Mapping[str, Any]) -> bool:
+        return signature.get("metrics") not in (None, metric_settings(str(signature.get("stage"))))
+
+    @classmethod
+    def baseline(
+        cls, signature: Mapping[str, Any], records: Sequence[Record]
+    ) -> tuple[str, list[Record]]:
+        return constant_name(signature), constant_records(records, signature["constant"])
+
+    @classmethod
+    def describe(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> str:
+        spread = diversity(signature["stage"], [record.reply for record in records])
+        listed = [f"{DIVERSITY_HEADINGS[key].lower()} {value:.3g}" for key, value in spread.items()]
+        return f"input {input_name(signature)}; {'; '.join(listed)}."
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
