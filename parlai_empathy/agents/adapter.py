@@ -64,12 +64,12 @@ class ModelAgent(EmpathyAgent):
         self._episode.say(text)
 
     @functools.cached_property
-    def tasks(self) -> MessageTasks:
+    def message_tasks(self) -> MessageTasks:
         return MessageTasks(self.opt)
 
     def pose(self, prompt: Prompt, message: Message) -> Prompt:
         """Have the task that sent the message complete the prompt, if it is one of ours."""
-        task = self.tasks.sender_of(message)
+        task = self.message_tasks.sender_of(message)
         return prompt if task is None else task.pose(prompt)
 
     def handle(

@@ -23,8 +23,12 @@ class LLMAgent(ModelAgent):
 
     def pose(self, prompt: Prompt, message: Message) -> Prompt:
         """In a chat, and for another package's teacher, --shots come from the default task."""
-        if not self.opt["shots"] or self.tasks.sender_of(message) is not None:
+        if self.message_tasks.sender_of(message) is not None:
             return super().pose(prompt, message)
-        [question] = self.tasks.with_id(DEFAULT_TASK).pose(prompt).questions
+        if label_set := message.get("label_set"):
+            raise EmpathyError(f"label_set={label_set}: {self.name} knows no such label set")
+        if not self.opt["shots"]:
+            return prompt
+        [question] = self.message_tasks.with_id(DEFAULT_TASK).pose(prompt).questions
         examples = replace(question.examples, name=str(message.get("id", "")))
         return replace(prompt, questions=[replace(question, examples=examples)])

@@ -1,6 +1,5 @@
 """Find the `Task` that a teacher's message came from."""
 
-import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,10 +8,9 @@ from parlai.utils.data import DatatypeHelper
 from parlai_empathy.core.messages import DETAILS, ROLES
 from parlai_empathy.core.options import split_task
 from parlai_empathy.core.registry import TASKS
-from parlai_empathy.core.samples import ASSISTANT, USER, Prompt
-from parlai_empathy.core.task import Task, TaskSettings
+from parlai_empathy.core.samples import ASSISTANT, USER
+from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.labelled import LABEL_SETS
-from parlai_empathy.errors import EmpathyError
 
 #: The fields by which a message that no task of ours sent can still ask to be treated as one's.
 _TASK_FIELDS = (
@@ -21,24 +19,6 @@ _TASK_FIELDS = (
 )
 #: In such a message's `speakers`, the side that the model plays.
 _OWN_SPEAKER = "Supporter"
-
-
-class _RobotScenes(Task):
-    """Poses the robot's prompts, whose teacher has no task."""
-
-    name = "empathy_robot"
-
-    class Settings(TaskSettings):
-        scenarios: str | None = None
-
-    def pose(self, prompt: Prompt) -> Prompt:
-        from parlai_empathy.tasks.robot import corpus, prompts
-
-        settings = self.settings
-        train = functools.partial(corpus.load, "train", settings.location, settings.scenarios)
-        has_scenario = any(line.text.startswith("Scenario: ") for line in prompt.lines())
-        name = f"{self.name}:{prompt.details['robot_stage']}{'+scenario' if has_scenario else ''}"
-        return prompts.posed_scene(prompt, name, train)
 
 
 class MessageTasks:
@@ -63,8 +43,7 @@ class MessageTasks:
         return self._by_id[task_id]
 
     def _make(self, task_id: str) -> Task:
-        name = task_id.split(":")[0]
-        kind = _RobotScenes if name == "empathy_robot" else TASKS.find(name)
+        kind = TASKS.find(task_id.split(":")[0])
         tasks = [self._with_settings(kind, settings) for settings in self._settings_of(kind)]
         # A command may name one task twice, with other settings.
         matching = [task for task in tasks if task.id == task_id] or tasks
@@ -85,10 +64,8 @@ class MessageTasks:
 
 
 def _task_by_fields(message: Mapping[str, Any]) -> str | None:
-    if label_set := message.get("label_set"):
-        if label_set not in LABEL_SETS:
-            raise EmpathyError(f"label_set={label_set}; choose from {', '.join(LABEL_SETS)}")
-        return split_task(LABEL_SETS[label_set].task)[0]
+    if message.get("label_set") in LABEL_SETS:
+        return "empathy_situations"  # Like any task of a label set, it asks about the one named.
     if message.get("robot_stage"):
         return "empathy_robot"
     return "empathy_esconv" if "strategy_candidates" in message else None

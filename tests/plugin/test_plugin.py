@@ -64,7 +64,6 @@ def test_a_command_that_uses_nothing_of_ours_stays_light(request):
         name.removeprefix("parlai_empathy") for name in result.stdout.splitlines()[-1].split()
     }
     flags_only = {
-        ".agents.llm_options",
         ".teachers.options",
         ".teachers.prepend_mutator",
         ".teachers.robot_options",

@@ -149,6 +149,11 @@ class RobotTask(Task):
         prompt = Prompt((Turn(USER, "\n".join(example.lines)),), details=details)
         return Sample(prompt, example.references, example.id)
 
+    def pose(self, prompt: Prompt) -> Prompt:
+        from parlai_empathy.tasks.robot.prompts import posed_scene  # Scoring needs no prompts.
+
+        return posed_scene(prompt, self.id, functools.partial(self._load, "train"))
+
     def metric_options(self) -> dict[str, Any]:
         uses_all = any(len(example.references) > 1 for example in self._corpus_examples)
         constant, chosen_on = self.constant
