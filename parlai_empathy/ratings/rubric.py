@@ -157,7 +157,7 @@ def _scale(ends: Any, source: str, max_points: int | None) -> tuple[int, int]:
     if max_points and ends[1] - ends[0] >= max_points:
         raise EmpathyError(
             f'{source}: "scale" must be the lowest and highest of 2 to {max_points} whole numbers '
-            "for raters or a judge to choose from; only empathy_study analyze takes a longer one"
+            "for raters or a judge to choose from; only empathy study analyze takes a longer one"
         )
     return ends[0], ends[1]
 

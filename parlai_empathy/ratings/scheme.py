@@ -96,7 +96,7 @@ FREE_TURNS = RatingScheme(takes_turns=False)
 
 def scheme_of(runs: Mapping[str, Run]) -> RatingScheme:
     """Give the scheme of the runs' task. They must all be rated in one way."""
-    schemes = [(_scheme_of_task(_task_of(run.signature)), run) for run in runs.values()]
+    schemes = [(_scheme_of_task(registry.task_of(run.signature)), run) for run in runs.values()]
     if not schemes:
         return REPLIES
     first_scheme, first_run = schemes[0]
@@ -116,16 +116,9 @@ def scheme_showing(context: Sequence[str]) -> RatingScheme:
 @functools.cache
 def all_schemes() -> tuple[RatingScheme, ...]:
     """Give the scheme of every registered task, each once."""
-    tasks = [_task_of({"kind": "robot"})]
+    tasks = map(registry.TASKS.find, registry.TASKS.names())
     return tuple(dict.fromkeys(map(_scheme_of_task, tasks)))
 
 
 def _scheme_of_task(task: Any) -> RatingScheme:
     return pkgutil.resolve_name(task.rating) if task.rating else REPLIES
-
-
-def _task_of(signature: Mapping[str, Any]) -> Any:
-    """Stand in for `registry.task_of` until the tasks that it names exist."""
-    if signature.get("kind") == "robot":
-        return type("Task", (), {"rating": "parlai_empathy.tasks.robot.rating:SCHEME"})
-    return registry.task_of(signature)

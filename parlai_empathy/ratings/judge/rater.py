@@ -97,7 +97,7 @@ class Rater:
     def load(cls, path: Path, encoder: str | None = None, no_cuda: bool = False) -> "Rater":
         """`encoder` says where the saved one is now, if it has moved."""
         content = read_json(path)
-        problem = EmpathyError(f"{path}: not a rater, as empathy_judge --fit saves")
+        problem = EmpathyError(f"{path}: not a rater, as empathy judge --fit saves")
         if not isinstance(content, dict) or content.get("kind") != "rater":
             raise problem
         if (version := content.get("format")) != RATER_FORMAT:

@@ -11,9 +11,18 @@ from collections.abc import Sequence
 from parlai_empathy.metrics.languages import composed, spaced
 from parlai_empathy.metrics.replies import reply_stats
 
+#: Of the keys that `reply_scores` gives.
+HEADINGS = {
+    "length": "Words",
+    "sent_bleu": "Sentence BLEU",
+    "rouge_l_f": "ROUGE-L",
+    "coco_bleu_4": "BLEU-4 (COCO)",
+    "coco_rouge_l": "ROUGE-L (COCO)",
+}
+
 
 def reply_scores(reply: str, references: Sequence[str]) -> dict[str, float]:
-    """Without references there is only the length."""
+    """Score a reply. Without references there is only its length."""
     scores = {"length": float(len(_with_spaces(reply).split()))}
     if references:
         stats = reply_stats(reply, references)

@@ -159,7 +159,7 @@ class Study:
     def __init__(self, folder: Path) -> None:
         self.folder, self._path = folder, folder / FILE_NAME
         if not is_study(folder):
-            raise EmpathyError(f"{folder}: not a study; make one with parlai empathy_study create")
+            raise EmpathyError(f"{folder}: not a study; make one with empathy study create")
         # In a read-only folder SQLite cannot make its lock file, and an archive needs none.
         is_archive = not os.access(folder, os.W_OK) and not Path(f"{self._path}-wal").exists()
         address = self._path.resolve().as_uri() + ("?immutable=1" if is_archive else "")
