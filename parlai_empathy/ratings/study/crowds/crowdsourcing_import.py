@@ -42,8 +42,8 @@ def read_model_chat(study: Study, folder: Path) -> list[Submission]:
 
 
 def _some(study: Study, folder: Path, submissions: Iterator[Submission]) -> list[Submission]:
-    if found := list(submissions):
-        return found
+    if listed := list(submissions):
+        return listed
     raise EmpathyError(f"{folder}: holds no finished work on {study.folder}")
 
 

@@ -108,9 +108,10 @@ def parse_answer_xml(text: str) -> dict[str, str]:
 
 def submissions(design: Design, work: Work) -> Iterator[Submission]:
     slots = design.batches[work.batch]
+    site = "mturk-sandbox" if work.is_sandbox else "mturk"
     for position, slot in enumerate(slots, start=1):
         yield Submission(
-            origin=f"mturk{'-sandbox' * work.is_sandbox}:{work.id}:{position}",
+            origin=f"{site}:{work.id}:{position}",
             worker=work.worker,
             is_sandbox=work.is_sandbox,
             slot=slot,

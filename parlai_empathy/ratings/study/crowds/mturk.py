@@ -146,9 +146,9 @@ class Requester:
     def approve(self) -> str:
         """Pay for all submitted work, flagged or not. It is stored first."""
         with self._plain_errors():
-            found = self._assignments(self._existing_hits())
-            stored = self._store(found)
-            waiting = [work for _, work in found if work["AssignmentStatus"] == "Submitted"]
+            assignments = self._assignments(self._existing_hits())
+            stored = self._store(assignments)
+            waiting = [work for _, work in assignments if work["AssignmentStatus"] == "Submitted"]
             for work in waiting:
                 self._approve(work["AssignmentId"])
         return f"{stored}\n{self._site}: {len(waiting):,} assignments approved"
@@ -221,11 +221,11 @@ class Requester:
             # A retry after a lost reply, or a HIT too new to be listed. The message has its id.
             if not re.search("hitalreadyexists|already exists", str(error.response), re.IGNORECASE):
                 raise
-            if not (found := re.search(r"\b[A-Z0-9]{30}\b", str(error))):
+            if not (match := re.search(r"\b[A-Z0-9]{30}\b", str(error))):
                 if batch in self._listed_hits():
                     return
                 raise
-            hit_id = found[0]
+            hit_id = match[0]
         self._record(batch, hit_id, str(reward))
 
     def _approve(self, assignment: str) -> None:
@@ -233,20 +233,20 @@ class Requester:
             self._client.approve_assignment(AssignmentId=assignment)
         except self._errors.ClientError:
             # A retry after a lost reply finds it approved already.
-            found = self._client.get_assignment(AssignmentId=assignment)["Assignment"]
-            if found["AssignmentStatus"] != "Approved":
+            current = self._client.get_assignment(AssignmentId=assignment)["Assignment"]
+            if current["AssignmentStatus"] != "Approved":
                 raise
 
     def _assignments(self, listed: dict[int, dict[str, Any]]) -> list[tuple[int, dict[str, Any]]]:
         """Earliest first: of two views of one context, the first is the one that counts."""
-        found = [
+        assignments = [
             (batch, work)
             for batch, hit in listed.items()
             for work in self._pages("list_assignments_for_hit", "Assignments", HITId=hit["HITId"])
         ]
-        return sorted(found, key=lambda pair: pair[1]["SubmitTime"])
+        return sorted(assignments, key=lambda pair: pair[1]["SubmitTime"])
 
-    def _store(self, found: Sequence[tuple[int, dict[str, Any]]]) -> str:
+    def _store(self, assignments: Sequence[tuple[int, dict[str, Any]]]) -> str:
         works = (
             hits.Work(
                 id=work["AssignmentId"],
@@ -257,7 +257,7 @@ class Requester:
                 status=work["AssignmentStatus"],
                 is_sandbox=not self._live,
             )
-            for batch, work in found
+            for batch, work in assignments
         )
         answered = (item for work in works for item in hits.submissions(self._design, work))
         return f"{self._site}: {store_submissions(self._study, answered)}"

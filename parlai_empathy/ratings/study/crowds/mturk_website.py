@@ -86,5 +86,6 @@ def read_results(study: Study, path: Path, is_sandbox: bool) -> Iterator[Submiss
 
 def _choice(cell: str) -> str:
     """As the form sent it. A scale may start below zero."""
-    sign, number = "-" * cell.startswith("-"), as_whole_number(cell.removeprefix("-"))
+    sign = "-" if cell.startswith("-") else ""
+    number = as_whole_number(cell.removeprefix("-"))
     return cell.lower() if number is None else f"{sign}{number}"
