@@ -119,9 +119,15 @@ def _show(judged: "JudgedRun") -> None:
         costs = (f"{key} {round(value, 3):,}" for key, value in judged.cost.items())
         print("  ".join(costs), end="\n\n")
     for table in judged.tables:
-        rows = [[round(c, 3) if isinstance(c, float) else c for c in row] for row in table.rows]
+        rows = [list(map(_rounded, table.columns, row)) for row in table.rows]
         print(to_text(Grid(table.title, table.columns, rows, table.note)), end="\n\n")
     print(f"signature: {printable(signature_line(judged.signature))}")
+
+
+def _rounded(column: str, cell: str | float | None) -> str | float | None:
+    """Round a figure for the terminal. A small p-value must not read as 0."""
+    is_p_value = column in ("p", "Holm p")
+    return round(cell, 3) if isinstance(cell, float) and not is_p_value else cell
 
 
 def _check_flags(opt: Options) -> None:

@@ -68,7 +68,8 @@ def _task_columns(ratings: RatingSet) -> dict[str, Column]:
         return {}
     signatures = [signature for signature in ratings.system_signatures.values() if signature]
     signatures = signatures or [{"task": name} for name in registry.TASKS.names()]
-    return columns_of(metric for signature in signatures for metric in run_metrics(signature))
+    columns = columns_of(metric for signature in signatures for metric in run_metrics(signature))
+    return {key: column for key, column in columns.items() if not column.is_baseline}
 
 
 def _reply_figures(text: RatedText, keys: Collection[str]) -> dict[str, float]:
@@ -84,7 +85,7 @@ def _rows(aspect: str, points: Iterable[_Point], headings: Mapping[str, str]) ->
     rows: list[_Cells] = []
     for metric, both in sorted(pairs.items()):
         values, scores = zip(*both, strict=True)
-        # A task has columns that all its runs share, such as a baseline's. They tell nothing.
+        # Many of a task's columns, such as counts of faults, are the same for every run.
         is_idle = len(set(values)) == 1 and metric not in HEADINGS
         if len(both) >= _FEWEST_POINTS and not is_idle:
             rows.append([aspect, metric, *astuple(correlation(values, scores)), headings[metric]])

@@ -112,6 +112,12 @@ def test_analyze_gives_the_judges_own_figures_and_never_calls_them_human(
     assert "human" not in json.dumps(analysed.signature)
 
 
+def test_a_small_p_value_is_not_printed_as_0(judge, runs, capsys):
+    gap = rows_of(judge("--runs", *runs, "--items", 20), "Differences")[0]
+    assert 0 < gap["p"] < 1e-6
+    assert f"{gap['p']:.4g}" in capsys.readouterr().out
+
+
 def test_a_judges_interval_stays_on_the_scale(judge, runs, llm_server):
     llm_server.script = lambda prompt: str(1 + 4 * (len(llm_server.requests) % 2))
     row = rows_of(judge("--runs", runs[0], "--items", 2, "-bs", 1), "Ratings from")[0]

@@ -7,6 +7,7 @@ from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.llm.in_process.local import _without_longer
 from parlai_empathy.ratings.analysis import correlations as analysis_metrics
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.ratings.study.crowds import hits
 from parlai_empathy.ratings.study.results import rating_set
 from parlai_empathy.ratings.study.store import Study
@@ -99,3 +100,13 @@ def test_a_study_shows_scenes_with_the_rubric(run, tmp_path, kind, label):
     page = hits.batch_fields(design, 0)["items"]
     assert page.count("<b>Scenario</b>") == 7 and label in page
     assert "Speaker" not in page and "<open_window>" not in page and "constant" not in page
+
+
+def test_a_judges_saved_scores_are_correlated_with_the_robots_metrics(run, judge, llm_server):
+    llm_server.script = lambda prompt: str(len(prompt) % 11)
+    saved = judge(run).path.with_name("judged.ratings.jsonl")
+    by_reply, _, diversity = analysis_metrics.tables(read_ratings(saved))
+    headings = {row[1]: row[-1] for row in by_reply.rows}
+    assert headings["overlap"] == "Overlap" and {"lcs", "tfidf"} < headings.keys()
+    assert not any(key.startswith("constant_") for key in headings)
+    assert [row[0] for row in diversity.rows] == ["mine", CONSTANT]
