@@ -118,7 +118,7 @@ class LLMOptions(Settings):
         return Templates(Path(self.llm_prompts).expanduser() if self.llm_prompts else None)
 
 
-class LanguageModelSettings(LLMOptions, ContextSettings):  # type: ignore[misc]
+class LanguageModelSettings(LLMOptions, ContextSettings):
     no_cuda: bool = setting(False, "Keep a local model on the CPU.", action="store_true")
     llm_skip_failures: bool = setting(
         False,
