@@ -155,7 +155,7 @@ def _model_loader(model: Any, task: Task, settings: dict[str, Any], others: set[
             settings = {**settings, "model_file": os.path.expanduser(model_file)}
         # As in ParlAI, the options that a model was trained with yield only to those given.
         options = {**saved_options(settings), "datapath": None, **settings, "task": task.name}
-        return lambda: model(model.Settings.of(options, settings.keys()))
+        return lambda: model.with_settings(model.Settings.of(options, settings.keys()))
     refuse_unknown(sorted(others), known, "evaluate")
     if isinstance(model, Model):
         return lambda: model

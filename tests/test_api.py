@@ -18,6 +18,7 @@ from parlai_empathy import (
     Model,
     Prompt,
     Sample,
+    Task,
     compare,
     evaluate,
     score,
@@ -129,6 +130,27 @@ def test_skipped_answers_are_in_no_figure():
     result = evaluate(Moods, Flaky())
     assert result.figures["accuracy"].value == pytest.approx(1 / 3)
     assert (result.signature["coverage"], result.signature["skipped"]) == ("3/4", ["Fine.#1"])
+
+
+def test_classes_with_an_init_of_their_own():
+    class Listed(Task):
+        def __init__(self, pairs):
+            self.pairs = pairs
+
+        def samples(self):
+            return [Sample(Prompt.of(text), [reply], text) for text, reply in self.pairs]
+
+    class Fixed(Model):
+        def __init__(self):
+            self.reply = "So sorry."
+
+        def answer(self, prompts):
+            return [self.reply] * len(prompts)
+
+    for model in (Fixed, Fixed()):
+        assert evaluate(Listed([("Ow.", "So sorry.")]), model).figures["rouge_l_f"].value == 100
+    with pytest.raises(EmpathyError, match="Listed: has an __init__ of its own"):
+        evaluate(Listed, Fixed)
 
 
 class Broken(Metric):

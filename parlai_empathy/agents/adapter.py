@@ -35,7 +35,7 @@ class ModelAgent(EmpathyAgent):
         return cls.model_type.Settings
 
     def build(self) -> None:
-        self.responder = self.model_type(self.model_settings())
+        self.responder = self.model_type.with_settings(self.model_settings())
 
     def model_settings(self) -> Any:
         return self.settings_type().of(self.opt, self.opt.get("override") or ())

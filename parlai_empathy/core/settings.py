@@ -3,6 +3,8 @@
 import argparse
 import dataclasses
 import difflib
+import functools
+import inspect
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
@@ -100,7 +102,6 @@ class Configured:
 
     name: ClassVar[str]
     Settings: ClassVar[Any] = Settings
-    settings: Any
 
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "name") and Configured not in cls.__bases__:
@@ -109,7 +110,30 @@ class Configured:
     def __init__(self, settings: Any = None, **keywords: Any) -> None:
         """Take a `Settings`, or its fields as keywords."""
         refuse_unknown(keywords, self.Settings.names(), self.name)
-        self.settings = self.Settings.of(keywords) if settings is None else settings
+        if settings is not None or keywords:
+            self.settings = self.Settings.of(keywords) if settings is None else settings
+
+    @functools.cached_property
+    def settings(self) -> Any:
+        """The defaults, unless others were given."""
+        return self.Settings()
+
+    @classmethod
+    def with_settings(cls, settings: Any) -> Self:
+        """Make an instance as a command does. A subclass's `__init__` may take no arguments."""
+        if {"settings", "args"} & inspect.signature(cls).parameters.keys():
+            return cls(settings)
+        try:
+            inspect.signature(cls).bind()
+        except TypeError as error:
+            raise EmpathyError(
+                f"{cls.__name__}: its __init__ takes arguments; declare them in its Settings, "
+                "or in Python give an object of it"
+            ) from error
+        made = cls.__new__(cls)
+        made.settings = settings
+        cls.__init__(made)
+        return made
 
 
 def flag_of(option: str) -> str:

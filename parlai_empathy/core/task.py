@@ -1,6 +1,7 @@
 """A task: its samples, the metrics that score them, and what its figures are signed with."""
 
 import functools
+import inspect
 import math
 import numbers
 import random
@@ -69,6 +70,11 @@ class Task(Configured):
     #: Whether its data is only for trying things. A report then says so on every table.
     is_sample: ClassVar[bool] = False
 
+    # These defaults serve a subclass whose own `__init__` takes its data, and passes nothing on.
+    split = "test"
+    _options: Mapping[str, Any] = {}
+    _added_metrics: Sequence[Metric] = ()
+
     def __init__(self, split: str = "test", **keywords: Any) -> None:
         """`keywords` are the settings of the task and of its metrics."""
         if split not in ("train", "valid", "test"):
@@ -78,11 +84,15 @@ class Task(Configured):
         super().__init__(self.Settings.of(keywords, given))
         self.split = split
         self._options = keywords
-        self._added_metrics: list[Metric] = []
 
     @classmethod
     def of(cls, split: str, options: Mapping[str, Any], given: Collection[str]) -> Self:
         """Make the task from among a command's options, of which the user set `given`."""
+        if not any(p.kind is p.VAR_KEYWORD for p in inspect.signature(cls).parameters.values()):
+            raise EmpathyError(
+                f"{cls.__name__}: has an __init__ of its own; read the data in samples() instead, "
+                "or in Python give an object of it"
+            )
         names = cls.option_names(options)
         return cls(split, given=given, **{key: options[key] for key in names if key in options})
 
@@ -192,7 +202,8 @@ class Task(Configured):
     def scorers(self) -> list[Metric]:
         """Its metrics, ready to score."""
         options = {**self._options, **self.metric_options()}
-        metrics = [kind(kind.Settings.of(options)) for kind in self.metric_types(options)]
+        kinds = self.metric_types(options)
+        metrics = [kind.with_settings(kind.Settings.of(options)) for kind in kinds]
         metrics += self._added_metrics
         refuse_shared_columns(metrics, f"-t {self.name}")
         for metric in metrics:
@@ -271,7 +282,7 @@ class Task(Configured):
     @classmethod
     def metrics_for(cls, signature: Mapping[str, Any]) -> list[Metric]:
         """The metrics of a saved run, ready to give figures from its logs."""
-        return [kind(kind.Settings.of(signature)) for kind in cls.metric_types({})]
+        return [kind.with_settings(kind.Settings.of(signature)) for kind in cls.metric_types({})]
 
     @classmethod
     def published(cls, signature: Mapping[str, Any]) -> Grid | None:
