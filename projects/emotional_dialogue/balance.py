@@ -1,13 +1,13 @@
 """Choose a classifier's --class-balance on valid, from one pass over it."""
 
 import argparse
-from collections import Counter
 
 import torch
 from parlai.core.agents import create_agent_from_model_file
 
+from parlai_empathy.core.intervals import Resampler
 from parlai_empathy.corpora import labelled
-from parlai_empathy.metrics.labels import label_scores
+from parlai_empathy.metrics.labels import label_figures
 
 BALANCES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
@@ -21,11 +21,13 @@ def main() -> None:
     examples, labels = labelled.load(args.label_set, "valid"), agent.model.labels
     texts = [example.text.split("\n")[-agent.opt["history_size"] :] for example in examples]
     scores = torch.cat([agent.model.scores(texts[n : n + 256]) for n in range(0, len(texts), 256)])
+    gold = [example.label for example in examples]
+    resampler = Resampler([example.conv_id for example in examples])
+    micro_without = labelled.LABEL_SETS[args.label_set].micro_without
     for balance in BALANCES:
         answers = [labels[best] for best in agent.responder.balanced(scores, balance).argmax(dim=1)]
-        counts = Counter(zip((example.label for example in examples), answers, strict=True))
-        figures = label_scores(counts, labels, labelled.LABEL_SETS[args.label_set].micro_without)
-        print(balance, {key: round(value, 2) for key, value in figures.items()})
+        figures = label_figures(gold, answers, labels, resampler, micro_without)
+        print(balance, {key: round(figure.value, 2) for key, figure in figures.items()})
 
 
 if __name__ == "__main__":

@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from parlai_empathy.core.display import Grid
-from parlai_empathy.core.intervals import ALPHA, Figure, Resampler, holm, paired_test
+from parlai_empathy.core.intervals import ALPHA, Figure, Resampler, holm, mean_figure, paired_test
 from parlai_empathy.files import write_text
-from parlai_empathy.metrics.figures import mean_figure, reply_figures
-from parlai_empathy.metrics.replies import ReplyStats, summarise, token_stats
+from parlai_empathy.metrics.bleu import Bleu
+from parlai_empathy.metrics.distinct import Distinct
+from parlai_empathy.metrics.length import Length
+from parlai_empathy.metrics.replies import ReplyStats, token_stats
+from parlai_empathy.metrics.rouge import Rouge
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring.comparing.comparison import HEADLINE_KEYS
 
@@ -65,13 +68,19 @@ def population(size: int, random: np.random.Generator) -> list[tuple[Side, Side]
 
 def figures(sides: list[Side], resampler: Resampler) -> dict[str, Figure]:
     stats, hits = zip(*(turn for side in sides for turn in side), strict=True)
-    return {**reply_figures(stats, resampler), RANKING: mean_figure(hits, resampler, whole=1)}
+    of_text = {
+        key: figure
+        for metric in (Bleu(), Rouge(), Distinct(), Length())
+        for key, figure in metric.from_stats(stats, resampler).items()
+    }
+    return {**of_text, RANKING: mean_figure(hits, resampler, whole=1)}
 
 
 def simulate(pool: list[tuple[Side, Side]], size: int, trials: int, seed: int = 0) -> Outcome:
     random = np.random.default_rng(seed)
-    stats, hits = zip(*(turn for pair in pool for side in pair for turn in side), strict=True)
-    truth = {**summarise(stats), RANKING: float(np.mean(hits))}
+    sides = [side for pair in pool for side in pair]
+    whole_pool = figures(sides, Resampler([""] * sum(map(len, sides))))
+    truth = {key: figure.value for key, figure in whole_pool.items()}
     estimates, p_values = [], []
     for trial in range(trials):
         # A coin gives each conversation's two sets of answers to the systems, so they are equal.
