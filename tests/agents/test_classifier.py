@@ -13,7 +13,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.checkpoint import load_checkpoint
 from parlai_empathy.models.classification.classifier import LinearClassifier
 from parlai_empathy.models.training import Trainer
-from parlai_empathy.teachers.labels import LabelTeacher
+from parlai_empathy.tasks.labels import LabelSetTask
 
 
 @pytest.mark.parametrize("backend", ["linear", "encoder"])
@@ -76,7 +76,7 @@ def train_on_skewed(tiny_encoder, tmp_path, monkeypatch):
         labelled.LabelledText("my dog", "question" if turn % 10 == 0 else "inform", "a", turn)
         for turn in range(1, 201)
     ]
-    monkeypatch.setattr(LabelTeacher, "examples", lambda self: examples)
+    monkeypatch.setattr(LabelSetTask, "examples", lambda self: examples)
 
     def train(**options):
         TrainModel.main(
