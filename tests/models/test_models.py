@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from parlai.core.agents import create_agent_from_model_file
 
+from parlai_empathy import evaluate
 from parlai_empathy.core.model import ask
 from parlai_empathy.core.registry import MODELS
 from parlai_empathy.core.samples import ASSISTANT, USER, Prompt, Turn
@@ -57,6 +58,26 @@ def test_saved_models_answer_and_sign_without_parlai_as_their_agents_do():
     agents = map(create_agent_from_model_file, paths)
     expected = [[list(map(agent.respond, TEXTS)), agent.signature()] for agent in agents]
     assert json.loads(done.stdout) == json.loads(json.dumps(expected))
+
+
+@pytest.mark.parametrize(
+    ("task", "settings"),
+    [
+        ("empathy_sample", {"model": "empathy/lexical", "weighting": "bm25"}),
+        ("empathy_sample", {"model_file": FIXTURES / "format_1/retriever"}),
+        ("empathy_sample", {"model_file": FIXTURES / "release_a31b2ac/models/retriever"}),
+        ("empathy_sample", {"model_file": FIXTURES / "format_1/generator", "inference": "topk"}),
+        ("empathy_situations", {"model_file": FIXTURES / "format_2/classifier"}),
+    ],
+    ids=["lexical", "prepend", "multitask", "generator", "classifier"],
+)
+def test_evaluate_gives_the_figures_of_eval_model(task, settings, evaluated, sample_as_ed):
+    settings = {**settings, "empathy_data": sample_as_ed, "subset": 30}
+    run = evaluated(task=task, batchsize=4, **settings)
+    result = evaluate(task, batchsize=7, **settings)
+    assert len(result.report) > 4
+    assert result.report == pytest.approx({key: run.report[key] for key in result.report})
+    assert json.loads(json.dumps(result.signature)) == run.signature
 
 
 @pytest.mark.parametrize("name", SAVED[-3:])

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.errors import INSTALL_PARLAI, EmpathyError, first_line
 from parlai_empathy.models.checkpoint import load_checkpoint
 from parlai_empathy.models.classification.classifier import Classifier, rebuild_classifier
 from parlai_empathy.models.classification.prepend import Labeller
@@ -100,7 +100,7 @@ def _load_parlai(folder: Path, no_cuda: bool) -> tuple[Sequence[str], Scorer]:
     except ModuleNotFoundError as error:
         raise EmpathyError(
             f"the labeller is one of ParlAI's classifiers, and {error.name} is not installed; "
-            f"install ParlAI as the README says, or give another {_FLAG}"
+            f"give another {_FLAG}, or run {INSTALL_PARLAI}"
         ) from error
     labels, scores = load(folder / "model", no_cuda)
     return labels, _in_batches(scores)
