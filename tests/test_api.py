@@ -24,6 +24,7 @@ from parlai_empathy import (
     score,
 )
 from parlai_empathy.api import in_keywords
+from parlai_empathy.core import registry
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
@@ -151,6 +152,13 @@ def test_classes_with_an_init_of_their_own():
         assert evaluate(Listed([("Ow.", "So sorry.")]), model).figures["rouge_l_f"].value == 100
     with pytest.raises(EmpathyError, match="Listed: has an __init__ of its own"):
         evaluate(Listed, Fixed)
+
+
+def test_a_task_without_a_name_takes_its_classes_and_never_its_parents():
+    class Shorter(registry.TASKS.find("empathy_sample")):
+        pass
+
+    assert (Moods.name, Shorter.name) == ("moods", "shorter")
 
 
 class Broken(Metric):

@@ -34,7 +34,7 @@ def turns_in(message: Mapping[str, Any]) -> list[Turn]:
     if not (text := message.get("text")):
         return []  # The model's side speaks twice in a row.
     lines = text.split("\n")
-    roles, names = message.get(ROLES) or (), message.get(_NAMES) or ()
+    roles, names = message.get(ROLES) or [], message.get(_NAMES) or []
     # A mutator may have rewritten the text, and then nobody knows whose each line is.
     if len(roles) != len(lines):
         return [Turn(USER, text, names[0] if len(names) == len(lines) == 1 else "")]

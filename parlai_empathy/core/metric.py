@@ -46,7 +46,7 @@ class Column:
 
 def minor_column(key: str, heading: str, **fields: Any) -> Column:
     """A column that is saved with a run, but neither shown nor tested unless `fields` say so."""
-    flags = {"is_shown": False, "is_tested": False, "is_headline": False}
+    flags: dict[str, Any] = {"is_shown": False, "is_tested": False, "is_headline": False}
     return Column(key, heading, **(flags | fields))
 
 

@@ -49,9 +49,9 @@ class Registry:
         if not isinstance(name, str):
             return name
         if name.endswith(".py"):
-            found = self._in_file(Path(name).expanduser())
-            self._from_files[found.name] = found
-            return found
+            kind = self._in_file(Path(name).expanduser())
+            self._from_files[kind.name] = kind
+            return kind
         if name in self.ours:
             return pkgutil.resolve_name(self.ours[name])
         if name in self._from_files:
@@ -66,7 +66,7 @@ class Registry:
             raise EmpathyError(f"{self._flag} {path}: no such file")
         base = pkgutil.resolve_name(f"parlai_empathy.core.{self._noun}:{self._noun.title()}")
         module = _import_file(path.resolve())
-        classes = [
+        classes: list[Any] = [
             kind
             for _, kind in inspect.getmembers(module, inspect.isclass)
             if issubclass(kind, base) and kind.__module__ == module.__name__

@@ -100,11 +100,15 @@ class DataSettings(Settings):
 class Configured:
     """What a task, a model and a metric have in common: a name and settings."""
 
+    #: Unless the class or a parent gives one, it is the class's own in lower case.
     name: ClassVar[str]
+    _is_named: ClassVar[bool] = False
     Settings: ClassVar[Any] = Settings
 
     def __init_subclass__(cls) -> None:
-        if not hasattr(cls, "name") and Configured not in cls.__bases__:
+        if "name" in vars(cls):
+            cls._is_named = True
+        elif not cls._is_named:
             cls.name = cls.__name__.lower()
 
     def __init__(self, settings: Any = None, **keywords: Any) -> None:

@@ -75,6 +75,10 @@ class Task(Configured):
     _options: Mapping[str, Any] = {}
     _added_metrics: Sequence[Metric] = ()
 
+    def __init_subclass__(cls) -> None:
+        cls._is_named = False  # A changed benchmark must not sign with the name of the original.
+        super().__init_subclass__()
+
     def __init__(self, split: str = "test", **keywords: Any) -> None:
         """`keywords` are the settings of the task and of its metrics."""
         if split not in ("train", "valid", "test"):

@@ -25,7 +25,7 @@ class WholeLogger(WorldLogger):
         super().__init__(opt)
         self._on_failure = on_failure
         if not self.keep_all:
-            self.keep_fields = [*self.keep_fields, ROLES]
+            self.keep_fields.append(ROLES)
 
     def _add_msgs(self, acts: Sequence[Any], idx: int = 0) -> None:
         """Spell out the role that a message leaves unsaid, since older logs left out all."""
