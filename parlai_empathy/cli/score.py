@@ -1,29 +1,39 @@
 """`empathy score`: figures with intervals for any system's replies."""
 
+import os
 import re
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag, add_resampling_flags
-from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
+from parlai_empathy.core.options import (
+    SWITCH,
+    add_data_flag,
+    data_location,
+    positive_int,
+    split_task,
+)
+from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs, save_then_print
 from parlai_empathy.tasks.robot import options as robot_options
 
 if TYPE_CHECKING:
-    from parlai_empathy.scoring.scorer import Scores
+    from parlai_empathy.scoring.scores import Scores
 
-_BREAKDOWN_KEYS = ("p@1,100", "avg_bleu", "rouge_l_f", "bertscore_f", "mean_length")
-#: Flags that are keywords of the same name, by the functions that take them.
+#: Flags that are keywords of the same name, of `export_contexts` and of `score`.
 _REFERENCE_OPTIONS = ("context_column", "reference_column", "reference_id_column")
-_REPLY_OPTIONS = ("retokenize", "language", "by_order", "first")
-_SHARED_OPTIONS = (
-    *("reply_column", "id_column", "strip_markers"),
-    *("bertscore", "resamples", "seed", "no_cuda"),
+_SCORE_OPTIONS = (
+    *_REFERENCE_OPTIONS,
+    *("reply_column", "id_column", "by_order", "first"),
+    *("protocol", "language", "retokenize", "strip_markers"),
+    *("add_metrics", "bertscore", "no_cuda", "resamples", "seed"),
 )
-_ROBOT_DATA_OPTIONS = ("stage", "gold_scenario", "scenarios")
-_ROBOT_OPTIONS = ("all_references", "spice")
+#: These are always declared, as a run of the robot's needs no -t.
+_ROBOT_OPTIONS = ("stage", "gold_scenario", "scenarios", "all_references", "spice")
+#: The option that holds the names of the flags that the task and the added metrics brought.
+_CHOSEN = "chosen_options"
 
 
 def _add_table_flags(group: Any) -> None:
@@ -53,6 +63,7 @@ def _add_table_flags(group: Any) -> None:
 
 
 def add_flags(parser: ArgumentParser) -> None:
+    parser.epilog = "With -t or --add-metrics, --help also lists the flags of that task or metric."
     group = parser.add_argument_group("Scoring arguments")
     group.add_argument(
         "replies",
@@ -69,7 +80,11 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     # ParlAI would load a teacher for an option named `task`.
     group.add_argument(
-        "-t", "--task", dest="scored_task", help="The task answered; else empathetic_dialogues."
+        "-t",
+        "--task",
+        dest="scored_task",
+        metavar="NAME_OR_FILE",
+        help="The task answered, as NAME, NAME:key=value or FILE.py; else empathetic_dialogues.",
     )
     group.add_argument(
         "-dt",
@@ -97,6 +112,11 @@ def add_flags(parser: ArgumentParser) -> None:
         default=False,
         help="Take special tokens such as </s>, and leading tags such as [Question], out of "
         "replies and references, and read _comma_ as a comma.",
+    )
+    group.add_argument(
+        "--add-metrics",
+        metavar="NAME_OR_FILE",
+        help="More metrics, with commas between: installed ones by name, or your own as FILE.py.",
     )
     group.add_argument(
         "--bertscore",
@@ -135,36 +155,57 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument("--spice", metavar="JAR", help="Add SPICE, with your spice-1.0.jar.")
 
 
+def add_chosen_flags(parser: Any, options: Options) -> None:
+    """Declare the flags of the task and of the added metrics, but for those of the command."""
+    if not (options["scored_task"] or options["add_metrics"]):
+        return
+    from parlai_empathy.core.task import TaskSettings
+    from parlai_empathy.scoring.request import named_metrics, named_task
+
+    task_type, _ = named_task(options["scored_task"])
+    settings_types = task_type.settings_types({}) if task_type else []
+    settings_types += [metric.Settings for metric in named_metrics(options["add_metrics"])]
+    taken = {*options, *TaskSettings.names()}
+    if task_type and task_type.name != robot_options.TASK:
+        taken.difference_update(_ROBOT_OPTIONS)
+    group = parser.add_argument_group("Arguments of the task and the metrics")
+    chosen = [name for kind in settings_types for name in kind().flag_values() if name not in taken]
+    for settings_type in settings_types:
+        settings_type.add_flags(group, only=chosen)
+    parser.set_defaults(**{_CHOSEN: chosen})
+    parser.note_typed_options("typed")
+
+
 def run(opt: Options) -> None:
+    from parlai_empathy.scoring.request import named_task
+    from parlai_empathy.scoring.scheme import answered_task, scheme_of
+
     if bool(opt["replies"]) == bool(opt["export_contexts"]):
         raise EmpathyError("give either a file of replies, first, or --export-contexts FILE")
-    is_robot = _is_robot(opt)
+    task_type = answered_task(named_task(opt["scored_task"])[0], opt["replies"])
+    scheme_type = scheme_of(task_type)
+    if opt["breakdown"] and "breakdown" in scheme_type.refused:
+        raise EmpathyError(f"--breakdown is not for -t {task_type.name}")
+    keywords = {
+        "task": opt["scored_task"],
+        "split": opt["scored_split"],
+        "references": _reference_files(opt) or None,
+        "data": data_location(opt),
+        **_settings(opt, is_robot=task_type.name == robot_options.TASK),
+    }
     if opt["export_contexts"]:
-        _export(opt, is_robot)
+        _export(opt, keywords, scheme_type.inputs_name)
     else:
-        _score(opt, is_robot)
+        _score(opt, keywords, has_systems="system" not in scheme_type.refused)
 
 
-def _is_robot(opt: Options) -> bool:
-    """Whether these are the robot's answers. A flag of the other kind of task is refused."""
-    from parlai_empathy.tasks.robot.scoring import robot_run
-    from parlai_empathy.tasks.robot.stages import TASK
-
-    task = opt["scored_task"]
-    is_robot = task == TASK or bool(not task and opt["replies"] and robot_run(Path(opt["replies"])))
-    foreign = [*_ROBOT_DATA_OPTIONS, *_ROBOT_OPTIONS]
-    if is_robot:
-        foreign = ["system", "breakdown", *_REPLY_OPTIONS, *_REFERENCE_OPTIONS]
-        if opt["protocol"] != "standard":
-            foreign.append("protocol")
-    if given := [name for name in foreign if opt[name]]:
-        raise EmpathyError(f"--{given[0].replace('_', '-')} is {'not ' * is_robot}for -t {TASK}")
-    return is_robot
-
-
-def _options(opt: Options, *groups: tuple[str, ...]) -> dict[str, Any]:
-    named = {name: opt[name] for group in groups for name in group}
-    return {"split": opt["scored_split"], "data": data_location(opt), **named}
+def _settings(opt: Options, is_robot: bool) -> dict[str, Any]:
+    """The settings of the task and of the added metrics that the user gave."""
+    chosen = opt.get(_CHOSEN, ())
+    of_robot = {name: opt[name] for name in _ROBOT_OPTIONS if opt[name] and name not in chosen}
+    if of_robot and not is_robot:
+        raise EmpathyError(f"{flag_of(next(iter(of_robot)))} is for -t {robot_options.TASK}")
+    return of_robot | {name: opt[name] for name in chosen if name in opt["typed"]}
 
 
 def _reference_files(opt: Options) -> list[Path]:
@@ -176,38 +217,36 @@ def _check_outputs(opt: Options, outputs: list[Path]) -> None:
     from parlai_empathy.scoring.sources import run_behind
 
     inputs = [opt["replies"], *_reference_files(opt), opt["scenarios"], opt["spice"]]
+    # The task and the metrics may be files, and their settings may name some.
+    name, in_name = split_task(opt["scored_task"] or "")
+    named = [name, *in_name.values(), *(opt["add_metrics"] or "").split(",")]
+    named += [str(opt[option]) for option in opt.get(_CHOSEN, ())]
+    inputs += [path for text in named if os.path.isfile(path := os.path.expanduser(text.strip()))]
     run = run_behind(Path(opt["replies"])) if opt["replies"] else None
     check_outputs(outputs, [*inputs, *([run.path, run.logs] if run else [])], data_location(opt))
     refuse_run_sources(outputs, [run] if run else [])
 
 
-def _export(opt: Options, is_robot: bool) -> None:
+def _export(opt: Options, keywords: Options, inputs_name: str) -> None:
     from parlai_empathy.scoring import export_contexts
-    from parlai_empathy.tasks.robot.scoring import export_inputs
 
     target = Path(opt["export_contexts"])
     _check_outputs(opt, [target])
-    if is_robot:
-        count = export_inputs(target, **_options(opt, _ROBOT_DATA_OPTIONS))
-    else:
-        count = export_contexts(
-            target,
-            references=_reference_files(opt) or None,
-            task=opt["scored_task"],
-            **_options(opt, _REFERENCE_OPTIONS),
-        )
-    print(printable(f"Wrote {count:,} {'inputs' if is_robot else 'contexts'} to {target}"))
+    count = export_contexts(target, **keywords, **{name: opt[name] for name in _REFERENCE_OPTIONS})
+    print(printable(f"Wrote {count:,} {inputs_name} to {target}"))
 
 
-def _score(opt: Options, is_robot: bool) -> None:
-    from parlai_empathy.scoring.scorer import replies_path
+def _score(opt: Options, keywords: Options, has_systems: bool) -> None:
+    from parlai_empathy.core.results import replies_path
+    from parlai_empathy.scoring import score
     from parlai_empathy.scoring.sources import system_names
 
-    is_named = is_robot or opt["system"] or opt["reply_column"]
-    systems = ([] if is_named else system_names(Path(opt["replies"]))) or [opt["system"]]
+    takes_all = has_systems and not (opt["system"] or opt["reply_column"])
+    systems = (system_names(Path(opt["replies"])) if takes_all else []) or [opt["system"]]
     paths = _run_paths(opt["report_filename"], systems)
     _check_outputs(opt, [*paths, *map(replies_path, paths)])
-    results = [_robot_scores(opt) if is_robot else _scores(opt, system) for system in systems]
+    keywords = {**keywords, **{name: opt[name] for name in _SCORE_OPTIONS}}
+    results = [score(opt["replies"], system=system, **keywords) for system in systems]
 
     def save() -> None:
         for scores, path in zip(results, paths, strict=False):
@@ -215,33 +254,13 @@ def _score(opt: Options, is_robot: bool) -> None:
 
     def show() -> None:
         for index, scores in enumerate(results):
-            print("\n" * bool(index) + str(scores))
+            print(f"\n{scores}" if index else scores)
             if opt["breakdown"]:
                 _print_breakdowns(scores)
 
     save_then_print(save, show)
     for path in paths:
         print(printable(f"Saved the run to {path}"))
-
-
-def _scores(opt: Options, system: str | None) -> Any:
-    from parlai_empathy.scoring import score
-
-    return score(
-        opt["replies"],
-        references=_reference_files(opt) or None,
-        protocol=opt["protocol"],
-        task=opt["scored_task"],
-        system=system,
-        **_options(opt, _REPLY_OPTIONS, _REFERENCE_OPTIONS, _SHARED_OPTIONS),
-    )
-
-
-def _robot_scores(opt: Options) -> Any:
-    from parlai_empathy.tasks.robot.scoring import score_robot
-
-    options = _options(opt, _ROBOT_DATA_OPTIONS, _ROBOT_OPTIONS, _SHARED_OPTIONS)
-    return score_robot(opt["replies"], references=_reference_files(opt), **options)
 
 
 def _run_paths(name: str | None, systems: list[str]) -> list[Path]:
@@ -259,14 +278,16 @@ def _file_safe(name: str) -> str:
 
 
 def _print_breakdowns(scores: "Scores") -> None:
-    from parlai_empathy.core.display import Grid, cell_text, is_share, to_text
+    from parlai_empathy.core.display import Cell, Grid, cell_text, to_text
     from parlai_empathy.scoring.diagnostics import GROUPINGS
 
-    keys = [key for key in _BREAKDOWN_KEYS if key in scores.figures]
+    wanted = [c for c in scores.columns.values() if c.is_headline or c.in_breakdown]
     for by in GROUPINGS:
-        rows = [
-            [group, size, *(cell_text(found.get(k), 4 if is_share(k) else 2) for k in keys)]
-            for group, (size, found) in scores.breakdown(by).items()
+        groups = scores.breakdown(by)
+        columns = [c for c in wanted if any(c.key in figures for _, figures in groups.values())]
+        rows: list[list[Cell]] = [
+            [group, size, *(cell_text(figures.get(c.key), c.places) for c in columns)]
+            for group, (size, figures) in groups.items()
         ]
         if rows:
-            print(to_text(Grid(f"By {by}", [by, "examples", *keys], rows)))  # type: ignore[arg-type]
+            print(to_text(Grid(f"By {by}", [by, "examples", *(c.key for c in columns)], rows)))

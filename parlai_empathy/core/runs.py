@@ -69,6 +69,10 @@ class LoggedReply:
             tuple(role for role, _ in lines),
         )
 
+    @classmethod
+    def unanswered(cls, sample: Sample) -> "LoggedReply":
+        return cls.of(Record(sample, Answer()))
+
     @functools.cached_property
     def record(self) -> Record:
         """For metrics. Lines whose speakers are unknown are taken to alternate."""

@@ -68,9 +68,11 @@ class Settings(_Frozen):
         return cls(**values, given=frozenset(values if given is None else given))
 
     @classmethod
-    def add_flags(cls, group: Any) -> None:
-        """Declare the flags on an argparse parser or group that knows the type "bool"."""
+    def add_flags(cls, group: Any, only: Collection[str] | None = None) -> None:
+        """Declare the flags, or `only` some, on a parser or group that knows the type "bool"."""
         for name, (flags, arguments) in cls._flags().items():
+            if only is not None and name not in only:
+                continue
             flags = flags or [flag_of(name)]
             group.add_argument(*flags, dest=name, default=getattr(cls, name), **arguments)
 

@@ -244,14 +244,18 @@ class Task(Configured):
         chosen = {k: v for k, v in self.settings.flag_values().items() if k not in base}
         return {"corpus_hash": fingerprint(content), "split": self.split, **chosen}
 
-    def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
-        """Say what was measured and how. `pool` holds the replies that the model picked from."""
+    def split_signature(self) -> dict[str, Any]:
+        """The fields of a signature that name the task and its data, whoever answers."""
         fields: dict[str, Any] = {"task": self.name}
         if self.kind:
             fields["kind"] = self.kind
         if self.version > 1:
             fields["task_version"] = self.version
-        fields |= {**self.data_signature(), "examples": len(records), "split_examples": self.size}
+        return fields | self.data_signature()
+
+    def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
+        """Say what was measured and how. `pool` holds the replies that the model picked from."""
+        fields = {**self.split_signature(), "examples": len(records), "split_examples": self.size}
         for metric in self.scorers:
             fields |= metric.signature()
         return fields

@@ -4,17 +4,21 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-from parlai_empathy.core.intervals import RESAMPLES, Estimate
-from parlai_empathy.core.runs import Run, llm_trouble_note, load_run
-from parlai_empathy.metrics.replies import REPLY_KEYS
+from parlai_empathy import progress
+from parlai_empathy.core import registry
+from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.core.metric import Column, columns_of
+from parlai_empathy.core.runs import Run, llm_trouble_note
+from parlai_empathy.core.task import Task
+from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.report.outdated import has_older_metrics, older_metrics_note
-from parlai_empathy.scoring.answers import Answers
-from parlai_empathy.scoring.comparing.comparability import GOLD_SENSITIVE, conflict, run_names
-from parlai_empathy.scoring.comparing.comparison import agrees
-from parlai_empathy.tasks.robot.scoring import estimates
+from parlai_empathy.scoring.answers import AnswerSet
+from parlai_empathy.scoring.comparing.comparability import conflict, voided_keys
+from parlai_empathy.scoring.comparing.logs import check_logs
+from parlai_empathy.scoring.comparing.named_runs import NamedRun, Runs, named_runs
 
 _TITLE_FIELDS = ("task", "corpus", "stage", "split")
 
@@ -26,7 +30,7 @@ class Entry:
     #: The saved figures, with the logs' intervals or else the saved ones. A run from before a
     #: correction has the figures that its logs give today, and its signature says so.
     figures: Mapping[str, Estimate]
-    answers: Answers | None = None
+    answers: AnswerSet | None = None
     note: str = ""
     #: The metrics that the run was saved with, if it was scored again with today's.
     rescored_from: str | None = None
@@ -44,8 +48,14 @@ class Entry:
     def has_intervals(self) -> bool:
         return any(figure.low is not None for figure in self.figures.values())
 
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Those of its metrics that it has a figure for."""
+        columns = columns_of(self.run.metrics)
+        return {key: column for key, column in columns.items() if key in self.figures}
+
     def is_comparable(self, key: str) -> bool:
-        return not (self.signature.get("gold_on_offer") and key in GOLD_SENSITIVE)
+        return key not in voided_keys(self.signature, self.columns.values())
 
 
 @dataclass(frozen=True)
@@ -54,16 +64,25 @@ class Group:
     entries: Sequence[Entry]
 
     @property
+    def task_type(self) -> type[Task]:
+        task_type: type[Task] = registry.task_of(self.entries[0].signature)
+        return task_type
+
+    @property
     def is_sample(self) -> bool:
-        return str(self.entries[0].signature.get("task")).startswith("empathy_sample")
+        return self.task_type.is_sample
 
 
-def load_groups(paths: Sequence[Path]) -> list[Group]:
-    paths = list({path.resolve(): path for path in paths}.values())
+def load_groups(paths: Runs) -> list[Group]:
+    """Load saved runs or results, and put those that can be compared into one group."""
+    return groups_of(named_runs(paths, once=True))
+
+
+def groups_of(runs: Sequence[NamedRun]) -> list[Group]:
     groups: list[list[Entry]] = []
-    for path, name in zip(paths, run_names(paths), strict=True):
-        for entry_name, run in _by_task(name, load_run(path)):
-            entry = _entry(entry_name, run)
+    for given in progress.track(runs, "Checking the logs", unit="runs"):
+        for name, run in _by_task(given.name, given.run):
+            entry = _entry(name, run)
             fitting = (g for g in groups if not any(_conflict(entry, other) for other in g))
             if (group := next(fitting, None)) is None:
                 groups.append(group := [])
@@ -92,7 +111,7 @@ def notes_on(entries: Sequence[Entry]) -> list[str]:
 def _conflict(first: Entry, second: Entry) -> str | None:
     def fields(entry: Entry) -> dict[str, Any]:
         # A run that had the gold reply on offer keeps its place, with its BLEU marked.
-        return {**entry.signature, "gold_on_offer": None}
+        return {**entry.signature, GOLD_ON_OFFER: None}
 
     if _language(first) != _language(second):
         return "language"
@@ -131,32 +150,24 @@ def _entry(name: str, run: Run) -> Entry:
         for key, value in run.report.items()
         if isinstance(value, int | float) and math.isfinite(value)
     }
-    if run.logs is not None and run.logs.exists():
+    if run.held_replies or (run.logs is not None and run.logs.exists()):
         return _entry_from_logs(name, run, figures)
     note = f"{name}: its logs, {run.logs.name}, are missing." if run.logs else ""
     return Entry(name, run, figures, note=note)
 
 
-def _entry_from_logs(name: str, run: Run, figures: dict[str, Estimate]) -> Entry:
-    answers = Answers.of_run(run, name)
-    sampling = run.signature.get("resamples", RESAMPLES), run.signature.get("resample_seed", 0)
-    again = answers.figures(answers.resampler(*sampling))
-    is_corrected = answers.signature.get("metrics") != run.signature.get("metrics")
-    # Figures from a part of the examples must not pass for the corrected ones of all.
-    is_whole = len(answers.examples) == run.signature.get("examples", len(answers.examples))
-    corrected = REPLY_KEYS if is_corrected and is_whole else ()
-    checked = [key for key in again if key in figures and key not in corrected]
-    if odd := [key for key in checked if not agrees(run, key, again[key])]:
+def _entry_from_logs(name: str, run: Run, saved: dict[str, Estimate]) -> Entry:
+    answers = AnswerSet.of_run(run, name)
+    check = check_logs(run, answers)
+    if check.disagreeing:
         note = (
             f"{name}: its logs, with {len(answers.examples):,} examples, do not give the saved "
-            f"{odd[0]}, and are not used."
+            f"{check.disagreeing[0]}, and are not used."
         )
         # The report may have been edited, so its saved intervals are in doubt too.
-        return Entry(name, run, {key: Estimate(e.value) for key, e in figures.items()}, note=note)
-    figures |= {key: figure.estimate() for key, figure in again.items() if key in figures}
-    if answers.is_robot and answers.has_replies:
-        figures |= {k: e for k, e in estimates(answers, *sampling).items() if k in figures}
-    if not is_corrected:
+        return Entry(name, run, {key: Estimate(e.value) for key, e in saved.items()}, note=note)
+    figures = saved | {key: f.estimate() for key, f in check.figures.items() if key in saved}
+    if answers.signature.get("metrics") == run.signature.get("metrics"):
         return Entry(name, run, figures, answers)
     rescored = replace(run, signature=answers.signature)
     return Entry(name, rescored, figures, answers, rescored_from=run.signature["metrics"])

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from parlai_empathy.core import registry
 from parlai_empathy.metrics.protocols import correction
-from parlai_empathy.tasks.robot.figures import metric_settings
-from parlai_empathy.tasks.robot.stages import KIND as ROBOT
 
 _RESCORED = "The figures here are from scoring the logs again."
 _APART = (
@@ -18,10 +17,8 @@ def has_older_metrics(signature: Mapping[str, Any]) -> bool:
     """Whether the signature, or that of any of its tasks, names metrics other than today's."""
     if isinstance(tasks := signature.get("tasks"), dict):
         return any(map(has_older_metrics, tasks.values()))
-    settings = signature.get("metrics")
-    if signature.get("kind") == ROBOT:
-        return settings not in (None, metric_settings(str(signature.get("stage"))))
-    return correction(settings) is not None
+    has_older_protocol = correction(signature.get("metrics")) is not None
+    return has_older_protocol or bool(registry.task_of(signature).has_older_metrics(signature))
 
 
 def older_metrics_note(names: Sequence[str], settings: object, is_rescored: bool) -> str:

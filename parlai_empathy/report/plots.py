@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.intervals import Estimate
-from parlai_empathy.scoring.answers import Answers
+from parlai_empathy.scoring.answers import AnswerSet
 
 _STYLE: Any = {
     "text.parse_math": False,  # A name may hold `$`.
@@ -128,7 +128,7 @@ def against_cost(points: Sequence[tuple[str, float, Estimate]], metric: str, cos
         return Plot(f"Quality against cost: {metric} and {cost.lower()}", svg())
 
 
-def confusion(answers: Answers) -> Plot:
+def confusion(answers: AnswerSet) -> Plot:
     labels = list(answers.labels)
     gold = [example.references[0] for example in answers.examples.values()]
     counts = Counter(zip(gold, answers.predictions(), strict=True))

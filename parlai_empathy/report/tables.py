@@ -1,59 +1,27 @@
 """The tables of one group of runs."""
 
+import math
+import pkgutil
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from parlai_empathy.core.display import (
-    NO_WIDTH_NOTE,
-    Cell,
-    Grid,
-    has_no_width,
-    is_share,
-    p_text,
-    scaled,
-)
+from parlai_empathy import progress
+from parlai_empathy.core import registry
+from parlai_empathy.core.display import NO_WIDTH_NOTE, Cell, Grid, has_no_width, p_text, scaled
 from parlai_empathy.core.intervals import RESAMPLES, Estimate
+from parlai_empathy.core.metric import Column, columns_of
 from parlai_empathy.core.runs import llm_trouble_note
-from parlai_empathy.core.signature import signature_line
-from parlai_empathy.metrics.figures import CLASS_KEYS
+from parlai_empathy.core.signature import is_as_published, signature_line
+from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.report.groups import Entry, Group, notes_on
-from parlai_empathy.report.published import published_figures
 from parlai_empathy.scoring import diagnostics
-from parlai_empathy.scoring.answers import Answers
+from parlai_empathy.scoring.answers import AnswerSet, is_of_a_task
 from parlai_empathy.scoring.comparing.comparability import fairness_note, on_shared_examples
 from parlai_empathy.scoring.comparing.comparison import Comparison, compare_answers
+from parlai_empathy.scoring.diagnostics import Breakdown
 
-#: The leaderboard's columns. Runs are ranked on the first that all of them have.
-HEADINGS = {
-    "p@1,100": "P@1,100 (%)",
-    "p@10,100": "P@10,100 (%)",
-    "avg_bleu": "AVG BLEU",
-    "corpus_bleu_4": "BLEU-4",
-    "rouge_l_f": "ROUGE-L",
-    "bertscore_f": "BERTScore",
-    "dist_1": "Dist-1",
-    "dist_2": "Dist-2",
-    "mean_length": "Length",
-    "ppl": "Perplexity",
-    "ppl_word": "Perplexity per word",
-    "emotion_accuracy": "Emotion accuracy (%)",
-    "strategy_accuracy": "Strategy accuracy (%)",
-    "accuracy": "Accuracy (%)",
-    "f1_weighted": "Weighted F1",
-    "f1_micro": "Micro F1",
-    "f1_macro": "Macro F1",
-}
-QUALITY_KEYS = ("p@1,100", "avg_bleu", "accuracy", "f1_weighted")
-
-_TESTED_KEYS = ("p@1,100", "avg_bleu", "rouge_l_f", "bertscore_f", "dist_2", *CLASS_KEYS)
-_SHARES = {
-    "top10_share": "Ten commonest",
-    "question_share": "Questions",
-    "copy_share": "Copies of training text",
-    "tone_clash_share": "Tone clashes",
-}
 _GROUPING_NAMES = {"valence": "positive or negative emotion", "turn": "turn", "emotion": "emotion"}
 _COMMONEST = 5
 _NOT_COMPARABLE = "not comparable"
@@ -61,12 +29,19 @@ _OUTDATED_BESIDE_PUBLISHED = (
     "The runs above have older metrics: score them again before setting them beside these."
 )
 
-Breakdown = dict[str, tuple[int, dict[str, Estimate]]]
+#: By run, then by key.
+_Figures = Mapping[str, Mapping[str, Estimate]]
 
 
-def shown(key: str, estimate: Estimate) -> Estimate:
-    """Papers give P@k and accuracy in percent."""
-    return scaled(estimate, 100) if is_share(key) else estimate
+def published_for(signature: Mapping[str, Any]) -> Grid | None:
+    """Give the figures that papers report for a run's task, if the run is on their data."""
+    if not is_as_published(signature):
+        return None
+    if judged := signature.get("judged_task"):
+        published: Grid | None = registry.task_of({"task": judged}).published_ratings(signature)
+    else:
+        published = registry.task_of(signature).published(signature)
+    return published
 
 
 def coverage_of(entry: Entry) -> tuple[str, ...]:
@@ -74,38 +49,45 @@ def coverage_of(entry: Entry) -> tuple[str, ...]:
     return tuple(str(entry.signature.get(field)) for field in ("subset", "subset_seed", "skipped"))
 
 
-class GroupTables:
-    headings: Mapping[str, str] = HEADINGS
+class Tables:
+    """Its columns are those of the runs' metrics. A task names its own subclass in `Task.tables`."""
+
     #: What is resampled.
     unit = "conversation"
 
-    def __init__(self, group: Group, training: Set[str] | None) -> None:
-        self._training = training
-        entries = group.entries
-        is_labels = entries[0].signature.get("kind") == "labels"
-        # On a reply task ParlAI's `accuracy` is word-for-word agreement, and near 0.
-        has_replies = not is_labels and any("protocol" in e.signature for e in entries)
-        self._keys = [
-            key
-            for key in HEADINGS
-            if any(key in e.figures for e in entries) and not (has_replies and key == "accuracy")
-        ]
-        self.entries = self._ranked(entries, {e.name: e.figures for e in entries})
+    def __init__(self, group: Group, training: Set[str] | None = None) -> None:
+        """`training` has the task's training utterances, for the share of copies."""
+        self._group, self._training = group, training
+        in_order = columns_of(metric for entry in group.entries for metric in entry.run.metrics)
+        #: Those that any run has a figure for.
+        self.columns = {
+            key: column
+            for key, column in in_order.items()
+            if any(key in entry.columns for entry in group.entries)
+        }
+        self.entries = self._ranked(group.entries, {e.name: e.figures for e in group.entries})
         self._logged = [entry for entry in self.entries if entry.answers]
 
-    def _ranked(
-        self, entries: Sequence[Entry], figures: Mapping[str, Mapping[str, Estimate]]
-    ) -> list[Entry]:
-        def value(entry: Entry, key: str) -> float:
-            found = figures[entry.name].get(key) if entry.is_comparable(key) else None
-            return found.value if found else -1.0
+    @property
+    def ranking_columns(self) -> list[Column]:
+        return [column for column in self.columns.values() if column.ranks]
 
-        keys = [key for key in QUALITY_KEYS if key in self._keys]
-        keys.sort(key=lambda key: any(value(entry, key) < 0 for entry in entries))
+    def heading(self, key: str) -> str:
+        return self.columns[key].heading
+
+    def _ranked(self, entries: Sequence[Entry], figures: _Figures) -> list[Entry]:
+        """Put the best first, by the first ranking column that all the runs have."""
+
+        def value(entry: Entry, key: str) -> float:
+            figure = figures[entry.name].get(key) if entry.is_comparable(key) else None
+            return figure.value if figure else -math.inf
+
+        keys = [column.key for column in self.ranking_columns]
+        keys.sort(key=lambda key: any(value(entry, key) == -math.inf for entry in entries))
         return sorted(entries, key=lambda entry: [-value(entry, key) for key in keys])
 
     @cached_property
-    def shared(self) -> list[Answers]:
+    def shared(self) -> list[AnswerSet]:
         """The runs that have logs, on the examples that they share; none if there are none."""
         systems = [entry.answers for entry in self._logged if entry.answers]
         if not systems or not set.intersection(*(set(system.examples) for system in systems)):
@@ -113,16 +95,16 @@ class GroupTables:
         return on_shared_examples(systems)
 
     @cached_property
-    def _with_replies(self) -> list[tuple[Entry, Answers]]:
-        pairs = zip(self._logged, self.shared, strict=False)
-        return [(entry, answers) for entry, answers in pairs if answers.has_replies]
+    def _in_prose(self) -> list[AnswerSet]:
+        return [answers for answers in self.shared if answers.is_prose]
 
     @cached_property
     def _comparison(self) -> Comparison | None:
         if len(self.shared) < 2:
             return None
-        barred = {(e.name, k) for e in self._logged for k in _TESTED_KEYS if not e.is_comparable(k)}
-        return compare_answers(self.shared, _TESTED_KEYS, barred=barred)
+        keys = [key for key, c in self.columns.items() if c.is_tested and c.is_headline]
+        barred = {(e.name, key) for e in self._logged for key in keys if not e.is_comparable(key)}
+        return compare_answers(self.shared, keys, barred=barred)
 
     @cached_property
     def _is_cut(self) -> bool:
@@ -132,10 +114,15 @@ class GroupTables:
 
     def leaderboards(self) -> Iterator[Grid]:
         entries = [entry for entry in self.entries if entry.figures]
-        if not self._keys:
-            yield from self._other_figures([entry for entry in entries if not entry.run.tables])
-            yield from self._published()
-            return
+        has_board = any(column.is_shown for column in self.columns.values())
+        if has_board:
+            yield from self._boards(entries)
+        # No metric here knows the figures of one of ParlAI's own teachers.
+        unknown = [e for e in entries if not (has_board and is_of_a_task(e.signature))]
+        yield from self._other_figures([entry for entry in unknown if not entry.run.tables])
+        yield from self._published()
+
+    def _boards(self, entries: Sequence[Entry]) -> Iterator[Grid]:
         counts = {e.name: e.signature.get("examples", e.run.report.get("exs")) for e in entries}
         title, note = "Leaderboard", ""
         if self._is_cut and (comparison := self._comparison):
@@ -148,10 +135,9 @@ class GroupTables:
             title = "Each run on its own examples"
             note = "The runs cover different examples, so this table is no ranking."
         yield self._board(title, entries, {e.name: e.figures for e in entries}, counts, note)
-        yield from self._published()
 
     def _published(self) -> Iterator[Grid]:
-        if not (published := published_figures(self.entries[0].signature)):
+        if not (published := published_for(self.entries[0].signature)):
             return
         if any(entry.is_outdated for entry in self.entries):
             published = replace(published, note=f"{_OUTDATED_BESIDE_PUBLISHED} {published.note}")
@@ -161,33 +147,41 @@ class GroupTables:
         self,
         title: str,
         entries: Sequence[Entry],
-        figures: Mapping[str, Mapping[str, Estimate]],
+        figures: _Figures,
         counts: Mapping[str, Any],
         note: str,
     ) -> Grid:
-        keys = [key for key in self._keys if any(key in found for found in figures.values())]
+        columns = [
+            column
+            for key, column in self.columns.items()
+            if column.is_shown and any(key in of_run for of_run in figures.values())
+        ]
         rows = [
-            [e.name, counts[e.name], *(_cell(e, key, figures[e.name]) for key in keys)]
+            [e.name, counts[e.name], *(_cell(e, column, figures[e.name]) for column in columns)]
             for e in entries
         ]
         notes = [note, *notes_on(entries), fairness_note(self.shared)]
         if any(entry.answers or entry.has_intervals for entry in entries):
-            notes.insert(0, "In brackets: 95% intervals, by conversation.")
+            notes.insert(0, f"In brackets: 95% intervals, by {self.unit}.")
         if bare := [e.name for e in entries if not (e.answers or e.has_intervals or e.note)]:
             notes.append(f"No world logs, so no intervals: {', '.join(bare)}.")
-        if offered := [entry.name for entry in entries if entry.signature.get("gold_on_offer")]:
+        if offered := [entry.name for entry in entries if entry.signature.get(GOLD_ON_OFFER)]:
             notes.append(
                 f"{', '.join(offered)}: the gold reply was on offer, so BLEU, ROUGE and Dist are "
                 "not comparable."
             )
         if any(has_no_width(cell) for row in rows for cell in row):
             notes.append(NO_WIDTH_NOTE)
-        if "p@1,100" in keys and any(e.signature.get("candidates") == "drawn" for e in entries):
+        is_on_candidates = any("candidates" in column.barred_by for column in columns)
+        if is_on_candidates and any(e.signature.get("candidates") == "drawn" for e in entries):
             notes.append("P@k is on drawn candidates, not on lists that came with the corpus.")
-        if "ppl" in keys:
-            notes.append("Perplexity depends on the tokenizer; compare it per word.")
-        columns = ["Run", "Examples", *(HEADINGS[key] for key in keys)]
-        return Grid(title, columns, rows, " ".join(filter(None, notes)))
+        notes += [*dict.fromkeys(column.note for column in columns), *self._caveats()]
+        headings = ["Run", "Examples", *(self.heading(column.key) for column in columns)]
+        return Grid(title, headings, rows, " ".join(filter(None, notes)))
+
+    def _caveats(self) -> list[str]:
+        caveats = self._group.task_type.caveats
+        return list(dict.fromkeys(text for e in self.entries for text in caveats(e.signature)))
 
     @staticmethod
     def _other_figures(entries: Sequence[Entry]) -> Iterator[Grid]:
@@ -208,10 +202,10 @@ class GroupTables:
             return
         rows: list[list[Cell]] = [
             [
-                self.headings[d.metric],
+                self.heading(d.metric),
                 d.first,
                 d.second,
-                shown(d.metric, d.difference),
+                scaled(d.difference, self.columns[d.metric].scale),
                 p_text(d.p_corrected),
                 "yes" if d.significant else "no",
             ]
@@ -224,25 +218,24 @@ class GroupTables:
         yield Grid("Differences", ["Metric", "A", "B", "A less B", "p", "Significant"], rows, note)
 
     def diagnostics(self) -> Iterator[Grid]:
-        if not self._with_replies:
+        if not self._in_prose:
             return
-        first = self._with_replies[0][1]
+        first = self._in_prose[0]
         resampler = first.resampler()
-        found = {
-            a.name: diagnostics.shares(a, resampler, self._training) for _, a in self._with_replies
-        }
-        keys = [key for key in _SHARES if key in found[first.name]]
+        by_run = {a.name: diagnostics.shares(a, resampler, self._training) for a in self._in_prose}
+        columns = [column for column in diagnostics.SHARES if column.key in by_run[first.name]]
         yield Grid(
             "Kinds of reply, in percent",
-            ["Run", *(_SHARES[key] for key in keys)],
-            [[name, *(shares.get(key) for key in keys)] for name, shares in found.items()],
+            ["Run", *(column.heading for column in columns)],
+            [[name, *(shares.get(c.key) for c in columns)] for name, shares in by_run.items()],
             f"Of {len(first.examples):,} replies. {diagnostics.detector_note(first)}".strip(),
         )
 
     def commonest(self) -> Iterator[Grid]:
         rows: list[list[Cell]] = [
             [answers.name, reply, count]
-            for _, answers in self._with_replies
+            for answers in self.shared
+            if answers.has_replies
             for reply, count in diagnostics.commonest(answers, _COMMONEST)
         ]
         if rows:
@@ -251,42 +244,52 @@ class GroupTables:
     @cached_property
     def breakdowns(self) -> dict[str, dict[str, Breakdown]]:
         """By grouping, then by run."""
-        pairs = zip(self._logged, self.shared, strict=False)
-        systems = [answers for _, answers in pairs if not answers.is_labels]
-        return {
-            by: {s.name: diagnostics.breakdown(s, by, RESAMPLES, 0) for s in systems}
-            for by in diagnostics.GROUPINGS
-        }
+        by_grouping: dict[str, dict[str, Breakdown]] = {by: {} for by in diagnostics.GROUPINGS}
+        systems = [answers for answers in self.shared if not answers.is_labels]
+        for answers in progress.track(systems, "Scoring each group of examples", unit="runs"):
+            for by, by_run in by_grouping.items():
+                by_run[answers.name] = diagnostics.breakdown(answers, by, RESAMPLES, 0)
+        return by_grouping
 
     def by_group(self, by: str) -> Iterator[tuple[Grid, str]]:
-        """A table for each main metric, with that metric's heading."""
+        """Give a table for each column that ranks, with that column's heading."""
         entries = {entry.name: entry for entry in self._logged}
-        for key in ("p@1,100", "avg_bleu"):
+        for column in self.ranking_columns:
             runs = {
                 name: groups
                 for name, groups in self.breakdowns[by].items()
                 if len(groups) > 1
-                and entries[name].is_comparable(key)
-                and all(key in figures for _, figures in groups.values())
+                and entries[name].is_comparable(column.key)
+                and all(column.key in figures for _, figures in groups.values())
             }
             if runs:
                 rows: list[list[Cell]] = [
-                    [group, size, *(_in_group(key, groups, group) for groups in runs.values())]
+                    [group, size, *(_in_group(column, groups, group) for groups in runs.values())]
                     for group, (size, _) in next(iter(runs.values())).items()
                 ]
-                title = f"{HEADINGS[key]} by {_GROUPING_NAMES[by]}"
-                yield Grid(title, [by.capitalize(), "Examples", *runs], rows), HEADINGS[key]
+                heading = self.heading(column.key)
+                title = f"{heading} by {_GROUPING_NAMES[by]}"
+                yield Grid(title, [by.capitalize(), "Examples", *runs], rows), heading
 
     def signatures(self) -> Grid:
         rows = [[entry.name, signature_line(entry.signature)] for entry in self.entries]
         return Grid("Signatures", ["Run", "Signature"], rows)
 
 
-def _in_group(key: str, groups: Breakdown, group: str) -> Cell:
-    return shown(key, groups[group][1][key]) if group in groups else None
+def tables_of(group: Group, training: Set[str] | None) -> Tables:
+    """Make the tables that the group's task asks for."""
+    name = group.task_type.tables
+    tables_type: type[Tables] = pkgutil.resolve_name(name) if name else Tables
+    return tables_type(group, training)
 
 
-def _cell(entry: Entry, key: str, figures: Mapping[str, Estimate]) -> Cell:
-    if key not in figures:
+def _in_group(column: Column, groups: Breakdown, group: str) -> Cell:
+    return scaled(groups[group][1][column.key], column.scale) if group in groups else None
+
+
+def _cell(entry: Entry, column: Column, figures: Mapping[str, Estimate]) -> Cell:
+    if column.key not in figures:
         return None
-    return shown(key, figures[key]) if entry.is_comparable(key) else _NOT_COMPARABLE
+    if not entry.is_comparable(column.key):
+        return _NOT_COMPARABLE
+    return scaled(figures[column.key], column.scale)

@@ -1,15 +1,20 @@
-"""The examples that replies answer: a corpus's split, or the user's references."""
+"""The examples that replies answer: a task's split, or the user's references."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy import progress
+from parlai_empathy.core import registry
 from parlai_empathy.core.runs import LoggedReply
-from parlai_empathy.corpora import catalog, user_files
-from parlai_empathy.corpora.conversation import Conversation, corpus_hash, one_line
+from parlai_empathy.core.samples import Sample
+from parlai_empathy.core.task import Task
+from parlai_empathy.corpora import catalog
+from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import plain_suffix
@@ -41,10 +46,6 @@ from parlai_empathy.scoring.reading.rows import (
     reference_rows,
 )
 
-DEFAULT_TASK = "empathetic_dialogues"
-
-#: As in the teachers: DailyDialog has no listener, so both sides' turns are answered.
-_BOTH_SIDES = ("empathy_dailydialog",)
 _CONVERSATION_KEYS = {"messages", "conversations", "dialog"}
 _CONVERSATION_ID_COLUMNS = ("conversation_id", "dialogue_id", "dialog_id")
 
@@ -64,35 +65,42 @@ class Benchmark:
     id_column: str | None = None
     #: What was chosen in reading the references.
     notes: Sequence[str] = ()
+    #: The task whose metrics score the answers, and its sample for each example.
+    task: Task | None = None
+    samples: Sequence[Sample] = ()
 
 
 def corpus_name(task: Any) -> str | None:
     return next((name for name, corpus in catalog.CORPORA.items() if corpus.task == task), None)
 
 
-def of_task(task: str, split: str, location: DataLocation) -> Benchmark:
-    if (name := corpus_name(task)) is None:
-        tasks = ", ".join(corpus.task for corpus in catalog.CORPORA.values())
-        raise EmpathyError(f"unknown task {task!r}; choose from {tasks}, or give --references")
-    return _of_conversations(catalog.load(name, split, location), task, split)
+def of_task(
+    task: str | type[Task],
+    split: str,
+    location: DataLocation,
+    settings: Mapping[str, Any] | None = None,
+) -> Benchmark:
+    """Take the examples from a task's samples. Of `settings`, the task takes those that it has."""
+    task_type = registry.TASKS.find(task)
+    settings = settings or {}
+    chosen = {name: settings[name] for name in task_type.option_names({}) if name in settings}
+    made = task_type.for_scoring(split, {**chosen, "given_location": location})
+    with progress.step(f"Reading {made.name}"):
+        samples = list(made.outside_samples())
+        fields = made.split_signature()
+    examples = list(map(LoggedReply.unanswered, samples))
+    title = f"{made.name} {fields.get('split', split)}"
+    return Benchmark(examples, _distinct_ids(samples), fields, title, task=made, samples=samples)
 
 
-def _of_conversations(conversations: Iterable[Conversation], task: str, split: str) -> Benchmark:
-    both_sides = task in _BOTH_SIDES
-    examples = [
-        LoggedReply(e.conv_id, e.turn, e.context, None, (e.reply,), e.emotion)
-        for c in conversations
-        for e in map(c.example, sorted(c.listener_turns + (c.speaker_turns if both_sides else ())))
-    ]
-    fields = {
-        "task": task,
-        "corpus_hash": corpus_hash(conversations),
-        "split": split,
-        "roles": "both" if both_sides else "listener",
-    }
-    return Benchmark(
-        examples, [f"{e.conv_id}#{e.turn}" for e in examples], fields, f"{task} {split}"
-    )
+def _distinct_ids(samples: Sequence[Sample]) -> list[str]:
+    """Each sample's id, with a number after it where a task asks several things of one turn."""
+    uses, seen = Counter(sample.id for sample in samples), Counter[str]()
+    ids = []
+    for sample in samples:
+        seen[sample.id] += 1
+        ids.append(sample.id if uses[sample.id] == 1 else f"{sample.id}#{seen[sample.id]}")
+    return ids
 
 
 def of_references(paths: Sequence[Path], named: Columns | None = None) -> Benchmark:
@@ -129,7 +137,7 @@ def _wanted_columns(named: Columns) -> Sequence[str]:
 
 def _of_file(path: Path, named: Columns) -> Benchmark:
     if not named.references and _holds_conversations(path):
-        return _of_conversations(user_files.read(path), "empathy_file", path.name)
+        return of_task(registry.FILE_TASK, "test", DataLocation.of(), {"file": path})
     if is_result_file(path) or (records := read_records(path, _wanted_columns(named))) is None:
         return of_rows(_unnamed_rows(path, named), path)
     return _of_records(path, records, named)
@@ -248,8 +256,11 @@ def write_contexts(benchmark: Benchmark, target: Path) -> None:
         raise EmpathyError(f"{target}: contexts are written as plain JSON lines; name it .jsonl")
     if not any(example.context for example in benchmark.examples):
         raise EmpathyError(f"{benchmark.title}: has no contexts to export")
-    records = (
+    rows: list[dict[str, Any]] = [
         {"id": name, "conv_id": e.conv_id, "turn": e.turn, "context": [*map(one_line, e.context)]}
         for name, e in zip(benchmark.ids, benchmark.examples, strict=True)
-    )
-    write_text(target, "".join(json.dumps(record) + "\n" for record in records))
+    ]
+    for row, sample in zip(rows, benchmark.samples, strict=False):
+        if sample.prompt.choices:
+            row["options"] = list(sample.prompt.choices)
+    write_text(target, "".join(json.dumps(row) + "\n" for row in rows))

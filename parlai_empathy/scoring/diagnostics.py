@@ -6,14 +6,22 @@ from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
-from parlai_empathy.core.intervals import Estimate, Resampler, mean_figure
+from parlai_empathy.core.intervals import (
+    Estimate,
+    Figure,
+    Fixed,
+    Jackknifed,
+    Resampler,
+    mean_figure,
+)
+from parlai_empathy.core.metric import minor_column
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
 from parlai_empathy.metrics.languages import could_be_english, is_mostly_latin
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE, clashes, reply_tone
-from parlai_empathy.scoring.answers import Answers, Key
+from parlai_empathy.scoring.answers import AnswerSet, Key
 from parlai_empathy.scoring.benchmark import corpus_name
 
 _LAST_TURN = 8
@@ -22,16 +30,27 @@ _QUESTION_MARKS = frozenset("?\uff1f\u061f\u055e\u1367")
 #: A smaller group gets no interval, as it would be far too narrow.
 _FEWEST_CONVERSATIONS = 10
 
+#: The columns of `shares`.
+SHARES = (
+    minor_column("top10_share", "Ten commonest"),
+    minor_column("question_share", "Questions"),
+    minor_column("copy_share", "Copies of training text"),
+    minor_column("tone_clash_share", "Tone clashes"),
+)
+#: By group: its number of examples, and their figures.
+Breakdown = dict[str, tuple[int, dict[str, Estimate]]]
+
+
+def _turn_group(example: LoggedReply) -> str | None:
+    if not any(example.context):
+        return None
+    return f"{_LAST_TURN}+" if example.turn >= _LAST_TURN else str(example.turn)
+
+
 #: Each example's group; None leaves it out.
 GROUPINGS: dict[str, Callable[[LoggedReply], str | None]] = {
     "valence": lambda example: VALENCE.get(example.emotion),
-    "turn": lambda example: (
-        None
-        if not any(example.context)
-        else f"{_LAST_TURN}+"
-        if example.turn >= _LAST_TURN
-        else str(example.turn)
-    ),
+    "turn": _turn_group,
     "emotion": lambda example: example.emotion or None,
 }
 
@@ -55,7 +74,7 @@ def _training_keys(name: str, location: DataLocation, _changed: tuple[int, ...])
     return {text_key(text) for c in conversations for text in c.utterances} - {""}
 
 
-def is_english(answers: Answers) -> bool:
+def is_english(answers: AnswerSet) -> bool:
     """As the user said, or else as far as the text shows."""
     if language := answers.signature.get("language"):
         return bool(language == "en")
@@ -63,7 +82,7 @@ def is_english(answers: Answers) -> bool:
     return could_be_english(references) and is_mostly_latin(answers.replies)
 
 
-def commonest(answers: Answers, count: int) -> list[tuple[str, int]]:
+def commonest(answers: AnswerSet, count: int) -> list[tuple[str, int]]:
     """Replies and how often each was given, whatever its case and punctuation."""
     variants = defaultdict(list)
     for reply in answers.replies:
@@ -73,7 +92,7 @@ def commonest(answers: Answers, count: int) -> list[tuple[str, int]]:
 
 
 def shares(
-    answers: Answers, resampler: Resampler, training: Set[str] | None
+    answers: AnswerSet, resampler: Resampler, training: Set[str] | None
 ) -> dict[str, Estimate]:
     """In percent of all replies."""
     replies = answers.replies
@@ -86,12 +105,12 @@ def shares(
     # The ten are chosen from these very replies, so resampling would misstate their spread.
     top = Estimate(100 * sum(count for _, count in commonest(answers, 10)) / len(replies))
     return {"top10_share": top} | {
-        key: mean_figure([100.0 * flag for flag in found], resampler, whole=100).estimate()
-        for key, found in flags.items()
+        key: mean_figure([100.0 * flag for flag in of_replies], resampler, whole=100).estimate()
+        for key, of_replies in flags.items()
     }
 
 
-def detector_note(answers: Answers) -> str:
+def detector_note(answers: AnswerSet) -> str:
     """How the tone detector does on the references of these examples."""
     examples = answers.examples.values()
     if any(example.emotion in VALENCE for example in examples) and not is_english(answers):
@@ -109,21 +128,25 @@ def detector_note(answers: Answers) -> str:
     )
 
 
-def breakdown(
-    answers: Answers, by: str, resamples: int, seed: int
-) -> dict[str, tuple[int, dict[str, Estimate]]]:
-    """For each group, its size and figures. Dist is left out: it falls as a group grows."""
+def breakdown(answers: AnswerSet, by: str, resamples: int, seed: int) -> Breakdown:
+    """Score each group alone. Counts of distinct things are left out: they fall as it grows."""
     groups: defaultdict[str, list[Key]] = defaultdict(list)
     for key, example in answers.examples.items():
         if (group := GROUPINGS[by](example)) is not None:
             groups[group].append(key)
-    found = {}
+    by_group = {}
     for group, keys in sorted(groups.items()):
         part = answers.subset(keys)
-        kept = {
-            key: f.estimate() if f.conversations >= _FEWEST_CONVERSATIONS else Estimate(f.value)
-            for key, f in part.figures(part.resampler(resamples, seed)).items()
-            if not key.startswith("dist_")
+        figures = part.figures(part.resampler(resamples, seed))
+        estimates = {
+            key: _estimate(figure)
+            for key, figure in figures.items()
+            if not isinstance(figure, Jackknifed | Fixed)
         }
-        found[group] = len(keys), kept
-    return found
+        by_group[group] = len(keys), estimates
+    return by_group
+
+
+def _estimate(figure: Figure) -> Estimate:
+    has_enough = figure.conversations >= _FEWEST_CONVERSATIONS
+    return figure.estimate() if has_enough else Estimate(figure.value)

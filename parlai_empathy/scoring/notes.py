@@ -1,35 +1,34 @@
 """What a reader of the figures must be told of the replies behind them."""
 
-from parlai_empathy.core.display import SAMPLE_NOTE
 from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.metrics.replies import ORDERS
 from parlai_empathy.metrics.tokens import Form, rejoin
 from parlai_empathy.scoring import diagnostics
-from parlai_empathy.scoring.answers import Answers, outdated_note
+from parlai_empathy.scoring.answers import AnswerSet, outdated_note
 from parlai_empathy.scoring.reading.markers import markers_in
 from parlai_empathy.scoring.sources import Source, repeats_a_reference
 
 _FEW_CONVERSATIONS = 30
 
 
-def notes_on(answers: Answers, source: Source) -> list[str]:
-    notes = [
-        *source.notes,
-        *_marker_notes(answers),
-        *_form_notes(answers),
-        *_language_notes(answers),
-        *_data_notes(answers, source),
-        *_reply_notes(answers),
-        diagnostics.detector_note(answers),
-    ]
+def notes_on(answers: AnswerSet, source: Source) -> list[str]:
+    notes = [*source.notes, *_marker_notes(answers)]
+    if answers.is_prose:
+        notes += [*_form_notes(answers), *_language_notes(answers)]
+    notes += _data_notes(answers, source)
+    notes += _label_notes(answers) if answers.is_labels else _reply_notes(answers)
+    if answers.is_prose:
+        notes += [_length_note(answers), diagnostics.detector_note(answers)]
     return [note for note in notes if note]
 
 
-def _marker_notes(answers: Answers) -> list[str]:
+def _marker_notes(answers: AnswerSet) -> list[str]:
     if stripped := answers.signature.get("stripped"):
         return [f"Markers were stripped, such as {stripped}."]
+    if answers.is_labels:
+        return []  # A label such as None would be taken for a marker.
     references = [text for example in answers.examples.values() for text in example.references]
-    reply_form = answers.form("reply_form")
+    reply_form = answers.text_settings.form("reply_form")
     is_mended = reply_form is not None and reply_form.is_tokenised
     replies = list(map(rejoin, answers.replies)) if is_mended else answers.replies
     return [
@@ -40,7 +39,7 @@ def _marker_notes(answers: Answers) -> list[str]:
     ]
 
 
-def _language_notes(answers: Answers) -> list[str]:
+def _language_notes(answers: AnswerSet) -> list[str]:
     notes = []
     protocol = answers.protocol
     texts = [text for e in answers.examples.values() for text in (e.reply or "", *e.references)]
@@ -57,14 +56,13 @@ def _language_notes(answers: Answers) -> list[str]:
     return notes
 
 
-def _data_notes(answers: Answers, source: Source) -> list[str]:
+def _data_notes(answers: AnswerSet, source: Source) -> list[str]:
     signature = answers.signature
     count = signature["examples"]
     notes = []
     if source.run and (outdated := outdated_note(source.run)):
         notes.append(f"{outdated} The figures here follow today's.")
-    if signature.get("task") == "empathy_sample":
-        notes.append(f"This is {SAMPLE_NOTE}.")
+    notes += (source.task or answers.task_type).caveats(signature)
     if signature.get("gold_on_offer"):
         notes.append("The agent was offered the gold replies: BLEU, ROUGE and Dist do not compare.")
     if source.run and count != (evaluated := source.run.signature.get("examples", count)):
@@ -76,7 +74,7 @@ def _data_notes(answers: Answers, source: Source) -> list[str]:
     return notes
 
 
-def _reply_notes(answers: Answers) -> list[str]:
+def _reply_notes(answers: AnswerSet) -> list[str]:
     notes = []
     if empty := [n for n, reply in enumerate(answers.replies, start=1) if not reply.strip()]:
         notes.append(
@@ -84,16 +82,30 @@ def _reply_notes(answers: Answers) -> list[str]:
         )
     if all(map(repeats_a_reference, answers.examples.values())):
         notes.append("Every reply equals its reference, case and punctuation aside.")
-    longest = max(len(stats.tokens) for stats in answers.stats.values())
-    if 0 < longest < max(ORDERS):
-        notes.append(
-            f"No reply has {longest + 1} tokens, so corpus BLEU is 0 from that order on, "
-            "as in sacrebleu."
-        )
     return notes
 
 
-def _form_notes(answers: Answers) -> list[str]:
+def _label_notes(answers: AnswerSet) -> list[str]:
+    pairs = zip(answers.replies, answers.predictions(), strict=True)
+    if not (unknown := [answer for answer, label in pairs if label is None]):
+        return []
+    return [
+        f"Answers that name no label count as wrong. There are {len(unknown):,}; the first is "
+        f"{unknown[0][:40]!r}, and the labels are {', '.join(answers.labels):.200}."
+    ]
+
+
+def _length_note(answers: AnswerSet) -> str:
+    longest = max(len(stats.tokens) for stats in answers.text_settings.stats(answers.records))
+    if not 0 < longest < max(ORDERS):
+        return ""
+    return (
+        f"No reply has {longest + 1} tokens, so corpus BLEU is 0 from that order on, "
+        "as in sacrebleu."
+    )
+
+
+def _form_notes(answers: AnswerSet) -> list[str]:
     replies, references = (Form(answers.signature[f"{x}_form"]) for x in ("reply", "reference"))
     protocol, retokenize = answers.protocol, answers.signature["retokenize"]
     notes = []

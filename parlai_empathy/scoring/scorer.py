@@ -1,98 +1,26 @@
-"""Score one system's replies."""
+"""Score one system's answers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.core.display import (
-    NO_WIDTH_NOTE,
-    Grid,
-    cell_parts,
-    has_no_width,
-    is_share,
-    to_text,
-)
-from parlai_empathy.core.intervals import RESAMPLES, Estimate
-from parlai_empathy.core.runs import carried_figures, save_run
-from parlai_empathy.core.signature import make_signature, signature_line
+from parlai_empathy import progress
+from parlai_empathy.core.display import NO_WIDTH_NOTE, has_no_width
+from parlai_empathy.core.intervals import RESAMPLES, Estimate, Fixed, Resampler
+from parlai_empathy.core.metric import Metric, columns_of
+from parlai_empathy.core.runs import Run, carried_figures
+from parlai_empathy.core.settings import flag_of, suggestion
+from parlai_empathy.core.task import Task, TaskSettings
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.errors import EmpathyError, printable
-from parlai_empathy.files import fingerprint
-from parlai_empathy.metrics.protocols import NOT_RETOKENISED, Protocol, protocol_named
-from parlai_empathy.metrics.tokens import Form, rejoin, text_form
-from parlai_empathy.scoring import benchmark as benchmarks
-from parlai_empathy.scoring import diagnostics, sources
-from parlai_empathy.scoring.answers import BERTSCORE_KEYS, Answers
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.matching.align import Matching
-from parlai_empathy.scoring.notes import notes_on
+from parlai_empathy.scoring.measuring import measure
 from parlai_empathy.scoring.reading.columns import Columns
-from parlai_empathy.scoring.reading.markers import markers_in, without_markers
-from parlai_empathy.scoring.sources import Data, Source
-from parlai_empathy.tasks.robot.stages import TASK as ROBOT_TASK
-
-#: A file, or a list, dict, DataFrame or Series.
-Replies = str | Path | Iterable[Any]
-#: Likewise, with a text or a list of texts for each example; or several `Path`s.
-References = str | Path | Iterable[Any]
-
-
-@dataclass(frozen=True)
-class Scores:
-    #: By report key.
-    figures: Mapping[str, Estimate]
-    signature: Mapping[str, Any]
-    notes: Sequence[str]
-    _answers: Answers = field(repr=False)
-    _files: Sequence[Path] = field(repr=False)
-
-    def breakdown(self, by: str) -> dict[str, tuple[int, dict[str, Estimate]]]:
-        """For each `emotion`, `valence` or `turn`: the number of examples, and their figures."""
-        if by not in diagnostics.GROUPINGS:
-            raise EmpathyError(f"no breakdown by {by!r}; use {', '.join(diagnostics.GROUPINGS)}")
-        resamples, seed = self.signature["resamples"], self.signature["resample_seed"]
-        return diagnostics.breakdown(self._answers, by, resamples, seed)
-
-    def save(self, path: str | Path) -> None:
-        """Write a run, and its replies beside it as NAME.replies.jsonl."""
-        path = Path(path)
-        if path.is_dir():
-            raise EmpathyError(f"{path}: cannot write: it is a folder")
-        logs = replies_path(path)
-        for target in (path, logs):
-            if target.resolve() in [file.resolve() for file in self._files]:
-                raise EmpathyError(f"{target}: is being scored; save the run under another name")
-        self._answers.write_logs(logs)
-        report = {key: estimate.value for key, estimate in self.figures.items()}
-        intervals = {
-            key: (e.low, e.high)
-            for key, e in self.figures.items()
-            if e.low is not None and e.high is not None
-        }
-        report = {"exs": self.signature["examples"], **report}
-        # Later commands must not write over these either.
-        opt = {"scored_files": [str(file.resolve()) for file in self._files]}
-        save_run(path, report, self.signature, opt, logs, intervals=intervals)
-
-    def __str__(self) -> str:
-        count, total = self.signature["examples"], self.signature["split_examples"]
-        title = (
-            f"{self._answers.name}: {count:,} of {total:,} examples "
-            f"(coverage {count / total:.2%}), protocol {self.signature['protocol']}"
-        )
-        rows = [[key, *cell_parts(e, 4 if is_share(key) else 2)] for key, e in self.figures.items()]
-        return "\n".join(
-            [
-                to_text(Grid(title, ["metric", "figure", "95% interval"], rows)),
-                *(f"note: {printable(note)}" for note in self.notes),
-                f"signature: {printable(signature_line(self.signature))}",
-            ]
-        )
-
-
-def replies_path(run: Path) -> Path:
-    """Where `Scores.save` puts a run's replies."""
-    return run.parent / f"{run.name.removesuffix('.json')}.replies.jsonl"
+from parlai_empathy.scoring.request import References, Replies, Request, named_metrics, named_task
+from parlai_empathy.scoring.scheme import Scheme, answered_task, scheme_of
+from parlai_empathy.scoring.scores import Scores
 
 
 def score(
@@ -100,7 +28,7 @@ def score(
     *,
     references: References | None = None,
     protocol: str = "standard",
-    task: str | None = None,
+    task: str | Path | type[Task] | None = None,
     split: str | None = None,
     system: str | None = None,
     bertscore: str | None = None,
@@ -118,167 +46,164 @@ def score(
     by_order: bool = False,
     first: int | None = None,
     no_cuda: bool = False,
+    add_metrics: Any = None,
+    name: str | None = None,
+    **settings: Any,
 ) -> Scores:
-    """Score a file, a list in test order, a dict by id or a DataFrame. See docs/scoring.md."""
-    rules = protocol_named(protocol, language)
+    """Score a file, a list in test order, a dict by id or a DataFrame. See docs/scoring.md.
+
+    `settings` are those of the task and of `add_metrics`, such as `corpus="meld"`.
+    """
     if system and reply_column and system != reply_column:
         raise EmpathyError("--system and --reply-column both name the replies; give one")
     if by_order and id_column:
         raise EmpathyError("--by-order and --id-column both say how rows are matched; give one")
-    columns = Columns(
-        reply=reply_column or system,
-        id=id_column,
-        context=context_column,
-        references=_names(reference_column),
-        reference_id=reference_id_column,
+    task_type, settings, location = _task_and_data(task, settings, data)
+    request = Request(
+        replies=replies,
+        references=references,
+        task=task_type,
+        split=split,
+        location=location,
+        columns=Columns(
+            reply_column or system,
+            id_column,
+            context_column,
+            _names(reference_column),
+            reference_id_column,
+        ),
+        matching=Matching(by_order=by_order, first=first),
+        protocol=protocol,
+        language=settings.pop("language", language),
+        retokenize=retokenize,
+        strip_markers=strip_markers,
+        bertscore=bertscore,
+        no_cuda=no_cuda,
+        added_metrics=named_metrics(add_metrics),
+        settings=settings,
     )
-    given, reference_files = _data(references, task, split, data, columns)
-    given = replace(given, matching=Matching(by_order=by_order, first=first))
-    if isinstance(replies, str | Path):
-        source = sources.of_file(Path(replies), columns.reply, given, rules)
-    else:
-        source = sources.of_texts(replies, given, rules)
-    if str(source.fields.get("task")).startswith(ROBOT_TASK):
-        raise EmpathyError(
-            f"{replies}: holds the robot's answers; give empathy_score, or score_robot, their run"
-        )
-    if language is None:
-        rules = protocol_named(protocol, source.fields.get("language"))
-    if strip_markers:
-        source = _without_markers(source)
-    fields = _fields(source, rules, retokenize) | {"resamples": resamples, "resample_seed": seed}
-    answers = Answers.of(source.name, fields, source.examples)
-    resampler = answers.resampler(resamples, seed)
-    if bertscore:
-        answers = _with_bertscore(answers, bertscore, no_cuda)
-    answers = replace(answers, signature=make_signature(answers.signature, source.model))
-    figures = {key: figure.estimate() for key, figure in answers.figures(resampler).items()}
-    if source.run:
-        figures |= {key: Estimate(value) for key, value in carried_figures(source.run).items()}
-    training = diagnostics.training_keys(fields, given.location)
-    figures |= diagnostics.shares(answers, resampler, training)
-    files = [*source.files, *reference_files]
-    notes = notes_on(answers, source) + [NO_WIDTH_NOTE] * any(map(has_no_width, figures.values()))
-    return Scores(figures, answers.signature, notes, answers, files)
+    scheme = _scheme(request, score, system=system)
+    with progress.step("Reading the answers"):
+        source = scheme.read()
+    resampler_fields = {"resamples": resamples, "resample_seed": seed}
+    Resampler((), resamples, seed)  # It refuses bad values before the slow work.
+    answers = measure(source, scheme, resampler_fields)
+    with progress.step("Computing the figures"):
+        resampler = answers.resampler(resamples, seed)
+        figures = _estimates(answers, resampler)
+        if source.run:
+            figures = figures | _carried(source.run, answers, figures)
+        figures |= scheme.diagnostics(answers, resampler)
+        notes = scheme.notes(answers, source) + _metric_notes(answers, source.run)
+    if any(map(has_no_width, figures.values())):
+        notes.append(NO_WIDTH_NOTE)
+    return scheme.scores_type(
+        figures, answers.signature, notes, answers, source.files, name=name or source.name
+    )
 
 
 def export_contexts(
     path: str | Path,
     *,
     references: References | None = None,
-    task: str | None = None,
+    task: str | Path | type[Task] | None = None,
     split: str | None = None,
     data: str | Path | DataLocation | None = None,
     context_column: str | None = None,
     reference_column: str | Sequence[str] | None = None,
     reference_id_column: str | None = None,
+    **settings: Any,
 ) -> int:
     """Write the inputs in test order as JSON lines, and give their number."""
+    task_type, settings, location = _task_and_data(task, settings, data)
     columns = Columns(
         context=context_column,
         references=_names(reference_column),
         reference_id=reference_id_column,
     )
-    given, files = _data(references, task, split, data, columns)
-    if Path(path).resolve() in [file.resolve() for file in files]:
-        raise EmpathyError(f"{path}: holds the references; write the contexts to another file")
-    benchmark = given.benchmark()
-    benchmarks.write_contexts(benchmark, Path(path))
-    return len(benchmark.examples)
+    request = Request(
+        references=references,
+        task=task_type,
+        split=split,
+        location=location,
+        columns=columns,
+        settings=settings,
+    )
+    return _scheme(request, export_contexts).export(Path(path))
 
 
 def _names(given: str | Sequence[str] | None) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given or ())
 
 
-def _data(
-    references: Any,
-    task: str | None,
-    split: str | None,
-    data: str | Path | DataLocation | None,
-    columns: Columns,
-) -> tuple[Data, list[Path]]:
-    """What the replies answer, and the files of references that were read for it."""
-    location = data if isinstance(data, DataLocation) else DataLocation.of(data)
-    if references is None:
-        return Data(location, task, split, columns=columns), []
-    if task or split:
-        raise EmpathyError("--references takes the place of --task and --datatype; give one")
-    if isinstance(references, str | Path):
-        references = [Path(references)]
-    elif isinstance(references, Iterator):
-        references = list(references)
-    is_listed = isinstance(references, list | tuple) and len(references) > 0
-    if is_listed and all(isinstance(item, Path) for item in references):
-        files, benchmark = list(references), benchmarks.of_references(references, columns)
-    else:
-        files, benchmark = [], benchmarks.of_collection(references, columns)
-    return Data(location, references=benchmark, columns=columns), files
+def _task_and_data(
+    task: Any, settings: Mapping[str, Any], data: str | Path | DataLocation | None
+) -> tuple[type[Task] | None, dict[str, Any], DataLocation]:
+    """The named task; the settings, with those in its name; and where the corpora are."""
+    task_type, in_name = named_task(task)
+    settings = {**settings, **in_name}
+    root, downloads = settings.pop("empathy_data", None), settings.pop("datapath", None)
+    location = data if isinstance(data, DataLocation) else DataLocation.of(data or root, downloads)
+    return task_type, settings, location
 
 
-def _without_markers(source: Source) -> Source:
-    texts = [text for e in source.examples for text in (e.reply or "", *e.references)]
-    if not (markers := markers_in(texts)):
-        return source
-    examples = [
-        replace(
-            example,
-            reply=example.reply and without_markers(example.reply),
-            references=tuple(map(without_markers, example.references)),
-        )
-        for example in source.examples
-    ]
-    fields = {**source.fields, "stripped": " ".join(markers)}
-    references = [example.references for example in examples]
-    if references != [example.references for example in source.examples]:
-        fields["references"] = fingerprint(references)
-    return replace(source, examples=examples, fields=fields)
+def _scheme(request: Request, caller: Callable[..., Any], system: str | None = None) -> Scheme:
+    """Make the scheme of the task that is answered, and refuse whatever that would ignore."""
+    task_type = answered_task(request.task, request.replies)
+    scheme_type = scheme_of(task_type)
+    known = [*scheme_type.options, *_setting_names(task_type, request.added_metrics)]
+    if unknown := [name for name in request.settings if name not in known]:
+        keywords = inspect.signature(caller).parameters.keys() - {"settings", unknown[0]}
+        hint = suggestion(unknown[0], [*known, *sorted(keywords)])
+        raise EmpathyError(f"{caller.__name__} has no option {unknown[0]}{hint}")
+    given = {
+        "system": system,
+        "context_column": request.columns.context,
+        "reference_column": request.columns.references,
+        "reference_id_column": request.columns.reference_id,
+        "by_order": request.matching.by_order,
+        "first": request.matching.first,
+    }
+    if refused := [name for name in scheme_type.refused if given.get(name)]:
+        raise EmpathyError(f"{flag_of(refused[0])} is not for -t {task_type.name}")
+    return scheme_type(request)
 
 
-def _fields(source: Source, rules: Protocol, retokenize: bool | None) -> dict[str, Any]:
-    reply_form = text_form(example.reply or "" for example in source.examples)
-    reference_form = text_form(text for e in source.examples for text in e.references)
-    if retokenize is None:
-        # `standard` must give what `eval_model` printed, and leaves like to match like.
-        retokenize = bool(rules.splitter) or not (source.evaluated or reference_form.is_tokenised)
-    count = len(source.examples)
+def _setting_names(task_type: type[Task], added: Iterable[type[Metric] | Metric]) -> list[str]:
+    """Those that can bear on scoring. Any task's, such as `subset`, pick what a model is asked."""
+    of_task = [name for name in task_type.option_names({}) if name not in TaskSettings.names()]
+    classes = [metric for metric in added if isinstance(metric, type)]
+    return of_task + [name for metric in classes for name in metric.Settings().flag_values()]
+
+
+def _estimates(answers: AnswerSet, resampler: Resampler) -> dict[str, Estimate]:
+    # Counts such as that of unranked examples describe an evaluation, not these answers.
+    of_model = columns_of(metric for metric in answers.metrics if metric.needs_model)
     return {
-        **source.fields,
-        "examples": count,
-        "coverage": f"{count}/{source.fields['split_examples']}",
-        "protocol": rules.name,
-        **({"language": rules.language} if rules.language else {}),
-        "metrics": rules.settings + (NOT_RETOKENISED if rules.splitter and not retokenize else ""),
-        "reply_form": reply_form.value,
-        "reference_form": reference_form.value,
-        "retokenize": retokenize,
+        key: figure.estimate()
+        for key, figure in answers.figures(resampler).items()
+        if not (key in of_model and isinstance(figure, Fixed))
     }
 
 
-def _with_bertscore(answers: Answers, model: str, no_cuda: bool) -> Answers:
-    from parlai_empathy.models.encoders.bertscore import BertScorer  # Brings torch.
-
-    # A cased encoder would mark replies down for their form alone.
-    if answers.protocol.splitter:
-        pairs = [(reply.lower(), [*map(str.lower, texts)]) for reply, texts in answers.prepared()]
-        text = "tokens"
-    elif answers.signature["reply_form"] == Form.RAW:
-        pairs, text = answers.prepared(), "raw"
-    else:
-        pairs = [(_plain(reply), [*map(_plain, texts)]) for reply, texts in answers.prepared()]
-        text = "lower"
-    scorer = BertScorer(model, no_cuda=no_cuda)
-    scores = scorer.score([reply for reply, _ in pairs], [texts for _, texts in pairs])
-    examples = {
-        key: replace(e, metrics={**e.metrics, **dict(zip(BERTSCORE_KEYS, found, strict=True))})
-        for (key, e), found in zip(answers.examples.items(), scores, strict=True)
-    }
-    signature = {**answers.signature, "bertscore": f"{scorer.settings}|text:{text}"}
-    return Answers(answers.name, signature, examples)
+def _carried(run: Run, answers: AnswerSet, computed: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """The run's figures that still hold, and that its logs cannot give."""
+    figures = {key: Estimate(value) for key, value in carried_figures(run).items()}
+    kept = columns_of(metric for metric in answers.saved_metrics if metric in run.saved_metrics)
+    if len(answers.examples) == run.signature.get("examples"):
+        for key in kept:
+            if key in run.report and key not in computed:
+                figures[key] = Estimate(run.report[key], *run.intervals.get(key, ()))
+    return figures
 
 
-def _plain(text: str) -> str:
-    text = " ".join(rejoin(text).lower().split())
-    for mark in ".,!?;:":
-        text = text.replace(f" {mark}", mark)
-    return text
+def _metric_notes(answers: AnswerSet, run: Run | None) -> list[str]:
+    records = answers.records
+    notes = [note for m in answers.metrics if not m.needs_model for note in m.notes(records)]
+    in_run = columns_of(run.saved_metrics if run else ())
+    if dropped := [key for key in in_run if key not in answers.columns]:
+        notes.append(
+            f"The text is now scored otherwise, so the run's {' '.join(dropped)} is left out; "
+            "--add-metrics scores it again."
+        )
+    return notes

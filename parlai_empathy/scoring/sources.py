@@ -6,17 +6,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.core.runs import LoggedReply, Run, load_run, numbered_world_logs
+from parlai_empathy.core import registry
+from parlai_empathy.core.metric import columns_of
+from parlai_empathy.core.registry import DEFAULT_TASK
+from parlai_empathy.core.runs import LoggedReply, Run, load_run, numbered_world_logs, run_metrics
+from parlai_empathy.core.samples import Sample
+from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
 from parlai_empathy.corpora.files.textfiles import read_json_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.metrics.protocols import Protocol
-from parlai_empathy.metrics.ranking import RANKING_KEYS
 from parlai_empathy.metrics.tokens import Form, text_form, text_key
 from parlai_empathy.scoring import benchmark as benchmarks
-from parlai_empathy.scoring.answers import HIT_KEYS
-from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
+from parlai_empathy.scoring.answers import reads_words
+from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.matching.align import Alignment, Matching, match_rows
 from parlai_empathy.scoring.reading.columns import Columns, is_id_like, shown
 from parlai_empathy.scoring.reading.records import first_object, is_json
@@ -34,16 +39,23 @@ class Data:
     """What the user said the replies answer. Logs and runs may know the rest."""
 
     location: DataLocation
-    task: str | None = None
+    task: str | type[Task] | None = None
     split: str | None = None
     references: Benchmark | None = None
     columns: Columns = field(default_factory=Columns)
     matching: Matching = field(default_factory=Matching)
+    #: Among them, the task's.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def task_name(self) -> str | None:
+        return self.task.name if isinstance(self.task, type) else self.task
 
     def benchmark(self) -> Benchmark:
         if self.references:
             return self.references
-        return benchmarks.of_task(self.task or DEFAULT_TASK, self.split or "test", self.location)
+        task, split = self.task or DEFAULT_TASK, self.split or "test"
+        return benchmarks.of_task(task, split, self.location, self.settings)
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,11 @@ class Source:
     run: Run | None = None
     #: What was chosen in reading and matching the rows.
     notes: Sequence[str] = ()
+    #: Where the examples were matched to a task's: the task, and its sample for each of them.
+    task: Task | None = None
+    samples: Sequence[Sample] = ()
+    #: Those of the whole split, where it was read.
+    split_references: Sequence[Sequence[str]] = ()
 
 
 def system_names(path: Path) -> list[str]:
@@ -125,14 +142,16 @@ def _of_table(
     benchmark = data.benchmark()
     matching = replace(data.matching, id_column=table.id_column)
     alignment = match_rows(table.rows, benchmark, path, matching)
-    examples, fields = _answered(alignment, benchmark, protocol)
-    if table.rivals and 2 * sum(map(repeats_a_reference, examples)) > len(examples):
+    source = _answered(name, model, alignment, benchmark, protocol)
+    # A good classifier repeats most references, and a writer of replies next to none.
+    is_choice = any(sample.prompt.choices for sample in source.samples)
+    could_be_gold = table.rivals and not is_choice
+    if could_be_gold and 2 * sum(map(repeats_a_reference, source.examples)) > len(source.examples):
         raise EmpathyError(
             f"{path}: {table.column} holds the references, so {table.rivals[0]} could be the "
             "reply; name it with --reply-column"
         )
-    notes = [*_reading_notes(table, alignment), *benchmark.notes]
-    return Source(name, examples, fields, model, notes=notes)
+    return replace(source, notes=[*_reading_notes(table, alignment), *benchmark.notes])
 
 
 def repeats_a_reference(example: LoggedReply) -> bool:
@@ -167,39 +186,58 @@ def _ambiguity_notes(alignment: Alignment) -> list[str]:
 
 
 def _answered(
-    alignment: Alignment, benchmark: Benchmark, protocol: Protocol
-) -> tuple[list[LoggedReply], dict[str, Any]]:
-    """The benchmark's examples with their replies, and the signature's fields for the data."""
-    found = alignment.rows
-    own = [row.references for row in found.values()]
-    has_several = any(len(references) > 1 for references in own)
-    is_native = all(own) and text_form(texts[0] for texts in own) is protocol.native
+    name: str,
+    model: Mapping[str, Any],
+    alignment: Alignment,
+    benchmark: Benchmark,
+    protocol: Protocol,
+) -> Source:
+    """Give the benchmark's examples the replies of the rows that were matched to them."""
+    rows = alignment.rows
+    in_rows = [row.references for row in rows.values()]
+    has_several = any(len(references) > 1 for references in in_rows)
+    is_native = all(in_rows) and text_form(texts[0] for texts in in_rows) is protocol.native
     examples = []
-    for index, row in found.items():
-        example = replace(benchmark.examples[index], reply=row.reply, metrics=row.metrics)
+    for place, row in rows.items():
+        example = replace(benchmark.examples[place], reply=row.reply, metrics=row.metrics)
         if row.references and (has_several or is_native):
             example = replace(example, references=row.references)
         examples.append(example)
     fields = {**benchmark.fields, "split_examples": len(benchmark.examples)}
     if has_several and any(
-        example.references != benchmark.examples[index].references
-        for index, example in zip(found, examples, strict=True)
+        example.references != benchmark.examples[place].references
+        for place, example in zip(rows, examples, strict=True)
     ):
         fields["references"] = fingerprint([example.references for example in examples])
-    return examples, fields
+    return Source(
+        name,
+        examples,
+        fields,
+        model,
+        task=benchmark.task,
+        samples=[benchmark.samples[place] for place in rows] if benchmark.samples else (),
+        split_references=[example.references for example in benchmark.examples],
+    )
+
+
+def check_run_is_of(run: Run, given: Mapping[str, Any]) -> None:
+    """Refuse a task, split or setting that the user gave, and that is not the run's."""
+    for key, value in given.items():
+        # A setting in a task's name is text.
+        if value and str(value).lower() != str(run.signature.get(key)).lower():
+            raise EmpathyError(f"{run.path}: its {key} is {run.signature.get(key)}, not {value}")
 
 
 def _of_run(run: Run, data: Data, protocol: Protocol) -> Source:
     signature = run.signature
-    if signature.get("kind") == "labels":
-        raise EmpathyError(f"{run.path}: holds labels, not replies; empathy_report gives intervals")
     if data.references:
         raise EmpathyError(f"{run.path}: a run brings its own references; give its logs instead")
-    for key, given in (("task", data.task), ("split", data.split)):
-        if given and given != signature.get(key):
-            raise EmpathyError(f"{run.path}: its {key} is {signature.get(key)}, not {given}")
-    has_own = signature.get("reference_form") == Form.EXPANDED and signature["task"] != "references"
-    if has_own and signature.get("protocol") == "moel" != protocol.name:
+    signed = {key: value for key, value in data.settings.items() if key in signature}
+    check_run_is_of(run, {"task": data.task_name, "split": data.split, **signed})
+    is_tokenised = signature.get("reference_form") == Form.EXPANDED
+    has_result_files_references = is_tokenised and signature["task"] != "references"
+    leaves_moel = signature.get("protocol") == "moel" and protocol.name != "moel"
+    if has_result_files_references and leaves_moel:
         raise EmpathyError(
             f"{run.path}: holds tokenised references; score the original file with {protocol.name}"
         )
@@ -212,11 +250,7 @@ def _of_run(run: Run, data: Data, protocol: Protocol) -> Source:
 
 
 def _usable(logged: Sequence[LoggedReply], path: Path) -> list[LoggedReply]:
-    examples = [
-        replace(e, metrics={k: e.metrics[k] for k in HIT_KEYS if k in e.metrics})
-        for e in logged
-        if e.references
-    ]
+    examples = [example for example in logged if example.references]
     if not examples:
         raise EmpathyError(f"{path}: its logs have no gold replies; keep the field eval_labels")
     if all(example.reply is None for example in examples):
@@ -225,48 +259,64 @@ def _usable(logged: Sequence[LoggedReply], path: Path) -> list[LoggedReply]:
 
 
 def _of_logs(path: Path, model: Mapping[str, Any], data: Data, protocol: Protocol) -> Source:
+    """From world logs with no run beside them."""
     if not data.references and (run := _run_beside(path)):
         return _of_run(run, data, protocol)
     numbered = list(numbered_world_logs(path))
     logged = [example for _, example in numbered]
     examples = _usable(logged, path)
-    asked = next(pair[0] for _, episode in read_json_lines(path) for pair in episode["dialog"])
-    if "label_set" in asked:
-        raise EmpathyError(f"{path}: holds labels, not replies; give its run to empathy_report")
-    lines = [number for number, example in numbered if example.references]
-    rows = [
-        Row(
-            f"line {n}",
-            e.reply or "",
-            "",
-            e.conv_id,
-            e.turn,
-            e.context,
-            e.references,
-            "",
-            e.metrics,
-        )
-        for n, e in zip(lines, examples, strict=True)
-    ]
-    task = asked.get("id") or DEFAULT_TASK
-    notes = []
+    task = _logged_task(path)
+    rows = [_row(number, example) for number, example in numbered if example.references]
+    name = path.name.split(".")[0]
     if data.references or data.task or benchmarks.corpus_name(task):
         alignment, benchmark = _aligned_logs(rows, replace(data, task=data.task or task), path)
-        examples, fields = _answered(alignment, benchmark, protocol)
-        notes = _ambiguity_notes(alignment)
+        source = _answered(name, model, alignment, benchmark, protocol)
+        source = replace(source, notes=_ambiguity_notes(alignment))
     else:
         if all(row.conv_id for row in rows):
             benchmarks.of_rows(rows, path)  # Refuses a repeated turn.
         content = sorted([e.conv_id, e.turn, *e.references] for e in examples)
-        fields = {"task": task, "corpus_hash": fingerprint(content), "split_examples": len(rows)}
-    if all(RANKING_KEYS[0] in example.metrics for example in examples):
+        signed = {"task": task, "corpus_hash": fingerprint(content), "split_examples": len(rows)}
+        source = Source(name, examples, signed, model)
+    fields = dict(source.fields)
+    if _were_ranked(source):
         # Logs do not say how the candidates were drawn, so their P@k compares with no other.
         fields["candidates"] = f"unknown:{model['file_hash']}"
-    offered = [e.metrics.get("gold_on_offer", e.metrics.get("accuracy")) for e in logged]
+    # Another teacher's logs have only ParlAI's own count of replies that equal the gold one.
+    offered = [e.metrics.get(GOLD_ON_OFFER, e.metrics.get("accuracy")) for e in logged]
     hits = sum(value for value in offered if isinstance(value, int | float))
-    fields["gold_on_offer"] = hits > len(logged) / 2
-    name = path.name.split(".")[0]
-    return Source(name, examples, fields, model, [path], evaluated=True, notes=notes)
+    fields[GOLD_ON_OFFER] = hits > len(logged) / 2
+    return replace(source, fields=fields, files=[path], evaluated=True)
+
+
+def _logged_task(path: Path) -> str:
+    """The teacher's id. Logs that lack what their task's metrics need to know are refused."""
+    asked = next(pair[0] for _, episode in read_json_lines(path) for pair in episode["dialog"])
+    task = str(asked.get("id") or DEFAULT_TASK)
+    task_type = registry.task_of({"task": task.partition(":")[0]})
+    if "label_set" in asked:
+        raise EmpathyError(f"{path}: holds labels, not replies; give its run instead")
+    if not any(map(reads_words, task_type.metrics_for({}))):
+        raise EmpathyError(f"{path}: holds answers to {task}, not replies; give its run instead")
+    return task
+
+
+def _row(line: int, example: LoggedReply) -> Row:
+    return Row(
+        f"line {line}",
+        example.reply or "",
+        conv_id=example.conv_id,
+        turn=example.turn,
+        context=example.context,
+        references=example.references,
+        metrics=example.metrics,
+    )
+
+
+def _were_ranked(source: Source) -> bool:
+    columns = columns_of(run_metrics(source.fields)).values()
+    keys = {column.key for column in columns if "candidates" in column.barred_by}
+    return all(not keys.isdisjoint(example.metrics) for example in source.examples)
 
 
 def _run_beside(logs: Path) -> Run | None:

@@ -187,7 +187,10 @@ class ReplyTask(Task):
         metrics = super().metrics_for(signature)
         # The first release signed a run with BERTScore, but did not save its columns.
         if "bertscore" in signature and not any(isinstance(m, BertScore) for m in metrics):
-            metrics.append(BertScore())
+            after_rouge = 1 + max(
+                (n for n, m in enumerate(metrics) if m.name == "rouge"), default=-1
+            )
+            metrics.insert(after_rouge, BertScore())
         return metrics
 
 

@@ -13,7 +13,7 @@ from parlai_empathy.ratings.rating_set import RatingSet
 from parlai_empathy.ratings.rubric import Rubric, load_rubric
 from parlai_empathy.ratings.study.results import rating_set
 from parlai_empathy.ratings.study.store import Study, is_study
-from parlai_empathy.scoring.comparing.comparability import run_names
+from parlai_empathy.scoring.comparing.named_runs import run_names
 
 
 def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:

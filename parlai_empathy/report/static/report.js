@@ -17,13 +17,20 @@ function answer(name, text, className) {
   return element("div", className, element("b", "", name), body);
 }
 
+// The stylesheet writes the speaker's name before the line.
+function line(text, speaker) {
+  const node = element("p", "", text);
+  if (speaker) node.dataset.speaker = speaker;
+  return node;
+}
+
 function card(row, runs) {
   const heading = [row.emotion, row.id].filter(Boolean).join(" · ");
   return element(
     "article",
     "",
     element("p", "note", heading),
-    element("div", "context", ...row.context.map((text) => element("p", "", text))),
+    element("div", "context", ...row.context.map((text, index) => line(text, row.speakers[index]))),
     element(
       "div",
       "answers",

@@ -1,130 +1,123 @@
 """Which runs may stand side by side, and the examples that they share."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core import registry
+from parlai_empathy.core.metric import Column, SavedMetric, columns_of
+from parlai_empathy.core.runs import run_metrics
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.ranking import RANKING_KEYS
-from parlai_empathy.metrics.replies import REPLY_KEYS
+from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.metrics.tokens import Form, text_key
-from parlai_empathy.scoring.answers import BERTSCORE_KEYS, Answers
+from parlai_empathy.scoring.answers import AnswerSet, Key
 
 #: Fields that say who answered, or how many examples, and not what was measured.
 _FREE = {
-    "format",
-    "model",
-    "versions",
-    "seconds",
-    "examples",
-    "split_examples",
-    "coverage",
-    "skipped",
-    "stripped",
-    "subset",
-    "resamples",
-    "resample_seed",
-    "reply_form",
-    "reference_form",
-    "retokenize",
-    # What a robot was shown is what an ablation compares. Its tables name it.
-    *("sight", "frames", "videos_hash", "gold_scenario", "constant", "constant_chosen_on"),
+    *("format", "model", "versions", "seconds"),
+    *("examples", "split_examples", "coverage", "skipped", "subset"),
+    *("resamples", "resample_seed"),
+    *("stripped", "reply_form", "reference_form", "retokenize"),
 }
 #: Fields whose absence is a value. Any other must agree only where both runs have it.
-_REQUIRED = ("task", "kind", "split", "corpus_hash", "roles", "mutators", "references", "protocol")
-#: Fields that bear on some figures only.
-_BEARS_ON = {
-    "candidates": RANKING_KEYS,
-    "candidate_seed": RANKING_KEYS,
-    "lists_without_gold": RANKING_KEYS,
-    "gold_on_offer": (*REPLY_KEYS, *BERTSCORE_KEYS),
-    "bertscore": (*BERTSCORE_KEYS, "bertscore_f_mean", "bertscore_f_best"),
-    "language": (*REPLY_KEYS, *BERTSCORE_KEYS),
-    "spice": ("spice", "spice_mean", "spice_best"),
-}
-GOLD_SENSITIVE = _BEARS_ON["gold_on_offer"]
+_REQUIRED = (
+    *("task", "kind", "task_version", "split", "corpus_hash"),
+    *("roles", "mutators", "references", "protocol"),
+)
 
 
 def conflict(
-    first: Mapping[str, Any], second: Mapping[str, Any], keys: Collection[str] | None = None
+    first: Mapping[str, Any],
+    second: Mapping[str, Any],
+    keys: Collection[str] | None = None,
+    saved_metrics: Sequence[SavedMetric] = (),
 ) -> str | None:
-    """The first field that makes two signatures incomparable on `keys` (by default, all)."""
-    others = [field for field in first if field in second and field not in _FREE]
+    """Give the first field that makes two signatures incomparable on `keys` (by default, all).
+
+    `saved_metrics` are those of the two runs.
+    """
+    free = {*_FREE, *registry.task_of(first).free_fields}
+    others = [field for field in first if field in second and field not in free]
     for field in dict.fromkeys([*_REQUIRED, *others]):
         if first.get(field) == second.get(field):
             continue
-        if keys is None or field not in _BEARS_ON or set(keys).intersection(_BEARS_ON[field]):
+        if keys is None:
+            return field
+        barred = _barred_keys(field, first, saved_metrics)
+        if not barred or not barred.isdisjoint(keys):
             return field
     return None
 
 
+def _barred_keys(
+    field: str, signature: Mapping[str, Any], saved_metrics: Sequence[SavedMetric]
+) -> set[str]:
+    """The figures that a field bears on. There are none if it bears on all."""
+    metrics = [*run_metrics(signature), *saved_metrics]
+    return {c.key for metric in metrics for c in metric.columns if field in c.barred_by}
+
+
 def refuse_conflicts(
-    named: Sequence[tuple[str, Mapping[str, Any]]], keys: Collection[str] | None
+    named: Sequence[tuple[str, Mapping[str, Any]]],
+    keys: Collection[str] | None,
+    saved_metrics: Sequence[SavedMetric] = (),
 ) -> None:
     for index, (name, signature) in enumerate(named):
         for earlier_name, earlier in named[:index]:
-            if field := conflict(earlier, signature, keys):
-                hint = "; --metrics can name figures it does not touch" * (field in _BEARS_ON)
-                raise EmpathyError(
-                    f"{earlier_name} and {name} are not comparable: {field} is "
-                    f"{earlier.get(field)} in one and {signature.get(field)} in the other{hint}"
-                )
+            if not (field := conflict(earlier, signature, keys, saved_metrics)):
+                continue
+            message = (
+                f"{earlier_name} and {name} are not comparable: {field} is "
+                f"{earlier.get(field)} in one and {signature.get(field)} in the other"
+            )
+            if _barred_keys(field, earlier, saved_metrics):
+                message += "; --metrics can name figures it does not touch"
+            raise EmpathyError(message)
 
 
-def run_names(paths: Sequence[Path]) -> list[str]:
-    """File stems, with the folder or a number where two would be the same."""
-    stems = Counter(path.stem for path in set(paths))
-    names, seen = [], Counter[str]()
-    for path in paths:
-        name = path.stem if stems[path.stem] == 1 else f"{path.resolve().parent.name}/{path.stem}"
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names
+def voided_keys(signature: Mapping[str, Any], columns: Iterable[Column]) -> set[str]:
+    """Give the figures that mean nothing in a run whose model was offered the gold replies."""
+    if not signature.get(GOLD_ON_OFFER):
+        return set()
+    return {column.key for column in columns if GOLD_ON_OFFER in column.barred_by}
 
 
-def on_shared_examples(systems: Sequence[Answers]) -> list[Answers]:
-    """Each system cut to the examples that all have, in one order, with the same references."""
+def on_shared_examples(systems: Sequence[AnswerSet]) -> list[AnswerSet]:
+    """Cut each system to the examples that all have, in one order, with the same references."""
     keys = sorted(set.intersection(*(set(system.examples) for system in systems)))
     if not keys:
         raise EmpathyError(f"{', '.join(s.name for s in systems)}: share no example")
     # A result file's own tokenised references are what its published figures rest on.
-    judge = max(systems, key=lambda system: system.signature.get("reference_form") == Form.EXPANDED)
-    shared = []
-    for system in systems:
-        differing = [
-            k for k in keys if system.examples[k].references != judge.examples[k].references
-        ]
-        for key in differing:
-            mine, theirs = (s.examples[key].references for s in (system, judge))
-            if list(map(text_key, mine)) != list(map(text_key, theirs)):
-                raise EmpathyError(
-                    f"{judge.name} and {system.name} are not comparable: references differ "
-                    f"at turn {key[1]} of {key[0]}"
-                )
-        if not differing:
-            shared.append(system.subset(keys))
-            continue
-        examples = {
-            key: replace(
-                system.examples[key],
-                references=judge.examples[key].references,
-                metrics=_without_bertscore(system.examples[key].metrics),
+    leader = max(systems, key=lambda s: s.signature.get("reference_form") == Form.EXPANDED)
+    return [_with_references_of(leader, system, keys) for system in systems]
+
+
+def _with_references_of(leader: AnswerSet, system: AnswerSet, keys: Sequence[Key]) -> AnswerSet:
+    references = {key: leader.examples[key].references for key in keys}
+    differing = [key for key in keys if system.examples[key].references != references[key]]
+    if not differing:
+        return system.subset(keys)
+    for key in differing:
+        respelt = map(text_key, system.examples[key].references)
+        if list(respelt) != list(map(text_key, references[key])):
+            raise EmpathyError(
+                f"{leader.name} and {system.name} are not comparable: references differ "
+                f"at turn {key[1]} of {key[0]}"
             )
-            for key in keys
-        }
-        form = judge.signature.get("reference_form", Form.RAW)
-        shared.append(Answers(system.name, {**system.signature, "reference_form": form}, examples))
-    return shared
+    # A score that was logged against another spelling of the references no longer holds.
+    lasting = columns_of(metric for metric in system.metrics if metric.needs_model)
+    examples = {}
+    for key in keys:
+        example = system.examples[key]
+        scores = {name: score for name, score in example.metrics.items() if name in lasting}
+        examples[key] = replace(example, references=references[key], metrics=scores)
+    form = leader.signature.get("reference_form", Form.RAW)
+    signature = {**system.signature, "reference_form": form}
+    return replace(system, signature=signature, examples=examples, scorers=None)
 
 
-def _without_bertscore(metrics: Mapping[str, float]) -> dict[str, float]:
-    return {key: value for key, value in metrics.items() if key not in BERTSCORE_KEYS}
-
-
-def fairness_note(systems: Sequence[Answers]) -> str:
-    """No protocol but `moel` makes "i am" and "I'm" alike."""
+def fairness_note(systems: Sequence[AnswerSet]) -> str:
+    """Warn if only some systems write "i am" for "I'm". No protocol but `moel` makes them alike."""
     expanded = [s.name for s in systems if s.signature.get("reply_form") == Form.EXPANDED]
     if 0 < len(expanded) < len(systems) and systems[0].protocol.native is not Form.EXPANDED:
         return (

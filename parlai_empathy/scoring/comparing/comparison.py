@@ -1,46 +1,38 @@
 """Which differences between runs are more than chance."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
-from pathlib import Path
+from typing import Any
 
-from parlai_empathy.core.display import SAMPLE_NOTE, Grid, cell_text, is_share, p_text, to_text
-from parlai_empathy.core.intervals import ALPHA, RESAMPLES, Estimate, Figure, holm, paired_test
-from parlai_empathy.core.runs import Run, llm_trouble_note, load_run
-from parlai_empathy.errors import EmpathyError
-from parlai_empathy.metrics.figures import CLASS_KEYS
-from parlai_empathy.metrics.replies import REPLY_KEYS
-from parlai_empathy.scoring.answers import Answers, current_signature, outdated_note
+from parlai_empathy import progress
+from parlai_empathy.core.display import Grid, cell_text, p_text, to_text
+from parlai_empathy.core.intervals import (
+    ALPHA,
+    RESAMPLES,
+    Estimate,
+    Figure,
+    Fixed,
+    Resampler,
+    holm,
+    paired_test,
+)
+from parlai_empathy.core.metric import Column
+from parlai_empathy.core.runs import Run, llm_trouble_note
+from parlai_empathy.errors import EmpathyError, import_extra, printable
+from parlai_empathy.scoring.answers import AnswerSet, current_signature, outdated_note
 from parlai_empathy.scoring.comparing.comparability import (
-    GOLD_SENSITIVE,
     fairness_note,
     on_shared_examples,
     refuse_conflicts,
-    run_names,
+    voided_keys,
 )
-from parlai_empathy.tasks.robot.benchmark import input_name
-from parlai_empathy.tasks.robot.figures import (
-    ACTION_KEYS,
-    DIVERSITY_HEADINGS,
-    diversity,
-    metric_settings,
-)
+from parlai_empathy.scoring.comparing.logs import LogCheck, check_logs
+from parlai_empathy.scoring.comparing.named_runs import Runs, named_runs
 
-#: Tested unless others are named. Each figure more costs the rest some power.
-HEADLINE_KEYS = (
-    "p@1,100",
-    "avg_bleu",
-    "corpus_bleu_4",
-    "sent_bleu",
-    "rouge_l_f",
-    "bertscore_f",
-    "dist_1",
-    "dist_2",
-    *CLASS_KEYS,
-    *ACTION_KEYS,
-    "cider",
-    "spice",
+_FRAME_COLUMNS = (
+    *("metric", "first", "second", "first_value", "second_value"),
+    *("difference", "low", "high", "p_value", "p_corrected", "significant"),
 )
 
 
@@ -68,119 +60,178 @@ class Comparison:
     examples: int
     conversations: int
     notes: Sequence[str]
+    columns: Mapping[str, Column] = field(default_factory=dict, repr=False)
+
+    def _values(self, difference: Difference) -> list[float]:
+        names = difference.first, difference.second
+        return [self.figures[name][difference.metric].value for name in names]
+
+    def to_frame(self) -> Any:
+        """Give a DataFrame with a row for each figure and pair of runs."""
+        rows = [
+            (
+                *(d.metric, d.first, d.second, *self._values(d)),
+                *(d.difference.value, d.difference.low, d.difference.high),
+                *(d.p_value, d.p_corrected, d.significant),
+            )
+            for d in self.differences
+        ]
+        return import_extra("pandas", "pandas").DataFrame(rows, columns=_FRAME_COLUMNS)
 
     def __str__(self) -> str:
         rows = []
         for d in self.differences:
-            places = 4 if is_share(d.metric) else 2
-            values = [f"{self.figures[n][d.metric].value:.{places}f}" for n in (d.first, d.second)]
+            places = self.columns.get(d.metric, Column(d.metric, d.metric)).places
+            values = [f"{value:.{places}f}" for value in self._values(d)]
             tests = [p_text(d.p_value), p_text(d.p_corrected), "yes" if d.significant else "no"]
             gap = cell_text(d.difference, places)
             rows.append([d.metric, d.first, d.second, *values, gap, *tests])
         columns = ["metric", "A", "B", "A's", "B's", "A - B [95%]", "p", "p (Holm)", "significant"]
         title = f"{self.examples:,} shared examples in {self.conversations:,} conversations"
         note = "Paired by conversation. Holm's correction is for the whole table."
-        return "\n".join([to_text(Grid(title, columns, rows, note)), *self.notes])
+        return "\n".join([to_text(Grid(title, columns, rows, note)), *map(printable, self.notes)])
 
 
 def compare(
-    runs: Sequence[str | Path],
+    runs: Runs,
     *,
     metrics: Sequence[str] | None = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> Comparison:
-    """Test every pair of saved runs on the examples that all of them have."""
-    paths = [Path(run) for run in runs]
-    if len(paths) < 2:
+    """Test every pair of runs on the examples that all of them have.
+
+    `runs` are saved runs or results, in a list or in a dict by name.
+    """
+    named = named_runs(runs)
+    if len(named) < 2:
         raise EmpathyError("a comparison needs two or more runs")
-    loaded = [load_run(path) for path in paths]
-    names = run_names(paths)
-    refuse_conflicts([(str(run.path), current_signature(run)) for run in loaded], metrics)
-    systems = [Answers.of_run(run, name) for run, name in zip(loaded, names, strict=True)]
-    notes: list[str] = []
-    usable = set.intersection(
-        *(_reproduced_keys(run, system, notes) for run, system in zip(loaded, systems, strict=True))
-    )
-    if any(run.signature.get("gold_on_offer") for run in loaded) and not systems[0].is_labels:
-        usable -= set(GOLD_SENSITIVE)
+    metrics = [metrics] if isinstance(metrics, str) else metrics
+    saved_metrics = [metric for given in named for metric in given.run.saved_metrics]
+    signatures = [(given.place, current_signature(given.run)) for given in named]
+    refuse_conflicts(signatures, metrics, saved_metrics)
+    systems, testable, notes = [], [], []
+    for given in progress.track(named, "Checking the logs", unit="runs"):
+        answers = AnswerSet.of_run(given.run, given.name)
+        check = check_logs(given.run, answers)
+        systems.append(answers)
+        testable.append(_testable_keys(answers, check))
+        notes += _log_notes(given.run, answers, check)
+    if any(voided_keys(system.signature, system.columns.values()) for system in systems):
         notes.append("gold_on_offer is true, so BLEU, ROUGE and Dist are not comparable.")
-    keys = list(dict.fromkeys(metrics or [key for key in HEADLINE_KEYS if key in usable]))
-    if not keys or not usable.issuperset(keys):
-        cause = f"--metrics {min(set(keys) - usable)}: not" if keys else "no figure is"
-        choice = f"; choose from {' '.join(sorted(usable))}" if usable else ""
-        raise EmpathyError(" ".join([f"{cause} in the logs of all these runs{choice}.", *notes]))
-    notes += map(llm_trouble_note, loaded, names)
+    keys = _chosen_keys(metrics, set.intersection(*testable), systems[0].columns, notes)
+    notes += [llm_trouble_note(given.run, given.name) for given in named]
     return compare_answers(systems, keys, resamples, seed, notes)
 
 
-def _reproduced_keys(run: Run, answers: Answers, notes: list[str]) -> set[str]:
-    figures = answers.figures(answers.resampler())
-    checked = [key for key in figures if key in run.report]
+def _testable_keys(answers: AnswerSet, check: LogCheck) -> set[str]:
+    columns = answers.columns.values()
+    left_out = {column.key for column in columns if column.is_baseline}
+    left_out |= voided_keys(answers.signature, columns)
+    # A part of the examples cannot give the figures of all, so only whole logs are held to them.
+    if check.is_whole:
+        left_out.update(check.disagreeing)
+    return check.figures.keys() - left_out
+
+
+def _log_notes(run: Run, answers: AnswerSet, check: LogCheck) -> Iterator[str]:
+    name = answers.name
     if outdated := outdated_note(run):
-        notes.append(f"{outdated} The figures here are from scoring it again.")
-        checked = [key for key in checked if key not in REPLY_KEYS]
-    elif answers.is_robot and run.signature["metrics"] != metric_settings(run.signature["stage"]):
-        notes.append(f"{answers.name}: follows older metrics; empathy_score gives it today's.")
-    logged = len(answers.examples)
-    # ParlAI logs only whole episodes, so --num-examples can leave the last few out.
-    if logged != (evaluated := run.signature.get("examples", logged)):
-        notes.append(f"{answers.name}: its logs hold {logged:,} of its {evaluated} examples.")
-        return set(figures)
-    odd = [key for key in checked if not agrees(run, key, figures[key])]
-    if odd:
-        notes.append(f"{answers.name}: its logs do not give the saved {' '.join(odd)}; left out.")
-    return set(figures).difference(odd)
+        yield f"{outdated} The figures here are from scoring it again."
+    elif answers.task_type.has_older_metrics(run.signature):
+        yield f"{name}: follows older metrics; empathy_score gives it today's."
+    if not check.is_whole:
+        logged, evaluated = len(answers.examples), run.signature["examples"]
+        yield f"{name}: its logs hold {logged:,} of its {evaluated} examples."
+    elif check.disagreeing:
+        yield f"{name}: its logs do not give the saved {' '.join(check.disagreeing)}; left out."
+    needing_code = [
+        column.key
+        for metric in run.saved_metrics
+        for column in metric.columns
+        if column.key in run.intervals and column.key not in check.figures
+    ]
+    if needing_code:
+        yield f"{name}: {' '.join(needing_code)} is no mean of logged scores, so it is not tested."
 
 
-def _robot_note(answers: Answers) -> str:
-    found = diversity(answers.signature["stage"], answers.replies)
-    listed = [f"{DIVERSITY_HEADINGS[key].lower()} {value:.3g}" for key, value in found.items()]
-    return f"{answers.name}: input {input_name(answers.signature)}; {'; '.join(listed)}."
-
-
-def agrees(run: Run, key: str, figure: Figure) -> bool:
-    """Whether the logs give the figure that was saved."""
-    saved = run.report.get(key)
-    return isinstance(saved, int | float) and abs(saved - figure.value) < 1e-6
+def _chosen_keys(
+    asked: Sequence[str] | None,
+    testable: set[str],
+    columns: Mapping[str, Column],
+    notes: Sequence[str],
+) -> list[str]:
+    """The figures to test: those asked for, or else those that their columns say to."""
+    usual = [key for key, column in columns.items() if column.is_tested and key in testable]
+    keys = list(dict.fromkeys(asked or usual))
+    if keys and testable.issuperset(keys):
+        return keys
+    cause = f"--metrics {min(set(keys) - testable)}: not" if keys else "no figure is"
+    choice = f"; choose from {' '.join(sorted(testable))}" if testable else ""
+    message = f"{cause} in the logs of all these runs with an interval{choice}."
+    raise EmpathyError(" ".join([message, *notes]))
 
 
 def compare_answers(
-    systems: Sequence[Answers],
+    systems: Sequence[AnswerSet],
     keys: Sequence[str],
     resamples: int = RESAMPLES,
     seed: int = 0,
     notes: Sequence[str] = (),
     barred: Collection[tuple[str, str]] = (),
 ) -> Comparison:
-    """`barred` names (system, key) pairs not to test. The robot's constant baseline is added."""
+    """Test `keys` for each pair of the systems and their task's baseline.
+
+    `barred` names (system, key) pairs not to test.
+    """
     shared = on_shared_examples(systems)
-    if shared[0].is_robot:
-        notes = [*notes, *map(_robot_note, shared)]
-        fullest = max(shared, key=lambda system: len(next(iter(system.examples.values())).metrics))
-        shared.append(fullest.constant())
+    notes = [*notes, *_shared_notes(systems, shared)]
+    # Each run logs the baseline's scores beside its own, so take those of the fullest.
+    fullest = max(shared, key=lambda system: len(system.records[0].scores))
+    if baseline := fullest.baseline():
+        shared.append(baseline)
     resampler = shared[0].resampler(resamples, seed)
-    figures = {system.name: system.figures(resampler) for system in shared}
+    figures = {
+        system.name: _own_figures(system, resampler)
+        for system in progress.track(shared, "Comparing", unit="runs")
+    }
+
+    def is_testable(name: str, key: str) -> bool:
+        figure = figures[name].get(key)
+        return figure is not None and not isinstance(figure, Fixed) and (name, key) not in barred
+
     tests = [
         (key, first, second, *paired_test(figures[first][key], figures[second][key]))
         for key in keys
         for first, second in combinations(figures, 2)
-        if all(key in figures[name] and (name, key) not in barred for name in (first, second))
+        if is_testable(first, key) and is_testable(second, key)
     ]
     corrected = holm([p_value for *_, p_value in tests])
-    count = len(shared[0].examples)
-    notes = [*notes, fairness_note(systems)]
-    if cut := [f"{s.name} has {len(s.examples):,}" for s in systems if len(s.examples) > count]:
-        notes.append(f"Only the {count:,} shared examples count; {', '.join(cut)}.")
-    if systems[0].signature.get("task") == "empathy_sample":
-        notes.append(f"This is {SAMPLE_NOTE}.")
     return Comparison(
         figures={
-            name: {key: figure.estimate() for key, figure in found.items()}
-            for name, found in figures.items()
+            name: {key: figure.estimate() for key, figure in of_system.items()}
+            for name, of_system in figures.items()
         },
         differences=[Difference(*test, p) for test, p in zip(tests, corrected, strict=True)],
-        examples=count,
+        examples=len(shared[0].examples),
         conversations=resampler.size,
         notes=[note for note in notes if note],
+        columns={key: column for system in shared for key, column in system.columns.items()},
     )
+
+
+def _own_figures(system: AnswerSet, resampler: Resampler) -> dict[str, Figure]:
+    of_baseline = {key for key, column in system.columns.items() if column.is_baseline}
+    return {key: f for key, f in system.figures(resampler).items() if key not in of_baseline}
+
+
+def _shared_notes(systems: Sequence[AnswerSet], shared: Sequence[AnswerSet]) -> Iterator[str]:
+    task_type = systems[0].task_type
+    for system in shared:
+        if description := task_type.describe(system.signature, system.records):
+            yield f"{system.name}: {description}"
+    yield fairness_note(systems)
+    count = len(shared[0].examples)
+    if cut := [f"{s.name} has {len(s.examples):,}" for s in systems if len(s.examples) > count]:
+        yield f"Only the {count:,} shared examples count; {', '.join(cut)}."
+    yield from task_type.caveats(systems[0].signature)

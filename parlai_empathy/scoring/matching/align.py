@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlai_empathy.core.registry import DEFAULT_TASK
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scoring.benchmark import DEFAULT_TASK, Benchmark
+from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.matching.contexts import by_context, context_fits, references_fit
 from parlai_empathy.scoring.matching.ids import IdMatcher
 from parlai_empathy.scoring.matching.order_checks import check_order, check_prompts

@@ -4,6 +4,7 @@ from typing import Any
 
 from parlai_empathy.core.options import SWITCH
 
+TASK = "empathy_robot"
 STAGE_CHOICES = ("understanding", "planning", "actions")
 SCENARIOS_HELP = (
     "The robot's train and valid items: a JSON file, or a folder with train*.json, such as "

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.tasks.robot import options
 from parlai_empathy.tasks.robot.corpus import RobotItem, RobotSplit, words
 
-TASK = "empathy_robot"
+TASK = options.TASK
 #: The `kind` of its signatures.
 KIND = "robot"
 TASK_LINES = {

@@ -1,12 +1,12 @@
 """The tables of one of the robot's stages. Each has the constant baseline in it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from parlai_empathy.core.display import NO_WIDTH_NOTE, Cell, Grid, has_no_width
+from parlai_empathy.core.display import NO_WIDTH_NOTE, Cell, Grid, has_no_width, scaled
 from parlai_empathy.core.intervals import Estimate
-from parlai_empathy.report.groups import Entry, Group, notes_on
-from parlai_empathy.report.tables import GroupTables, coverage_of
+from parlai_empathy.report.groups import notes_on
+from parlai_empathy.report.tables import Tables, coverage_of
 from parlai_empathy.scoring.comparing.comparison import Comparison, compare_answers
 from parlai_empathy.tasks.robot.benchmark import input_name
 from parlai_empathy.tasks.robot.constant import constant_name
@@ -25,22 +25,14 @@ _MATCH_TITLES = ("Leaderboard", "Mean over all references", "Best match among al
 _Row = tuple[str, str, Cell, Mapping[str, Estimate]]
 
 
-class RobotTables(GroupTables):
-    headings = HEADINGS
+class StageTables(Tables):
     unit = "item"
-
-    def __init__(self, group: Group) -> None:
-        super().__init__(group, None)
-
-    def _ranked(
-        self, entries: Sequence[Entry], figures: Mapping[str, Mapping[str, Estimate]]
-    ) -> list[Entry]:
-        key = "overlap" if entries[0].signature.get("stage") == "actions" else "rouge_l_f"
-        return sorted(entries, key=lambda e: -figures[e.name].get(key, Estimate(-1)).value)
 
     @cached_property
     def _comparison(self) -> Comparison | None:
-        return compare_answers(self.shared, MATCHED_KEYS) if self.shared else None
+        """A single run is tested too, against the baseline."""
+        keys = [key for key, column in self.columns.items() if column.is_headline]
+        return compare_answers(self.shared, keys) if self.shared else None
 
     @cached_property
     def _rows(self) -> list[_Row]:
@@ -58,7 +50,7 @@ class RobotTables(GroupTables):
     def _grid(self, title: str, headings: Mapping[str, str], note: str) -> Grid:
         keys = [key for key in headings if any(key in row[-1] for row in self._rows)]
         rows: list[list[Cell]] = [
-            [*lead, *(_cell(key, figures.get(key)) for key in keys)]
+            [*lead, *(self._cell(key, figures.get(key)) for key in keys)]
             for *lead, figures in self._rows
         ]
         if any(has_no_width(cell) for row in rows for cell in row):
@@ -71,13 +63,14 @@ class RobotTables(GroupTables):
         coverages = {(e.signature.get("examples"), *coverage_of(e)) for e in self.entries}
         if self._is_cut or len(coverages) > 1:
             notes.append("The runs cover different items, so this table is no ranking.")
-        if origin := first.get("origin"):
-            notes.append(f"The items are {origin}: these are not the benchmark's figures.")
+        notes += self._caveats()
         if encoder := next(filter(None, (e.signature.get("bertscore") for e in self.entries)), ""):
             notes.append(f"BERTScore is with {encoder.split('|')[0].removeprefix('model:')}.")
         if any(entry.figures.get("llm_shortened", Estimate(0)).value for entry in self.entries):
             notes.append("Some prompts were shortened; see Faults.")
         extras = {key: HEADINGS[key] for key in ("legality", "mean_length")} | DIVERSITY_HEADINGS
+        added = [c for entry in self.entries for m in entry.run.saved_metrics for c in m.columns]
+        extras |= {column.key: column.heading for column in added if column.is_shown}
         for match, title in zip(MATCHES, _MATCH_TITLES, strict=True):
             if not match or first.get("references") != "preferred":
                 headings = {key + match: HEADINGS[key] for key in MATCHED_KEYS} | extras
@@ -99,8 +92,11 @@ class RobotTables(GroupTables):
     def commonest(self) -> Iterator[Grid]:
         return iter(())
 
-
-def _cell(key: str, figure: Estimate | None) -> Cell:
-    if figure and key.startswith("llm_"):
-        return Estimate(100 * figure.value)
-    return int(figure.value) if figure and key == "distinct_actions" else figure
+    def _cell(self, key: str, figure: Estimate | None) -> Cell:
+        if figure is None:
+            return None
+        if key.startswith("llm_"):
+            return Estimate(100 * figure.value)
+        if key == "distinct_actions":
+            return int(figure.value)
+        return scaled(figure, self.columns[key].scale) if key in self.columns else figure
