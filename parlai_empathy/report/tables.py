@@ -50,7 +50,7 @@ def coverage_of(entry: Entry) -> tuple[str, ...]:
 
 
 class Tables:
-    """Its columns are those of the runs' metrics. A task names its own subclass in `Task.tables`."""
+    """Its columns are those of the runs' metrics. A task may name a subclass in `Task.tables`."""
 
     #: What is resampled.
     unit = "conversation"

@@ -11,7 +11,7 @@ from parlai_empathy.core.intervals import RESAMPLES
 from parlai_empathy.core.runs import Run
 from parlai_empathy.files import write_text
 from parlai_empathy.report.formats import to_markdown
-from parlai_empathy.scoring.answers import Answers
+from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.comparing.comparison import compare_answers
 
 #: The literature's figures for each group of the recipe.
@@ -32,7 +32,7 @@ NOTE = (
 
 
 def cells(row: Row, run: Run) -> list[str]:
-    answers, keys = Answers.of_run(run, row.name), KEYS[row.group]
+    answers, keys = AnswerSet.of_run(run, row.name), KEYS[row.group]
     [figures] = compare_answers([answers], keys, RESAMPLES, 0, []).figures.values()
     empty = answers.replies.count("") / len(answers.examples)
     return [

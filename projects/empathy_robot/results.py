@@ -12,9 +12,9 @@ from parlai_empathy.core.runs import load_run, save_run
 from parlai_empathy.files import write_text
 from parlai_empathy.report import write_report
 from parlai_empathy.report.formats import to_markdown
+from parlai_empathy.scoring import score
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.figures import ACTION_KEYS, HEADINGS, MATCHED_KEYS
-from parlai_empathy.tasks.robot.scoring import score_robot
 from parlai_empathy.tasks.robot.stages import STAGES, Setting, stage_examples
 
 HERE = Path(__file__).parent
@@ -32,7 +32,8 @@ REPLICATION = {
 
 
 def scored(answers, stage):
-    return score_robot(answers, stage=stage, bertscore=None if stage == "actions" else ENCODER)
+    encoder = None if stage == "actions" else ENCODER
+    return score(answers, task="empathy_robot", stage=stage, bertscore=encoder)
 
 
 def references(stage, position=0):

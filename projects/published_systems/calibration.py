@@ -12,6 +12,7 @@ import numpy as np
 
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.intervals import ALPHA, Figure, Resampler, holm, mean_figure, paired_test
+from parlai_empathy.core.metric import columns_of
 from parlai_empathy.files import write_text
 from parlai_empathy.metrics.bleu import Bleu
 from parlai_empathy.metrics.distinct import Distinct
@@ -19,7 +20,7 @@ from parlai_empathy.metrics.length import Length
 from parlai_empathy.metrics.replies import ReplyStats, token_stats
 from parlai_empathy.metrics.rouge import Rouge
 from parlai_empathy.report.formats import to_markdown
-from parlai_empathy.scoring.comparing.comparison import HEADLINE_KEYS
+from parlai_empathy.tasks.replies import ReplyTask
 
 VOCABULARY = 20_000
 RANKING = "p@1,100"
@@ -100,7 +101,8 @@ def simulate(pool: list[tuple[Side, Side]], size: int, trials: int, seed: int = 
     def percent(flags: list[bool]) -> float:
         return 100 * sum(flags) / len(flags)
 
-    tested = [key for key in HEADLINE_KEYS if key in truth]
+    columns = columns_of(ReplyTask.metrics_for({}))
+    tested = [key for key, column in columns.items() if column.is_tested and key in truth]
     return Outcome(
         {k: percent([e[k].low <= truth[k] <= e[k].high for e in estimates]) for k in truth},
         {k: percent([p[k] < ALPHA for p in p_values]) for k in truth}

@@ -7,14 +7,17 @@ from pathlib import Path
 
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.core.metric import columns_of
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.files import write_text
 from parlai_empathy.report.formats import to_csv, to_markdown
-from parlai_empathy.report.tables import HEADINGS
 from parlai_empathy.scoring import compare, score
 from parlai_empathy.scoring.comparing.comparison import Comparison
 from parlai_empathy.scoring.scorer import Scores
+from parlai_empathy.tasks.replies import ReplyTask
 
+COLUMNS = columns_of(ReplyTask.metrics_for({"bertscore": ""}))
+HEADINGS = {key: column.heading for key, column in COLUMNS.items() if column.is_shown}
 #: Each set of replies: its file under system_outputs, and its label there.
 SYSTEMS = {
     "moel-transformer": ("moel/generation_result.txt", "trs"),

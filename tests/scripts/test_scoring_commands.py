@@ -84,8 +84,10 @@ def test_a_label_run_gets_intervals_and_a_test(tmp_path, sample_folder):
     [found] = compare([right, sad], metrics=["f1_macro"]).differences
     assert found.significant
     assert found.difference.value == pytest.approx(100 - load_run(sad).report["f1_macro"])
+    assert_same_figures(score(sad), sad, ["accuracy", "f1_weighted", "f1_micro", "f1_macro"])
+    lone_logs = shutil.copy(sad.with_suffix(".jsonl"), tmp_path / "lone.jsonl")
     with pytest.raises(EmpathyError, match="holds labels, not replies"):
-        score(sad)
+        score(lone_logs)
 
 
 def test_each_system_of_a_result_file_is_saved(tmp_path):

@@ -1,5 +1,6 @@
 """Answers in other scripts, in other people's tables, and in a run that is scored again."""
 
+import functools
 import json
 import random
 import unicodedata
@@ -8,8 +9,10 @@ import pandas as pd
 import pytest
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.scoring import score
 from parlai_empathy.scripts.score import EmpathyScore
-from parlai_empathy.tasks.robot.scoring import score_robot
+
+score_robot = functools.partial(score, task="empathy_robot")
 
 #: The first letter of each script, and what it writes between words.
 SCRIPTS = {

@@ -1,3 +1,4 @@
+import functools
 import math
 
 import pytest
@@ -12,9 +13,11 @@ from parlai_empathy.ratings.study.crowds import hits
 from parlai_empathy.ratings.study.results import rating_set
 from parlai_empathy.ratings.study.store import Study
 from parlai_empathy.report import write_report
+from parlai_empathy.scoring import score
 from parlai_empathy.scripts.judge import EmpathyJudge
 from parlai_empathy.scripts.study import EmpathyStudy
-from parlai_empathy.tasks.robot.scoring import score_robot
+
+score_robot = functools.partial(score, task="empathy_robot")
 
 CONSTANT = "constant (chosen on the test items)"
 KIND = '<open_window>, <dialogue>:"A kind word."'

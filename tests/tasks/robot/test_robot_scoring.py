@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import random
@@ -14,8 +15,9 @@ from parlai_empathy.scoring import compare, score
 from parlai_empathy.scripts.score import EmpathyScore
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.figures import MATCHED_KEYS
-from parlai_empathy.tasks.robot.scoring import score_robot
 from parlai_empathy.tasks.robot.stages import STAGES, Setting, stage_examples
+
+score_robot = functools.partial(score, task="empathy_robot")
 
 MUG = "<get_mug_of_water_puton_bedroomtable>"
 
@@ -169,8 +171,14 @@ def test_the_command_exports_inputs_and_scores_answers_to_them(home, tmp_path, c
     EmpathyScore.main(str(run), "--all-references", "true")
     printed = capsys.readouterr().out
     assert "16.6667 [" in printed and "overlap_best" in printed and "sight=unstated" in printed
-    with pytest.raises(EmpathyError, match="holds the robot's answers"):
-        score(run)
+    assert score(run).figures == score_robot(answers, stage="actions").figures
+    lone_logs = run.with_suffix(".replies.jsonl").rename(tmp_path / "lone.jsonl")
+    with pytest.raises(EmpathyError, match="holds answers to empathy_robot, not replies"):
+        score(lone_logs)
+    with pytest.raises(EmpathyError, match="--protocol is not for -t empathy_robot"):
+        EmpathyScore.main(str(answers), *task, "--protocol", "moel")
+    with pytest.raises(EmpathyError, match="--first is not for -t empathy_robot"):
+        EmpathyScore.main(str(answers), *task, "--first", "3")
     with pytest.raises(EmpathyError, match="--stage is for -t empathy_robot"):
         EmpathyScore.main(str(answers), "--stage", "actions")
 

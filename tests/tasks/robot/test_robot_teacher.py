@@ -7,8 +7,8 @@ from parlai.scripts.train_model import TrainModel
 from PIL import Image
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.scoring import score
 from parlai_empathy.tasks.robot.frames import sample_frames
-from parlai_empathy.tasks.robot.scoring import score_robot
 from parlai_empathy.tasks.robot.stages import STAGES
 
 
@@ -18,7 +18,7 @@ def test_a_stock_agent_is_scored_as_empathy_score_does_at_any_batch_size(evaluat
     runs = [
         evaluate(f"b{n}", stage=stage, all_references=True, batchsize=n, **flags) for n in (1, 4)
     ]
-    expected = {key: figure.value for key, figure in score_robot(runs[1].path).figures.items()}
+    expected = {key: figure.value for key, figure in score(runs[1].path).figures.items()}
     for run in runs:
         assert {key: run.report[key] for key in expected} == pytest.approx(expected)
     assert runs[0].report["commonest_share"] == 100
