@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from parlai_empathy.agents.adapter import ModelAgent
+from parlai_empathy.core.settings import Settings
 
 
 class Hooks:
@@ -32,12 +33,29 @@ class Hooks:
         return self._settings
 
 
+class _AnyChoice(Settings):
+    """A subclass may declare a flag again with more choices, which its parser has checked."""
+
+    @classmethod
+    def _flags(cls) -> dict[str, Any]:
+        return {
+            name: (flags, {**arguments, "choices": None})
+            for name, (flags, arguments) in super()._flags().items()
+        }
+
+
 class HookedAgent(ModelAgent):
     hooks: ClassVar[type] = Hooks
 
     @classmethod
     def settings_type(cls) -> Any:
         return joined_model(cls).Settings
+
+    def model_settings(self) -> Any:
+        if type(self).__module__.startswith("parlai_empathy."):
+            return super().model_settings()
+        settings_type: Any = type("Settings", (_AnyChoice, self.settings_type()), {})
+        return settings_type.of(self.opt, self.opt.get("override") or ())
 
     @functools.cached_property
     def responder(self) -> Any:
@@ -55,7 +73,6 @@ class HookedAgent(ModelAgent):
         return super(Hooks, self.main.responder)
 
 
-@functools.cache
 def joined_model(agent_type: type) -> Any:
     """Join the models of an agent's bases, as for one that is both pooled and trainable."""
     models = _declared(agent_type, "model_type")

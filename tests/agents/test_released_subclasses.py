@@ -120,6 +120,11 @@ class PoliteGeneratorAgent(GeneratorAgent):
 class ZebraAgent(LexicalAgent):
     name = "empathy/zebra"
 
+    @classmethod
+    def add_flags(cls, group):
+        super().add_flags(group)
+        group.add_argument("--weighting", choices=("tfidf", "stripes"), default="stripes")
+
     def answer(self, requests):
         return super().answer([replace(request, context=("zebra",)) for request in requests])
 
@@ -188,9 +193,11 @@ def test_an_overriding_answer_is_scored_beside_the_models_perplexity(
     assert run.report["ppl"] == pytest.approx(plain.report["ppl"])
 
 
-def test_a_changed_request_reaches_the_model(tmp_path):
+def test_a_changed_request_and_a_new_choice_reach_the_model(tmp_path):
     (tmp_path / "pool.txt").write_text("a horse\na zebra\n")
-    assert ZebraAgent({"pool": str(tmp_path / "pool.txt")}).respond("horse") == "a zebra"
+    agent = ZebraAgent({"pool": str(tmp_path / "pool.txt"), "weighting": "stripes"})
+    assert agent.respond("horse") == "a zebra"
+    assert agent.signature()["weighting"] == "stripes"
 
 
 def test_a_change_to_opt_takes_effect(tiny_language_models):

@@ -83,7 +83,7 @@ class RetrieverSettings(PoolSettings, ListenerSettings):
 
 class Retriever(PooledModel, Listener):
     name = "empathy/retriever"
-    Settings: Any = RetrieverSettings
+    Settings = RetrieverSettings
     settings: RetrieverSettings
     model_options = (*Listener.model_options, "temperature", "habits")
     fixed_options = (*Listener.fixed_options, "habits")

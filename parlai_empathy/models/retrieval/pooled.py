@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from parlai_empathy.core.options import pair_columns, positive_int, split_task
 from parlai_empathy.core.samples import ASSISTANT, Answer, Prompt, Tally
@@ -50,7 +50,7 @@ class PoolSettings(ContextSettings):
 class PooledModel(ContextModel):
     """A subclass gives `ranker`."""
 
-    Settings = PoolSettings
+    Settings: ClassVar[Any] = PoolSettings
     settings: PoolSettings
     #: The pool that came with a trained model, so that it chats without the corpus.
     saved_pool: Pool | None = None
