@@ -123,7 +123,7 @@ def _language(entry: Entry) -> str:
 
 
 def _by_task(name: str, run: Run) -> Iterator[tuple[str, Run]]:
-    """An evaluation of several tasks has keys such as `empathy_reddit/p@1,100`."""
+    """Split an evaluation of several tasks, whose keys are `TASK/KEY`, into a run for each."""
     tasks = run.signature.get("tasks")
     if not isinstance(tasks, dict):
         yield name, run

@@ -144,7 +144,7 @@ def _of_file(path: Path, named: Columns) -> Benchmark:
 
 
 def _holds_conversations(path: Path) -> bool:
-    """Whole ones, as `empathy_file` reads them."""
+    """Whether the file has whole conversations, which a task of their own reads."""
     if is_json(path):
         names = set(map(column_name, first_object(path)))
     else:

@@ -1,7 +1,7 @@
 """What scoring gives: a result that also has its figures by group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from parlai_empathy.core.display import Grid, cell_parts, to_text
 from parlai_empathy.core.messages import ROLES
 from parlai_empathy.core.metric import Column
 from parlai_empathy.core.results import Result
+from parlai_empathy.core.runs import Run
 from parlai_empathy.core.samples import Record
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring import diagnostics
@@ -50,6 +51,9 @@ class Scores(Result):
             if target.resolve() in [file.resolve() for file in self._files]:
                 raise EmpathyError(f"{target}: is being scored; save the run under another name")
         super().check_targets(targets)
+
+    def as_run(self) -> Run:
+        return replace(super().as_run(), held_replies=list(self._answers.examples.values()))
 
     def _logged(self, record: Record) -> list[dict[str, Any]]:
         asked, answered = super()._logged(record)

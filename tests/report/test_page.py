@@ -53,6 +53,14 @@ def test_search_finds_awkward_replies_as_text(opened, awkward):
     assert page.locator("td *:not(small), article img, article script").count() == 0
 
 
+def test_each_line_of_a_context_has_its_speaker(opened):
+    viewer = opened[0].locator(".viewer").first
+    viewer.locator("input").fill("#4")
+    lines = viewer.locator(".context").first.locator("p")
+    names = lines.evaluate_all("all => all.map(p => getComputedStyle(p, '::before').content)")
+    assert [name.strip('": ') for name in names] == ["Speaker", "Listener", "Speaker"]
+
+
 def test_a_table_can_be_saved(opened):
     page = opened[0]
     with page.expect_download() as download:

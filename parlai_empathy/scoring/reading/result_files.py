@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.files.literals import python_literal
 from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.tone import VALENCE
 from parlai_empathy.scoring.reading.records import head
 from parlai_empathy.scoring.reading.rows import Row
 
@@ -82,7 +82,7 @@ def read_paper_file(path: Path) -> list[Row]:
 
 def _holds_replies(label: str, blocks: Sequence[_Block]) -> bool:
     texts = [block[label][1] for block in blocks if label in block]
-    others = sum(text in EMOTIONS or bool(_LIST_OR_NUMBER.fullmatch(text)) for text in texts)
+    others = sum(text in VALENCE or bool(_LIST_OR_NUMBER.fullmatch(text)) for text in texts)
     return not _NOT_A_REPLY.fullmatch(label) and 2 * others <= len(texts)
 
 

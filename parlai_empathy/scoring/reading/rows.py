@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.files.cells import as_whole_number, identifier, keyword
 from parlai_empathy.corpora.files.literals import literal
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.tone import VALENCE
 from parlai_empathy.scoring.reading import columns as choose
 from parlai_empathy.scoring.reading.cell_texts import listed_texts, reply_text
 from parlai_empathy.scoring.reading.columns import REFERENCE_COLUMNS, REPLY_COLUMNS, Columns
@@ -189,7 +189,7 @@ def make_row(
         turn=turn,
         context=texts([context_column] if context_column else context_columns),
         references=texts(reference_columns),
-        emotion=keyword(str(fields.get("emotion") or ""), EMOTIONS),
+        emotion=keyword(str(fields.get("emotion") or ""), VALENCE),
         cells={
             name: _cell_text(name, cell, where)
             for name, cell in fields.items()
