@@ -25,9 +25,9 @@ def measure(source: Source, scheme: Scheme, more_fields: Mapping[str, Any]) -> A
     """Score the answers by their task's metrics and the added ones, and sign them."""
     request = scheme.request
     fields = {**source.fields, "examples": len(source.examples)}
-    in_run = source.run.saved_metrics if source.run else ()
-    for metric in in_run:
-        fields.pop(metric.signature_field, None)
+    # A run's saved metrics sign again below, if their scores still hold.
+    for saved in source.run.saved_metrics if source.run else ():
+        fields.pop(saved.signature_field, None)
     of_task = _task_metrics(source, fields)
     added = _added_metrics(scheme.added_metrics(source), of_task, request)
     text_fields = {}
@@ -44,7 +44,7 @@ def measure(source: Source, scheme: Scheme, more_fields: Mapping[str, Any]) -> A
         _prepare(metric, source)
         fields |= metric.signature()
     fields |= {**text_fields, **more_fields}
-    kept = _lasting(source, fields, added=fresh)
+    kept = _lasting(source, fields, fresh)
     if source.run:
         fields |= {m.signature_field: source.run.signature.get(m.signature_field) for m in kept}
     examples = _scored(source, fresh, _logged_keys(of_task, kept))
@@ -72,7 +72,7 @@ def _added_metrics(
     metrics = [
         metric if isinstance(metric, Metric) else metric(metric.Settings.of(options))
         for metric in added
-        if metric not in map(type, of_task)
+        if not any(metric is type(present) for present in of_task)
     ]
     on_words = [metric.name for metric in metrics if reads_words(metric)]
     # A signature has one field `metrics`, and a protocol would take that of the task's own.
@@ -115,7 +115,7 @@ def _prepare(metric: Metric, source: Source) -> None:
 
 
 def _lasting(
-    source: Source, fields: Mapping[str, Any], added: Sequence[Metric]
+    source: Source, fields: Mapping[str, Any], fresh: Sequence[Metric]
 ) -> list[SavedMetric]:
     """The run's saved metrics whose logged scores still hold, and are not being made again."""
     if not (run := source.run):
@@ -125,7 +125,7 @@ def _lasting(
         is_new_protocol = name in TextSettings.names() and "protocol" not in run.signature
         if not is_new_protocol and (run.signature.get(name) or None) != (fields.get(name) or None):
             return []
-    made_again = columns_of(added).keys()
+    made_again = columns_of(fresh).keys()
     return [m for m in run.saved_metrics if made_again.isdisjoint(columns_of([m]))]
 
 

@@ -62,8 +62,10 @@ def named_task(task: Any) -> tuple[type[Task] | None, dict[str, Any]]:
 
 def named_metrics(given: Any) -> list[type[Metric] | Metric]:
     """Find the metrics behind names and Python files, which may have commas between."""
-    metrics = []
-    for metric in given if isinstance(given, list | tuple) else [given] if given else []:
+    if not isinstance(given, list | tuple):
+        given = [given] if given else []
+    metrics: list[type[Metric] | Metric] = []
+    for metric in given:
         if isinstance(metric, str | os.PathLike):
             names = filter(None, map(str.strip, os.fspath(metric).split(",")))
             metrics += map(registry.METRICS.find, names)

@@ -85,7 +85,7 @@ class Scheme:
             references = list(references)
         is_listed = isinstance(references, list | tuple) and len(references) > 0
         if is_listed and all(isinstance(item, Path) for item in references):
-            files = list(references)
+            files = list(map(Path, references))
             return replace(data, references=benchmarks.of_references(files, request.columns)), files
         return replace(data, references=benchmarks.of_collection(references, request.columns)), []
 

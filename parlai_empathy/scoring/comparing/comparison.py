@@ -110,7 +110,8 @@ def compare(
     saved_metrics = [metric for given in named for metric in given.run.saved_metrics]
     signatures = [(given.place, current_signature(given.run)) for given in named]
     refuse_conflicts(signatures, metrics, saved_metrics)
-    systems, testable, notes = [], [], []
+    systems, testable = [], []
+    notes: list[str] = []
     for given in progress.track(named, "Checking the logs", unit="runs"):
         answers = AnswerSet.of_run(given.run, given.name)
         check = check_logs(given.run, answers)

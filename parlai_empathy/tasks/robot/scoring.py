@@ -109,7 +109,9 @@ class StageScheme(Scheme):
     def _add_references(self, task: RobotTask) -> list[Path]:
         """Give the task those of the request's files, and give back the files."""
         given = self.request.references
-        listed = [given] if isinstance(given, str | Path) else [] if given is None else list(given)
+        if given is None:
+            return []
+        listed = [given] if isinstance(given, str | Path) else list(given)
         if not all(isinstance(name, str | Path) for name in listed):
             raise EmpathyError(f"--references for -t {TASK} are files of further references")
         files, ids = list(map(Path, listed)), [example.id for example in task.examples]

@@ -6,10 +6,13 @@ from parlai.scripts.eval_model import EvalModel
 from parlai.scripts.train_model import TrainModel
 from PIL import Image
 
+import parlai_empathy
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.outputs import check_outputs
 from parlai_empathy.scoring import score
 from parlai_empathy.tasks.robot.frames import sample_frames
-from parlai_empathy.tasks.robot.stages import STAGES
+from parlai_empathy.tasks.robot.stages import STAGES, Setting
 
 
 @pytest.mark.parametrize("stage", STAGES)
@@ -120,3 +123,44 @@ def test_the_generator_trains_without_test_items(
     assert run.signature["model"]["text_truncate"] == 256 and "overlap" in run.report
     with pytest.raises(EmpathyError, match="its vocabulary has no <"):
         TrainModel.main(model_file=f"{model}2", encoder=tiny_language_models["t5"], **flags)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_both_commands_and_the_released_teacher_agree(evaluate, stage):
+    answer = "<sit_sofa> she comes home for tea"
+    result = parlai_empathy.evaluate("empathy_robot", lambda messages: answer, stage=stage)
+    assert any(key.startswith("constant_") for key in result.figures)
+    for task in ("empathy_robot", "parlai_empathy.teachers.robot:RobotTeacher"):
+        run = evaluate(task=task, stage=stage, model="fixed_response", fixed_response=answer)
+        assert {key: run.report[key] for key in result.report} == pytest.approx(result.report)
+        differences = parlai_empathy.compare({"ours": result, "parlai": run.path}).differences
+        assert {d.p_value for d in differences if d.second == "parlai"} == {1}
+
+
+def test_a_model_that_reads_too_little_draws_a_warning(home, caplog):
+    for limit in (256, 100):
+        parlai_empathy.evaluate(
+            "empathy_robot", "empathy/lexical", pool="sample", text_truncate=limit
+        )
+        assert ("give --text-truncate 256" in caplog.text) == (limit == 100)
+
+
+def test_the_released_benchmark_and_functions_give_the_tasks_figures(home):
+    from parlai_empathy.robot.benchmark import RobotBenchmark
+    from parlai_empathy.scoring.robot import score_robot
+    from parlai_empathy.teachers.robot_metrics import AnswerBook
+
+    benchmark = RobotBenchmark(Setting("planning"), "test", DataLocation.of())
+    book, answer = AnswerBook(benchmark), "Bring some tea and ask."
+    for example in benchmark.examples:
+        book.add(answer, example.references)
+    scores = score_robot([answer] * 6, stage="planning")
+    assert book.metrics()["corpus_bleu_1"].value() == scores.figures["corpus_bleu_1"].value > 0
+    ciders = [benchmark.score(answer, e.references)["cider"] for e in benchmark.examples]
+    assert sum(ciders) / 6 == pytest.approx(scores.figures["cider"].value)
+    assert (benchmark.signature(6) | {"sight": "unstated"}).items() <= scores.signature.items()
+
+
+def test_no_command_writes_over_the_benchmarks_files(home):
+    with pytest.raises(EmpathyError, match="is a file of a corpus"):
+        check_outputs([home / "character.json"])

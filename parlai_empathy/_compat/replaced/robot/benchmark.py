@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.tasks.robot.metrics import StageMetric
 from parlai_empathy.tasks.robot.stages import Setting, StageExample
 from parlai_empathy.tasks.robot.task import RobotTask
 
@@ -44,7 +45,7 @@ class RobotBenchmark:
         return self.task.constant
 
     def score(self, answer: str, references: Sequence[str]) -> dict[str, float]:
-        return self.task.scorers[0].score_answer(answer, references)
+        return cast(StageMetric, self.task.scorers[0]).score_answer(answer, references)
 
     def data_signature(self) -> dict[str, Any]:
         return self.task.data_signature()

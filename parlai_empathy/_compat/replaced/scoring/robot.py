@@ -55,5 +55,9 @@ def export_inputs(
     data: str | Path | DataLocation | None = None,
     scenarios: str | Path | None = None,
 ) -> int:
-    settings = {"stage": stage, "gold_scenario": gold_scenario, "scenarios": scenarios}
+    settings: dict[str, Any] = {
+        "stage": stage,
+        "gold_scenario": gold_scenario,
+        "scenarios": scenarios,
+    }
     return export_contexts(target, task=TASK, split=split, data=data, **settings)

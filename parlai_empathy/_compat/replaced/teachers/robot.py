@@ -15,7 +15,7 @@ class RobotTeacher(EmpathyTeacher):
     task_type, task = RobotTask, RobotTask.name
 
     def make_task(self) -> Any:
-        task = super().make_task()
+        task: Any = super().make_task()
         # The task needs samples, which it makes of whatever examples this teacher reads.
         del type(task).episodes
         type(task).samples = lambda task: (task.sample(e) for (e,) in self.read_episodes())
