@@ -6,14 +6,10 @@ import io
 import textwrap
 from pathlib import Path
 
-from parlai.scripts.eval_model import EvalModel
-
-from parlai_empathy.core.options import data_location
+from parlai_empathy import progress
 from parlai_empathy.core.runs import LOG_FIELDS, Run, load_run
 from parlai_empathy.corpora import catalog
-from parlai_empathy.corpora.files.location import CorpusMissing
-from parlai_empathy.models.pretrained import ModelUnavailable
-from parlai_empathy.report import write_report
+from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
 
 AGENTS = {
     "random": "random_candidate",
@@ -33,7 +29,7 @@ EXAMPLES = 3
 
 
 def choose_task() -> str:
-    location = data_location(EvalModel.setup_args().parse_args([]))
+    location = DataLocation.of()
     try:
         for split in ("test", "train"):
             catalog.CORPORA["ed"].files(split, location)
@@ -45,6 +41,8 @@ def choose_task() -> str:
 
 
 def evaluate(task: str, agent: str, report: Path) -> Run:
+    from parlai.scripts.eval_model import EvalModel
+
     command = ["-t", task, "-dt", "test", "-m", agent, "-bs", "256"]
     print("parlai eval_model", *command, flush=True)
     command += ["--report-filename", str(report), "--world-logs", str(report.with_suffix(".jsonl"))]
@@ -90,10 +88,10 @@ def print_examples(runs: dict[str, Run]) -> None:
             print(textwrap.fill(f"{who:>10}: {text}", 100, subsequent_indent=" " * 12))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=Path, default=Path("runs"), help="Where the runs go.")
-    folder = parser.parse_args().runs
+def run_baselines(folder: Path) -> None:
+    from parlai_empathy.models.pretrained import ModelUnavailable
+    from parlai_empathy.report import write_report
+
     task = choose_task()
     prefix = "sample-" if task == "empathy_sample" else ""
     runs = {}
@@ -107,6 +105,16 @@ def main() -> None:
     page = folder / f"{prefix}report.html"
     write_report([run.path for run in runs.values()], page)
     print(f"\nThe runs are in {folder}/, and the full report is {page}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=Path, default=Path("runs"), help="Where the runs go.")
+    folder = parser.parse_args().runs
+    print(f"Evaluating {len(AGENTS)} baselines: {', '.join(AGENTS)}.", flush=True)
+    # torch and ParlAI take seconds to import, so that too happens within the step.
+    with progress.step("Running the baselines"):
+        run_baselines(folder)
 
 
 if __name__ == "__main__":

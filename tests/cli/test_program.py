@@ -40,7 +40,7 @@ def test_it_gives_its_version(capsys):
     assert capsys.readouterr().out == f"empathy {__version__}\n"
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "eval"])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_lists_its_flags(capsys, name):
     assert main([name, "--help"]) == 0
     shown = capsys.readouterr().out
