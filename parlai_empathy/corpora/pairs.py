@@ -146,7 +146,7 @@ def _pair(path: Path, row: Row, contexts: Sequence[str], reply: str, id_column: 
     if len(replies) > 1:
         raise EmpathyError(
             f"{place}: {reply} lists {len(replies)} replies, and a task has one gold reply; "
-            "empathy_score --references takes several"
+            "empathy score --references takes several"
         )
     if not (context and replies):
         return None

@@ -8,7 +8,7 @@ from parlai_empathy.metrics.protocols import correction
 
 _RESCORED = "The figures here are from scoring the logs again."
 _APART = (
-    "Such a run stands apart from newer ones until it is evaluated again, or empathy_score "
+    "Such a run stands apart from newer ones until it is evaluated again, or empathy score "
     "scores its whole logs."
 )
 

@@ -68,7 +68,7 @@ def _data_notes(answers: AnswerSet, source: Source) -> list[str]:
     if source.run and count != (evaluated := source.run.signature.get("examples", count)):
         notes.append(f"The run has {evaluated} examples, but ParlAI logs only whole episodes.")
     if count < signature["split_examples"]:
-        notes.append("Only part of the data is covered; empathy_compare uses the shared examples.")
+        notes.append("Only part of the data is covered; empathy compare uses the shared examples.")
     if (size := answers.resampler().size) < _FEW_CONVERSATIONS:
         notes.append(f"Conversations: only {size}, so intervals are likely to be too narrow.")
     return notes

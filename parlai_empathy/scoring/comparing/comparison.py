@@ -140,7 +140,7 @@ def _log_notes(run: Run, answers: AnswerSet, check: LogCheck) -> Iterator[str]:
     if outdated := outdated_note(run):
         yield f"{outdated} The figures here are from scoring it again."
     elif answers.task_type.has_older_metrics(run.signature):
-        yield f"{name}: follows older metrics; empathy_score gives it today's."
+        yield f"{name}: follows older metrics; empathy score gives it today's."
     if not check.is_whole:
         logged, evaluated = len(answers.examples), run.signature["examples"]
         yield f"{name}: its logs hold {logged:,} of its {evaluated} examples."

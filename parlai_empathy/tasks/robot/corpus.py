@@ -107,7 +107,7 @@ def _training_file(place: Path) -> Path:
     if not found:
         raise CorpusMissing(
             f"{place}: no train*.json; put your copy of the training set there, or give "
-            "--scenarios a folder that parlai empathy_scenarios wrote"
+            "--scenarios a folder that empathy scenarios wrote"
         )
     if len(found) > 1:
         raise EmpathyError(f"{place}: has {found[0].name} and {found[1].name}; keep one there")
