@@ -2,13 +2,13 @@ import runpy
 
 import pytest
 
-from parlai_empathy.agents import retriever
+from parlai_empathy.models.retrieval.model import Retriever
 
 
 @pytest.fixture
 def quickstart(request, tmp_path, monkeypatch, capsys):
     def run(encoder):
-        monkeypatch.setattr(retriever, "DEFAULT_ENCODER", encoder)
+        monkeypatch.setattr(Retriever.Settings, "encoder", encoder)
         monkeypatch.setattr("parlai_empathy.corpora.files.download.FIRST_PAUSE_SECONDS", 0)
         monkeypatch.setattr("sys.argv", ["quickstart", "--runs", str(tmp_path / "runs")])
         script = request.config.rootpath / "projects/empathetic_dialogues/quickstart.py"
