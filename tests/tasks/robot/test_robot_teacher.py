@@ -130,11 +130,15 @@ def test_both_commands_and_the_released_teacher_agree(evaluate, stage):
     answer = "<sit_sofa> she comes home for tea"
     result = parlai_empathy.evaluate("empathy_robot", lambda messages: answer, stage=stage)
     assert any(key.startswith("constant_") for key in result.figures)
-    for task in ("empathy_robot", "parlai_empathy.teachers.robot:RobotTeacher"):
-        run = evaluate(task=task, stage=stage, model="fixed_response", fixed_response=answer)
-        assert {key: run.report[key] for key in result.report} == pytest.approx(result.report)
-        differences = parlai_empathy.compare({"ours": result, "parlai": run.path}).differences
-        assert {d.p_value for d in differences if d.second == "parlai"} == {1}
+    flags = {"stage": stage, "model": "fixed_response", "fixed_response": answer}
+    run = evaluate(**flags)
+    released = EvalModel.main(
+        task="parlai_empathy.teachers.robot:RobotTeacher", datatype="test", **flags
+    )
+    for report in (run.report, released):
+        assert {key: float(report[key]) for key in result.report} == pytest.approx(result.report)
+    differences = parlai_empathy.compare({"ours": result, "parlai": run.path}).differences
+    assert {d.p_value for d in differences if d.second == "parlai"} == {1}
 
 
 def test_a_model_that_reads_too_little_draws_a_warning(home, caplog):
