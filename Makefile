@@ -24,6 +24,7 @@ lint: $(READY)
 
 # Run it again to resume.
 train: $(READY)
+	@echo "Training, then evaluating. ParlAI is silent for some seconds each time it starts."
 	$(BIN)/parlai train_model -t empathetic_dialogues --train-experiencer-only true \
 		-m empathy/retriever --encoder sentence-transformers/all-distilroberta-v1 --habits true \
 		-lr 8e-5 $(LENGTH) --save-every-n-secs 300 --short-final-eval true --validation-max-exs 2 --eval-batchsize 2 \
