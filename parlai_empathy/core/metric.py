@@ -1,5 +1,6 @@
 """A metric: its columns, its scores for each record, and its figures over all of them."""
 
+import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, ClassVar
 from parlai_empathy.core.intervals import Figure, Resampler, mean_figure
 from parlai_empathy.core.samples import Record
 from parlai_empathy.core.settings import Configured
+from parlai_empathy.errors import EmpathyError
 
 
 @dataclass(frozen=True)
@@ -148,3 +150,28 @@ def figures_of(
 
 def columns_of(metrics: Iterable[Metric]) -> dict[str, Column]:
     return {column.key: column for metric in metrics for column in metric.columns}
+
+
+def refuse_shared_columns(metrics: Iterable[Metric], owner: str) -> None:
+    keys = [column.key for metric in metrics for column in metric.columns]
+    if repeated := [key for key in keys if keys.count(key) > 1]:
+        raise EmpathyError(f"{owner}: two metrics have the column {repeated[0]}")
+
+
+def scored(records: Sequence[Record], metrics: Iterable[Metric]) -> list[Record]:
+    """The records, with each metric's scores added to those that they have."""
+    all_scores = [dict(record.scores) for record in records]
+    for metric in metrics:
+        batch = list(metric.score(records) or ())
+        if len(batch) != len(records) or not all(isinstance(s, Mapping) for s in batch):
+            raise EmpathyError(f"{metric.name}: score() must give a dict for each record")
+        for record, scores, more in zip(records, all_scores, batch, strict=True):
+            scores |= {key: _number(value, metric, record) for key, value in more.items()}
+    return [replace(r, scores=scores) for r, scores in zip(records, all_scores, strict=True)]
+
+
+def _number(score: Any, metric: Metric, record: Record) -> float:
+    score = score.item() if hasattr(score, "item") else score  # numpy's and torch's scalars.
+    if not isinstance(score, numbers.Real) or not math.isfinite(score):
+        raise EmpathyError(f"{metric.name}: gave {record.sample.id} the score {score!r:.40}")
+    return float(score)

@@ -2,19 +2,16 @@
 
 import functools
 import inspect
-import math
-import numbers
 import random
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from parlai_empathy.core import registry
-from parlai_empathy.core.display import Grid
-from parlai_empathy.core.messages import turn_fields
-from parlai_empathy.core.metric import Metric
+from parlai_empathy.core.messages import prompt_fields
+from parlai_empathy.core.metric import Metric, refuse_shared_columns, scored
 from parlai_empathy.core.model import AnswerFailed, Model, ask, warn_of_skip
 from parlai_empathy.core.options import positive_int
+from parlai_empathy.core.run_hooks import RunHooks
 from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
 from parlai_empathy.core.settings import Configured, DataSettings, refuse_unknown, setting
 from parlai_empathy.corpora.files.location import DataLocation
@@ -45,11 +42,10 @@ class TaskSettings(DataSettings):
         return self.given_location or super().location
 
 
-class Task(Configured):
+class Task(Configured, RunHooks):
     """A subclass gives `samples`, and may name other `metrics`.
 
     An instance is one split under one set of settings, and reads nothing until it is asked to.
-    What a saved run needs of its task is on the class, and takes the run's signature.
     """
 
     Settings = TaskSettings
@@ -59,16 +55,6 @@ class Task(Configured):
     version: ClassVar[int] = 1
     #: In signatures, it says how to read the run where the task is not installed.
     kind: ClassVar[str | None] = None
-    #: "module:name" of the scheme by which people and judges rate it; None for that of replies.
-    rating: ClassVar[str | None] = None
-    #: "module:name" of a subclass of `scoring.scheme.Scheme`, if its files of answers need one.
-    scoring: ClassVar[str | None] = None
-    #: "module:name" of a subclass of `report.tables.Tables`, if its runs need other tables.
-    tables: ClassVar[str | None] = None
-    #: Fields of its signatures in which comparable runs may differ, as those of an ablation do.
-    free_fields: ClassVar[Sequence[str]] = ()
-    #: Whether its data is only for trying things. A report then says so on every table.
-    is_sample: ClassVar[bool] = False
 
     # These defaults serve a subclass whose own `__init__` takes its data, and passes nothing on.
     split = "test"
@@ -236,13 +222,19 @@ class Task(Configured):
     def data_signature(self) -> dict[str, Any]:
         """The fields of a signature that name the data. A trained model keeps them too."""
         content = [
-            (sample.id, turn_fields(sample.prompt.turns), sample.prompt.choices, sample.references)
+            [
+                sample.id,
+                prompt_fields(sample.prompt),
+                list(sample.references),
+                {key: str(value) for key, value in sample.gold.items()},
+            ]
             for episode in self.episodes()
             for sample in episode
         ]
+        # What these do to the data is in its hash, so they bar no comparison: a path may differ.
         base = TaskSettings.names()
         chosen = {k: v for k, v in self.settings.flag_values().items() if k not in base}
-        return {"corpus_hash": fingerprint(content), "split": self.split, **chosen}
+        return {"corpus_hash": fingerprint(content), "split": self.split, "task_settings": chosen}
 
     def split_signature(self) -> dict[str, Any]:
         """The fields of a signature that name the task and its data, whoever answers."""
@@ -291,60 +283,3 @@ class Task(Configured):
     def metrics_for(cls, signature: Mapping[str, Any]) -> list[Metric]:
         """The metrics of a saved run, ready to give figures from its logs."""
         return [kind.with_settings(kind.Settings.of(signature)) for kind in cls.metric_types({})]
-
-    @classmethod
-    def published(cls, signature: Mapping[str, Any]) -> Grid | None:
-        """Figures that other people published, if there are any to set beside such a run."""
-        return None
-
-    @classmethod
-    def published_ratings(cls, signature: Mapping[str, Any]) -> Grid | None:
-        """The same, to set beside a judge's run on this task's answers."""
-        return None
-
-    @classmethod
-    def has_older_metrics(cls, signature: Mapping[str, Any]) -> bool:
-        """Whether the scores that such a run logged follow a metric that was corrected since."""
-        return False
-
-    @classmethod
-    def baseline(
-        cls, signature: Mapping[str, Any], records: Sequence[Record]
-    ) -> tuple[str, list[Record]] | None:
-        """The name and the records of a system that joins every comparison on these samples."""
-        return None
-
-    @classmethod
-    def describe(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> str:
-        """What a comparison should say of one run beside its figures, such as what it was shown."""
-        return ""
-
-    @classmethod
-    def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
-        """What must be said wherever the figures of such a run are shown."""
-        return []
-
-
-def refuse_shared_columns(metrics: Iterable[Metric], owner: str) -> None:
-    keys = [column.key for metric in metrics for column in metric.columns]
-    if repeated := [key for key in keys if keys.count(key) > 1]:
-        raise EmpathyError(f"{owner}: two metrics have the column {repeated[0]}")
-
-
-def scored(records: Sequence[Record], metrics: Iterable[Metric]) -> list[Record]:
-    """The records, with each metric's scores added to those that they have."""
-    all_scores = [dict(record.scores) for record in records]
-    for metric in metrics:
-        batch = list(metric.score(records) or ())
-        if len(batch) != len(records) or not all(isinstance(s, Mapping) for s in batch):
-            raise EmpathyError(f"{metric.name}: score() must give a dict for each record")
-        for record, scores, more in zip(records, all_scores, batch, strict=True):
-            scores |= {key: _number(value, metric, record) for key, value in more.items()}
-    return [replace(r, scores=scores) for r, scores in zip(records, all_scores, strict=True)]
-
-
-def _number(score: Any, metric: Metric, record: Record) -> float:
-    score = score.item() if hasattr(score, "item") else score  # numpy's and torch's scalars.
-    if not isinstance(score, numbers.Real) or not math.isfinite(score):
-        raise EmpathyError(f"{metric.name}: gave {record.sample.id} the score {score!r:.40}")
-    return float(score)

@@ -5,11 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from parlai_empathy import progress
-from parlai_empathy.core.metric import Metric, SavedMetric, columns_of, metrics_to_save
+from parlai_empathy.core.metric import (
+    Metric,
+    SavedMetric,
+    columns_of,
+    metrics_to_save,
+    refuse_shared_columns,
+    scored,
+)
 from parlai_empathy.core.runs import LoggedReply, run_metrics
 from parlai_empathy.core.samples import Record
 from parlai_empathy.core.signature import make_signature
-from parlai_empathy.core.task import refuse_shared_columns, scored
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.text import TextSettings
 from parlai_empathy.scoring.answers import AnswerSet, reads_words

@@ -6,8 +6,8 @@ from typing import Any
 from parlai.core.metrics import Metric
 
 from parlai_empathy.core.messages import answer_in
+from parlai_empathy.core.metric import scored
 from parlai_empathy.core.samples import Prompt, Record, Sample, any_reply
-from parlai_empathy.core.task import scored
 from parlai_empathy.metrics.bleu import Bleu
 from parlai_empathy.metrics.distinct import Distinct
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER, GoldOnOffer
