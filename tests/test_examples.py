@@ -103,7 +103,8 @@ def test_each_example_works_with_ours(examples):
         replies = [record.reply for record in ranked.records]
         again = score(replies, task="empathy_sample", add_metrics=["questions.py"])
         lexical = evaluate("bad_news.py", "empathy/lexical", pool="sample")
-    assert ranked.figures["p@10,100"].value > 0.1
+    hits = [record.references[0] in record.answer.ranking[:10] for record in ranked.records]
+    assert 0 < ranked.figures["p@10,100"].value <= sum(hits) / len(hits)  # Ties count against it.
     assert again.figures["echoed_words"] == ranked.figures["echoed_words"]
     assert lexical.signature["examples"] == 4
 

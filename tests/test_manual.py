@@ -29,7 +29,11 @@ def anchors(page):
 
 
 @each_page
-def test_every_command_parses(page):
+def test_every_command_parses(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # A page's own example files bring flags.
+    for code in re.findall(r"```python\n(# \w+\.py\n.*?)```", page.read_text("utf-8"), re.DOTALL):
+        Path(code.split()[1]).write_text(code, encoding="utf-8")
     setup_script_registry()
     targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     for program, *words in commands(page):
@@ -42,6 +46,8 @@ def test_every_command_parses(page):
                 ]
             loader.SCRIPT_REGISTRY[words[0]].klass.setup_args().parse_args(words[1:])
         elif program == "empathy" and not words[0].startswith("-"):
+            if "-mf" in words and "-m" not in words:
+                words += ["-m", "empathy/retriever"]
             parse_command(words[0], words[1:])
         elif program == "make":
             assert words[0] in targets

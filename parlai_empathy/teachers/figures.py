@@ -58,7 +58,9 @@ class FigureMetric(parlai_metrics.Metric):
         if type(self.metric) is not type(other.metric):
             return False
         ours, theirs = self.metric.settings, other.metric.settings
-        return ours == theirs if is_pooled else ours.flag_values() == theirs.flag_values()
+        if not is_pooled:
+            return bool(ours.flag_values() == theirs.flag_values())
+        return all(_is_same(getattr(ours, name), getattr(theirs, name)) for name in ours.names())
 
     def __add__(self, other: "FigureMetric | None") -> "FigureMetric":
         if other is None:
@@ -68,6 +70,13 @@ class FigureMetric(parlai_metrics.Metric):
     def value(self) -> float:
         figure = self._figures.by_key.get(self._key)
         return figure.value if figure else math.nan
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    """The order of a setting's members, such as labels, does not matter."""
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return set(first) == set(second)
+    return bool(first == second)
 
 
 class Ledger:

@@ -11,12 +11,15 @@ from parlai.scripts.eval_model import EvalModel
 from sklearn.metrics import f1_score
 
 from parlai_empathy.core.runs import read_world_logs
+from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.bleu import Bleu
+from parlai_empathy.metrics.length import Length
+from parlai_empathy.metrics.rouge import Rouge
 from parlai_empathy.plugin.multitask import aggregate_tasks
 from parlai_empathy.report import write_report
+from parlai_empathy.teachers.figures import FigureMetric, LazyFigures, Ledger
 from parlai_empathy.teachers.label_metrics import LabelScorer
-from parlai_empathy.teachers.reply_metrics import ReplyScorer
-from parlai_empathy.teachers.robot_metrics import RobotMetric
 
 LEXICAL = {"model": "empathy/lexical", "pool": "sample", "datatype": "test", "batchsize": 16}
 
@@ -81,18 +84,19 @@ def test_f1_is_pooled_over_one_label_set_only():
     )
 
 
-def replied():
-    scorer = ReplyScorer(set())
-    scorer.score([], ["Poor thing."], {"text": "Poor thing."})
-    return scorer.corpus_metrics()
+def replied(language=None):
+    ledger = Ledger([Bleu(language=language), Rouge(language=language)])
+    ledger.add(Record(Sample(Prompt(()), ["Poor thing."], "a"), Answer("Poor thing.")))
+    return ledger.report()
 
 
 @pytest.mark.parametrize("micro", [False, True])
 def test_figures_that_only_share_a_name_have_no_overall_value(micro):
-    robot = {"rouge_l_f": AverageMetric(20), "corpus_bleu_4": RobotMetric("corpus_bleu_4", None)}
+    other = LazyFigures(Length(), [])
+    robot = {"rouge_l_f": AverageMetric(20), "corpus_bleu_4": FigureMetric("corpus_bleu_4", other)}
     for reports in (
         {"reply": replied(), "robot": robot},
-        {"a:language=de": replied(), "b:language=fr": replied()},
+        {"a:language=de": replied("de"), "b:language=fr": replied("fr")},
         {"a": {"calls": LegacyMetric(1)}, "b": {"calls": LegacyMetric(2)}},
     ):
         keys = {f"{task}/{key}" for task, report in reports.items() for key in report}

@@ -16,7 +16,7 @@ from parlai_empathy.scoring.answers import AnswerSet, Key
 _FREE = {
     *("format", "model", "versions", "seconds"),
     *("examples", "split_examples", "coverage", "skipped", "subset"),
-    *("resamples", "resample_seed"),
+    *("resamples", "resample_seed", "task_settings"),
     *("stripped", "reply_form", "reference_form", "retokenize"),
 }
 #: Fields whose absence is a value. Any other must agree only where both runs have it.
