@@ -93,12 +93,24 @@ def describe(transformer: Any, tokenizer: Tokenizer, origin: dict[str, Any]) -> 
     return {"config": config, "tokenizer": portable(tokenizer.to_str()), "origin": origin}
 
 
+def with_logit_scale_kept(saved: dict[str, Any], config_type: Any) -> dict[str, Any]:
+    """Restate a T5's config for transformers 4, which scales the logits of any tied T5.
+
+    transformers 5 calls every T5 tied, and has a setting of its own for the scale.
+    """
+    is_unscaled = saved.get("scale_decoder_outputs") is False
+    if is_unscaled and not hasattr(config_type(), "scale_decoder_outputs"):
+        return saved | {"tie_word_embeddings": False}
+    return saved
+
+
 def rebuild(loader: Any, description: dict[str, Any]) -> tuple[Any, Tokenizer]:
     """A model of the described shape, with weights yet to be loaded, and its tokenizer."""
     from transformers import CONFIG_MAPPING
 
-    saved = description["config"]
-    config = CONFIG_MAPPING[saved["model_type"]].from_dict(dict(saved))
+    config_type = CONFIG_MAPPING[description["config"]["model_type"]]
+    saved = with_logit_scale_kept(description["config"], config_type)
+    config = config_type.from_dict(dict(saved))
     # transformers derives some settings from others, and not always the same way twice.
     for key, value in saved.items():
         if isinstance(value, bool) and vars(config).get(key, value) != value:
