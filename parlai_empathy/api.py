@@ -27,16 +27,19 @@ _FLAG = re.compile(
 )
 
 
-def evaluate(task: Any, model: Any = None, split: str = "test", **settings: Any) -> Result:
+def evaluate(
+    task: Any, model: Any = None, split: str = "test", *, name: str | None = None, **settings: Any
+) -> Result:
     """Have a model answer a task's samples, and score the answers.
 
     `task` is a name, a Python file or a `Task`. `model` is a name, a saved model's path, a
     `Model`, a ParlAI agent, or a function from a list of {"role", "content"} messages to a reply.
     `settings` are the flags of `empathy eval`, with underscores: `subset=100, batchsize=16`.
+    `name` stands for the system in tables.
     """
     with _errors_in_keywords():
         result = loading.evaluate(task, model, split, settings)
-    return replace(result, notes=list(map(in_keywords, result.notes)))
+    return replace(result, name=name or result.name, notes=list(map(in_keywords, result.notes)))
 
 
 def score(replies: Any, **settings: Any) -> Result:

@@ -29,11 +29,11 @@ def evaluate(task: Any, model: Any, split: str, settings: Mapping[str, Any]) -> 
     settings = {key: _plain(value) for key, value in settings.items() if value is not None}
     batchsize = _count(settings, "batchsize") or 1
     limit = None if settings.get("num_examples") == -1 else _count(settings, "num_examples")
-    added = _take_metric_objects(settings)
+    added, metric_keywords = _take_metric_objects(settings)
     made_task = _task(task, split, settings)
     if added:
         made_task.add_metrics(added)
-    others = settings.keys() - {*_GENERAL, *made_task.option_names(settings)}
+    others = settings.keys() - {*_GENERAL, *made_task.option_names(settings), *metric_keywords}
     load_model = _model_loader(model, made_task, {**settings, "batchsize": batchsize}, others)
     with progress.step(f"Reading {made_task.name}"):
         made_task.prepare()
@@ -76,23 +76,33 @@ def _count(settings: Mapping[str, Any], key: str) -> int | None:
     return None if value is None else int(value)
 
 
-def _take_metric_objects(settings: dict[str, Any]) -> list[Metric]:
-    """Leave names and files in `add_metrics`, as on a command line, and give the rest."""
+def _take_metric_objects(settings: dict[str, Any]) -> tuple[list[Metric], list[str]]:
+    """Leave names and files in `add_metrics`. Give the rest, and the keywords that set them."""
     given = settings.pop("add_metrics", ())
     listed = [_plain(metric) for metric in (given if isinstance(given, list | tuple) else [given])]
     if names := [metric for metric in listed if isinstance(metric, str)]:
         settings["add_metrics"] = ",".join(names)
-    metrics = [m() if isinstance(m, type) else m for m in listed if not isinstance(m, str)]
-    if not all(isinstance(metric, Metric) for metric in metrics):
-        raise EmpathyError("--add-metrics takes names, files, and Metric classes or objects")
-    return metrics
+    metrics, keywords = [], []
+    for metric in listed:
+        if isinstance(metric, type) and issubclass(metric, Metric):
+            keywords += metric.Settings().flag_values()
+            metric = metric.with_settings(metric.Settings.of(settings))
+        if isinstance(metric, Metric):
+            metrics.append(metric)
+        elif not isinstance(metric, str):
+            raise EmpathyError("--add-metrics takes names, files, and Metric classes or objects")
+    return metrics, keywords
 
 
 def _task(task: Any, split: str, settings: dict[str, Any]) -> Task:
     """Settings in the task's name are added to `settings`."""
     task = _plain(task)
     if isinstance(task, Task):
-        if fixed := settings.keys() & {"subset", "add_metrics", *task.settings.flag_values()}:
+        fixed = settings.keys() & {"add_metrics", *task.option_names({})}
+        # Another split than the default was asked for, and the object has its own.
+        if split not in ("test", task.split):
+            fixed.add("split")
+        if fixed:
             raise EmpathyError(f"{min(fixed)}: give it to the task's class, or give the class here")
         return task
     if isinstance(task, str):

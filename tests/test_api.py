@@ -18,10 +18,12 @@ from parlai_empathy import (
     Model,
     Prompt,
     Sample,
+    Settings,
     Task,
     compare,
     evaluate,
     score,
+    setting,
 )
 from parlai_empathy.api import in_keywords
 from parlai_empathy.core import registry
@@ -161,6 +163,74 @@ def test_a_task_without_a_name_takes_its_classes_and_never_its_parents():
     assert (Moods.name, Shorter.name) == ("moods", "shorter")
 
 
+def test_no_batch_size_moves_a_score():
+    class Relative(Metric):
+        columns = (Column("relative", "Relative length"),)
+
+        def score(self, records):
+            longest = max(len(record.reply) for record in records)
+            return [{"relative": len(record.reply) / longest} for record in records]
+
+    evaluated = evaluate("empathy_sample", echo, add_metrics=[Relative], batchsize=16)
+    replies = [record.reply for record in evaluated.records]
+    scored = score(replies, task="empathy_sample", add_metrics=[Relative])
+    assert evaluated.figures["relative"].value == scored.figures["relative"].value == 1
+
+
+def test_a_file_that_was_edited_is_read_again(tmp_path):
+    code = "from parlai_empathy import *\nclass M(Model):\n  def answer(self, p): return ['%s']"
+    for label, accuracy in (("calm", 0.25), ("glad", 0.5)):
+        (tmp_path / "mood.py").write_text(code % label)
+        assert evaluate(Moods, tmp_path / "mood.py").figures["accuracy"].value == accuracy
+
+
+def test_every_setting_is_signed_and_keywords_reach_a_metrics_class():
+    class WordSettings(Settings):
+        word: str = setting("sorry", "The word to look for.")
+        weight: float = 1.0
+
+    class Word(Shouting):
+        Settings = WordSettings
+
+    by_keyword = evaluate(Moods, echo, add_metrics=[Word], word="oh")
+    by_object = evaluate(Moods, echo, add_metrics=[Word(weight=2)], name="mine")
+    assert by_keyword.signature["metric_word"] == "version:1|word:oh|weight:1.0"
+    assert by_object.signature["metric_word"] == "version:1|word:sorry|weight:2"
+    assert by_object.name == "mine"
+
+
+def test_a_column_without_scores_and_empty_replies_are_noted():
+    class Misspelt(Shouting):
+        columns = (Column("shout", "Shouts"),)
+
+    notes = " ".join(evaluate(Moods, lambda messages: "", add_metrics=[Misspelt]).notes)
+    assert "shout is left out: misspelt gave 4 of 4" in notes and "There are 4" in notes
+
+
+def task_of(*samples):
+    return type("Mine", (Task,), {"samples": lambda self: samples})
+
+
+def test_samples_from_a_table_compare_with_their_saved_run(tmp_path):
+    chat = [{"role": "assistant", "content": "Hi."}, {"role": "assistant", "content": "Well?"}]
+    frame = pd.DataFrame({"id": [10, 9], "turn": [3, 3]})
+    rows = zip(frame["id"].to_numpy(), frame["turn"].to_numpy(), strict=True)
+    result = evaluate(task_of(*(Sample(Prompt.of(chat), ["Oh."], *row) for row in rows)), echo)
+    result.save(tmp_path / "run.json")
+    assert result.records[0].sample.prompt.messages == chat
+    assert compare([result, tmp_path / "run.json"]).examples == 2
+
+
+def test_a_functions_exception_names_the_example():
+    with pytest.raises(ZeroDivisionError) as caught:
+        evaluate(Moods, lambda messages: 1 / 0)
+    assert caught.value.__notes__ == ["The model was answering So sad.#1."]
+
+
+async def later(messages):
+    return "Oh."
+
+
 class Broken(Metric):
     columns = (Column("nothing", "Nothing"),)
 
@@ -182,6 +252,13 @@ class Broken(Metric):
         (("empathy_sample", "empathy/lexical"), {"weighting": "x"}, "weighting=x; choose from"),
         (("empathy_file", echo), {}, "task empathy_file needs file"),
         (("empathy_sample", lambda messages: None), {}, "answered with None; a reply must be text"),
+        (("empathy_sample", later), {}, "later is async; give a function that waits"),
+        (("empathy_sample", Model), {}, "needs the method answer"),
+        (("empathy_file", echo), {"file": pd.DataFrame()}, "file: expected text or a path"),
+        ((Moods(), echo), {"split": "valid"}, "split: give it to the task's class"),
+        ((task_of(Sample(["Hi."], ["Oh."], "a")), echo), {}, "a#1 needs a prompt made by"),
+        ((task_of(Sample(Prompt.of("Hi."), "Oh.", "a")), echo), {}, "needs a list of texts"),
+        ((task_of(Sample(Prompt.of(float("nan")), ["Oh."], "a")), echo), {}, "not text: nan"),
         (("empathy_sample", 3), {}, "must be a name, a Model or a function, not 3"),
         (("empathy_sample", echo), {"add_metrics": [Broken]}, "broken: gave .* the score nan"),
         (("empathy_sample", echo), {"add_metrics": [Shouting, Shouting]}, "two metrics have"),

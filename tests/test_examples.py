@@ -69,7 +69,7 @@ def test_the_examples_run_through_both_commands_to_the_report(examples, printed)
 
 def test_both_commands_give_the_examples_equal_figures(examples):
     flags = "-t bad_news.py:topic=home -dt test -m reflector.py --add-metrics questions.py"
-    flags += " --open-only true --closing 'Is it bad?'"
+    flags += " --add-metrics emotion --open-only true --closing 'Is it bad?'"
     run(f"empathy eval {flags} -rf ours.json", examples)
     run(f"parlai eval_model {flags} -bs 3 -rf theirs.json --world-logs theirs.jsonl", examples)
     ours, theirs = load_run(examples / "ours.json"), load_run(examples / "theirs.json")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from parlai_empathy.cli.flags import Options, add_datapath_flag, add_resampling_flags
 from parlai_empathy.core.options import (
     SWITCH,
+    CommaJoined,
     add_data_flag,
     data_location,
     positive_int,
@@ -115,6 +116,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     group.add_argument(
         "--add-metrics",
+        action=CommaJoined,
         metavar="NAME_OR_FILE",
         help="More metrics, with commas between: installed ones by name, or your own as FILE.py.",
     )

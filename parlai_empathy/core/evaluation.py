@@ -100,6 +100,8 @@ def conclude(
     notes += [*task.notes(scored, pool), *task.caveats(signature)]
     if skipped:
         notes.append(f"Examples that were skipped, and are in no figure: {len(skipped):,}.")
+    if empty := [r.sample.id for r in scored if r.answer.text is not None and not r.reply.strip()]:
+        notes.append(f"Empty replies count. There are {len(empty):,}, such as {min(empty)}.")
     if 0 < resampler.size < _FEW_CLUSTERS:
         notes.append(f"Conversations: only {resampler.size}, so intervals are likely too narrow.")
     if any(map(has_no_width, figures.values())):

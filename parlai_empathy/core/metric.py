@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from parlai_empathy.core.intervals import Figure, Resampler, mean_figure
-from parlai_empathy.core.samples import Record
-from parlai_empathy.core.settings import Configured
+from parlai_empathy.core.samples import Record, any_reply
+from parlai_empathy.core.settings import Configured, Settings
 from parlai_empathy.errors import EmpathyError
 
 
@@ -61,12 +61,15 @@ class Metric(Configured):
     #: Whether `score` needs more of an answer than its text, such as its ranking. Scoring a file
     #: then keeps the scores that its logs have, and makes none.
     needs_model: ClassVar[bool] = False
+    #: Whether `score` may be given several records at once, to save time. Batches differ from
+    #: command to command, so by default it gets one: a score then cannot depend on the others.
+    takes_batches: ClassVar[bool] = False
 
     def prepare(self, references: Iterable[Sequence[str]]) -> None:
         """Learn what `score` needs of the whole split, from each sample's references."""
 
     def score(self, records: Sequence[Record]) -> Sequence[Mapping[str, float]]:
-        """Score each record, by column key. A score must not depend on the rest of the batch."""
+        """Score each record, by column key."""
         return [{} for _ in records]
 
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
@@ -74,6 +77,8 @@ class Metric(Configured):
 
         The records may come from a run's logs, which keep turns, replies, references and scores.
         """
+        if not self.needs_model and not any_reply(records):
+            return {}  # The model only ranked, as ours do while they train.
         return {
             column.key: mean_figure(scores, resampler, column.whole)
             for column in self.columns
@@ -82,7 +87,21 @@ class Metric(Configured):
 
     def notes(self, records: Sequence[Record]) -> list[str]:
         """Say what a reader of the figures must know, such as why one is missing."""
-        return []
+        if self.signature_field not in self.signature() or not self.has_plain_means:
+            return []
+        if not self.needs_model and not any_reply(records):
+            return [f"{self.name} is left out: the model wrote no replies."]
+        lacking = {c.key: sum(c.key not in r.scores for r in records) for c in self.columns}
+        return [
+            f"{key} is left out: {self.name} gave {count:,} of {len(records):,} records "
+            "no such score."
+            for key, count in lacking.items()
+            if count
+        ]
+
+    @property
+    def has_plain_means(self) -> bool:
+        return type(self).figures is Metric.figures
 
     @property
     def signature_field(self) -> str:
@@ -90,7 +109,7 @@ class Metric(Configured):
 
     def signature(self) -> dict[str, Any]:
         """The fields that it adds to a run's signature."""
-        settings = {"version": self.version, **self.settings.flag_values()}
+        settings = {"version": self.version, **self.settings.beyond(Settings)}
         return {self.signature_field: "|".join(f"{k}:{v}" for k, v in settings.items())}
 
 
@@ -111,8 +130,7 @@ class SavedMetric(Metric):
             replace(column, barred_by=(*column.barred_by, metric.signature_field))
             for column in metric.columns
         ]
-        has_plain_means = type(metric).figures is Metric.figures
-        return cls(columns, [column.key for column in columns if has_plain_means])
+        return cls(columns, [column.key for column in columns if metric.has_plain_means])
 
     @property
     def signature_field(self) -> str:
@@ -153,7 +171,12 @@ def columns_of(metrics: Iterable[Metric]) -> dict[str, Column]:
 
 
 def refuse_shared_columns(metrics: Iterable[Metric], owner: str) -> None:
-    keys = [column.key for metric in metrics for column in metric.columns]
+    keys = ["exs"]  # Every report counts its examples under this key.
+    for metric in metrics:
+        columns: Any = metric.columns
+        if not isinstance(columns, list | tuple) or not all(isinstance(c, Column) for c in columns):
+            raise EmpathyError(f"{metric.name}: `columns` must be a list of Column objects")
+        keys += [column.key for column in columns]
     if repeated := [key for key in keys if keys.count(key) > 1]:
         raise EmpathyError(f"{owner}: two metrics have the column {repeated[0]}")
 
@@ -162,12 +185,19 @@ def scored(records: Sequence[Record], metrics: Iterable[Metric]) -> list[Record]
     """The records, with each metric's scores added to those that they have."""
     all_scores = [dict(record.scores) for record in records]
     for metric in metrics:
-        batch = list(metric.score(records) or ())
-        if len(batch) != len(records) or not all(isinstance(s, Mapping) for s in batch):
-            raise EmpathyError(f"{metric.name}: score() must give a dict for each record")
-        for record, scores, more in zip(records, all_scores, batch, strict=True):
+        batches = [records] if metric.takes_batches else [[record] for record in records]
+        given = [scores for batch in batches for scores in _scores_from(metric, batch)]
+        for record, scores, more in zip(records, all_scores, given, strict=True):
             scores |= {key: _number(value, metric, record) for key, value in more.items()}
     return [replace(r, scores=scores) for r, scores in zip(records, all_scores, strict=True)]
+
+
+def _scores_from(metric: Metric, batch: Sequence[Record]) -> list[Mapping[str, float]]:
+    given: Any = metric.score(batch)
+    listed = list(given) if isinstance(given, Iterable) else []
+    if len(listed) != len(batch) or not all(isinstance(scores, Mapping) for scores in listed):
+        raise EmpathyError(f"{metric.name}: score() must give a list with a dict for each record")
+    return listed
 
 
 def _number(score: Any, metric: Metric, record: Record) -> float:

@@ -58,7 +58,7 @@ class Model(Configured):
 
     def answer(self, prompts: Sequence[Prompt]) -> Sequence[Answer | str]:
         """Give a reply, or an `Answer`, for each prompt."""
-        raise NotImplementedError
+        raise EmpathyError(f"{type(self).__name__}: a Model needs the method answer(self, prompts)")
 
     def measure(
         self, prompts: Sequence[Prompt], texts: Sequence[str]
@@ -72,9 +72,7 @@ class Model(Configured):
 
     def signature(self) -> dict[str, Any]:
         """Everything about the model that can change a figure."""
-        settings = self.settings.flag_values()
-        settings.pop("empathy_data", None)
-        return {"agent": self.name, **settings}
+        return {"agent": self.name, **self.settings.beyond(ModelSettings)}
 
     def save(self, path: str | Path) -> None:
         """Write the model so that `model_file=path` loads it."""
@@ -89,19 +87,28 @@ class FunctionModel(Model):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self._function = function
+        self._title = getattr(function, "__name__", type(function).__name__)
         try:
             self._takes_choices = "choices" in inspect.signature(function).parameters
         except ValueError:  # Some built-in functions have no signature.
             self._takes_choices = False
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer | str]:
-        if self._takes_choices:
-            return [self._function(p.messages, choices=list(p.choices)) for p in prompts]
-        return [self._function(prompt.messages) for prompt in prompts]
+        return list(map(self._reply, prompts))
+
+    def _reply(self, prompt: Prompt) -> Any:
+        keywords = {"choices": list(prompt.choices)} if self._takes_choices else {}
+        reply = self._function(prompt.messages, **keywords)
+        if inspect.iscoroutine(reply):
+            reply.close()
+            raise EmpathyError(
+                f"{self._title} is async; give a function that waits for it, such as "
+                f"lambda messages: asyncio.run({self._title}(messages))"
+            )
+        return reply
 
     def signature(self) -> dict[str, Any]:
-        name = getattr(self._function, "__name__", type(self._function).__name__)
-        return {"agent": self.name, "function": name}
+        return {"agent": self.name, "function": self._title}
 
 
 def ask(model: Model, prompts: Sequence[Prompt], golds: Sequence[str | None] = ()) -> list[Answer]:

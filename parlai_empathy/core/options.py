@@ -12,6 +12,14 @@ if TYPE_CHECKING:
 SWITCH: dict[str, Any] = {"type": "bool", "nargs": "?", "const": True}
 
 
+class CommaJoined(argparse._StoreAction):
+    """A flag that takes a list with commas between, and adds to it when it is given again."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        listed = filter(None, [*(getattr(namespace, self.dest, None) or "").split(","), values])
+        setattr(namespace, self.dest, ",".join(dict.fromkeys(listed)))
+
+
 def add_data_flag(group: Any) -> None:
     group.add_argument(
         "--empathy-data",

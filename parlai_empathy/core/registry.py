@@ -65,7 +65,7 @@ class Registry:
         if not path.is_file():
             raise EmpathyError(f"{self._flag} {path}: no such file")
         base = pkgutil.resolve_name(f"parlai_empathy.core.{self._noun}:{self._noun.title()}")
-        module = _import_file(path.resolve())
+        module = _import_file(path.resolve(), path.read_bytes())
         classes: list[Any] = [
             kind
             for _, kind in inspect.getmembers(module, inspect.isclass)
@@ -84,13 +84,14 @@ class Registry:
 
 
 @functools.cache
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, source: bytes) -> ModuleType:
+    """Run the file once for each text that it has had: in a notebook it is edited as one goes."""
     # Named for its place, so that a file called json.py shadows nothing.
     spec = importlib.util.spec_from_file_location(f"{path.stem}_{fingerprint(str(path))}", path)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))  # For the files beside it, as when it is run as a script.
-    spec.loader.exec_module(module)
+    exec(compile(source, path, "exec"), vars(module))
     return module
 
 

@@ -1,6 +1,7 @@
 """What flows through an evaluation: a sample's prompt goes to a model, and a record comes back."""
 
 import math
+import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeVar
@@ -38,10 +39,18 @@ class Prompt:
     answered: Sequence[int] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, *texts: str, choices: Sequence[str] = ()) -> Self:
-        """Make a prompt of alternating turns. The last is the user's."""
-        roles = [(USER, ASSISTANT)[back % 2] for back in reversed(range(len(texts)))]
-        return cls(tuple(map(Turn, roles, texts)), tuple(choices))
+    def of(cls, *said: Any, choices: Sequence[str] = ()) -> Self:
+        """Make a prompt of chat messages, or of texts that alternate and end with the user's."""
+        if len(said) == 1 and isinstance(said[0], list | tuple):
+            said = tuple(said[0])
+        roles = [(USER, ASSISTANT)[back % 2] for back in reversed(range(len(said)))]
+        turns = [
+            Turn(item.get("role", ""), item.get("content", None))
+            if isinstance(item, Mapping)
+            else Turn(role, item)
+            for role, item in zip(roles, said, strict=True)
+        ]
+        return cls(tuple(turns), tuple(choices))
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -71,9 +80,41 @@ class Sample:
     #: What else is known and hidden from the model, such as `emotion`.
     gold: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # Ids from a table are often numbers, and a run's logs give them back as text.
+        object.__setattr__(self, "cluster", str(self.cluster))
+        if isinstance(self.turn, numbers.Integral):
+            object.__setattr__(self, "turn", int(self.turn))
+
     @property
     def id(self) -> str:
         return f"{self.cluster}#{self.turn}"
+
+
+def fault_of(sample: Any) -> str:
+    """Say what is wrong with a sample that a user's task made; "" if nothing is."""
+    if not isinstance(sample, Sample):
+        return f"samples() gave a {type(sample).__name__}, not a Sample"
+    turns = sample.prompt.turns if isinstance(sample.prompt, Prompt) else None
+    if turns is None or not all(isinstance(turn, Turn) for turn in turns):
+        return f"{sample.id} needs a prompt made by Prompt.of(texts or messages)"
+    for turn in turns:
+        if not isinstance(turn.text, str):
+            return f"{sample.id} has a turn that is not text: {turn.text!r:.40}"
+        if turn.role not in (USER, ASSISTANT):
+            return (
+                f"{sample.id} has the role {turn.role!r}; a turn is the user's or the assistant's"
+            )
+    if not isinstance(sample.turn, int):
+        return f"{sample.id} needs a whole number as its turn"
+    texts = sample.references
+    if (
+        not isinstance(texts, list | tuple)
+        or not texts
+        or not all(isinstance(t, str) for t in texts)
+    ):
+        return f"{sample.id} needs a list of texts as its references, not {texts!r:.40}"
+    return ""
 
 
 @dataclass(frozen=True)

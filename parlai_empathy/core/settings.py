@@ -5,6 +5,7 @@ import dataclasses
 import difflib
 import functools
 import inspect
+import os
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
@@ -79,6 +80,14 @@ class Settings(_Frozen):
     def flag_values(self) -> dict[str, Any]:
         """The settings that a user can choose, by name."""
         return {name: getattr(self, name) for name in self._flags()}
+
+    def beyond(self, base: type["Settings"]) -> dict[str, Any]:
+        """The settings that `base` lacks, flags or not, as a signature can hold them."""
+        values = {name: getattr(self, name) for name in self.names() if name not in base.names()}
+        return {
+            name: value if isinstance(value, str | int | float | None) else repr(value)
+            for name, value in values.items()
+        }
 
 
 class DataSettings(Settings):
@@ -164,6 +173,8 @@ def _checked(name: str, value: Any, arguments: Mapping[str, Any]) -> Any:
         if str(value).lower() not in _TRUTHS:
             raise EmpathyError(f"{name}={value} is neither true nor false")
         return _TRUTHS[str(value).lower()]
+    if kind is str and not isinstance(value, str | int | float | os.PathLike):
+        raise EmpathyError(f"{name}: expected text or a path, not a {type(value).__name__}")
     try:
         value = kind(str(value))
     except argparse.ArgumentTypeError as error:

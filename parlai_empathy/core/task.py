@@ -10,9 +10,9 @@ from parlai_empathy.core import registry
 from parlai_empathy.core.messages import prompt_fields
 from parlai_empathy.core.metric import Metric, refuse_shared_columns, scored
 from parlai_empathy.core.model import AnswerFailed, Model, ask, warn_of_skip
-from parlai_empathy.core.options import positive_int
+from parlai_empathy.core.options import CommaJoined, positive_int
 from parlai_empathy.core.run_hooks import RunHooks
-from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
+from parlai_empathy.core.samples import Answer, Prompt, Record, Sample, fault_of
 from parlai_empathy.core.settings import Configured, DataSettings, refuse_unknown, setting
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
@@ -33,6 +33,8 @@ class TaskSettings(DataSettings):
         None,
         "More metrics, with commas between: installed ones by name, or your own as FILE.py.",
         metavar="NAME_OR_FILE",
+        type=str,
+        action=CommaJoined,
     )
     #: In Python, it takes the place of `empathy_data` and `datapath`.
     given_location: DataLocation | None = None
@@ -94,6 +96,8 @@ class Task(Configured, RunHooks):
     @classmethod
     def metric_types(cls, options: Mapping[str, Any]) -> list[type[Metric]]:
         added = filter(None, map(str.strip, str(options.get("add_metrics") or "").split(",")))
+        if not isinstance(cls.metrics, list | tuple):
+            raise EmpathyError(f'{cls.__name__}: `metrics` must be a list, such as ["bleu"]')
         types = [registry.METRICS.find(metric) for metric in (*cls.metrics, *added)]
         return list(dict.fromkeys(types))
 
@@ -115,7 +119,7 @@ class Task(Configured, RunHooks):
 
     def samples(self) -> Iterable[Sample]:
         """The samples of `self.split`, always in the same order."""
-        raise NotImplementedError
+        raise EmpathyError(f"{type(self).__name__}: a Task needs the method samples(self)")
 
     def episodes(self) -> Iterator[Episode]:
         """The samples in runs, in which each goes on from the one before and its gold reply."""
@@ -131,9 +135,8 @@ class Task(Configured, RunHooks):
         if not samples:
             raise EmpathyError(f"-t {self.name}: no example in {self.split}")
         for sample in samples:
-            texts = sample.references
-            if isinstance(texts, str) or not texts or not all(isinstance(t, str) for t in texts):
-                raise EmpathyError(f"-t {self.name}: {sample.id} needs a list of references")
+            if fault := fault_of(sample):
+                raise EmpathyError(f"-t {self.name}: {fault}")
         return samples
 
     @functools.cached_property
@@ -179,6 +182,9 @@ class Task(Configured, RunHooks):
             answers = ask(model, prompts, [sample.references[0] for sample in samples])
         except AnswerFailed as failure:
             raise failure.naming(samples[failure.index].id) from None
+        except Exception as error:
+            error.add_note(f"The model was answering {', '.join(s.id for s in samples[:5])}.")
+            raise
         for sample, answer in zip(samples, answers, strict=True):
             if answer.is_skipped:
                 warn_of_skip(sample.id, answer.fields)
@@ -232,8 +238,7 @@ class Task(Configured, RunHooks):
             for sample in episode
         ]
         # What these do to the data is in its hash, so they bar no comparison: a path may differ.
-        base = TaskSettings.names()
-        chosen = {k: v for k, v in self.settings.flag_values().items() if k not in base}
+        chosen = self.settings.beyond(TaskSettings)
         return {"corpus_hash": fingerprint(content), "split": self.split, "task_settings": chosen}
 
     def split_signature(self) -> dict[str, Any]:

@@ -23,6 +23,7 @@ class BertScoreSettings(TextSettings):
 
 
 class BertScore(Metric):
+    takes_batches = True
     name = "bertscore"
     Settings = BertScoreSettings
     settings: BertScoreSettings

@@ -66,7 +66,10 @@ def ranking_problem(record: Record) -> str:
     if record.references[0] not in candidates:
         return "the gold reply is not among the candidates"
     if not record.answer.ranking:
-        return "the agent ranked no candidates (generators do with --rank-candidates true)"
+        return (
+            "the agent ranked no candidates "
+            "(a generator needs --rank-candidates true; a function cannot)"
+        )
     if sorted(_full_ranking(record)[0]) != sorted(candidates):
         return (
             f"the agent did not rank exactly the teacher's {CANDIDATE_COUNT} candidates "

@@ -134,13 +134,18 @@ class _Evaluation:
         has_log = opt["world_logs"] and opt["save_format"] == "conversations" and not self.failures
         logs = log_paths(opt)[0] if has_log and is_one_task else None
         results = list(self._results.values())
+        intervals = {
+            key if is_one_task else f"{task}/{key}": interval
+            for task, result in self._results.items()
+            for key, interval in result.intervals.items()
+        }
         save_run(
             path,
             figures,
             self._signature,
             opt,
             logs,
-            intervals=results[0].intervals if results and is_one_task else None,
+            intervals=intervals,
             seconds=round(time.monotonic() - self._start, 1),
             saved_metrics=[metric for result in results for metric in result.saved_metrics],
         )

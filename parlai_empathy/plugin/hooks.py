@@ -9,7 +9,7 @@ from typing import Any
 from parlai.core import params
 from parlai.utils import logging
 
-from parlai_empathy.core.registry import DEFAULT_MODEL
+from parlai_empathy.core.registry import DEFAULT_MODEL, MODELS
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.plugin.registry import AGENTS, task_name
 from parlai_empathy.plugin.repairs import repair_parlai
@@ -111,6 +111,9 @@ def _hook_train_loop(script: Any) -> None:
     stock = script.TrainLoop
 
     def new(cls: type, opt: Any) -> Any:
+        name = str(params.get_model_name(opt))
+        if name not in AGENTS and MODELS.claims(name):
+            raise EmpathyError(f"-m {name}: a Model of your own can be evaluated, but not trained")
         if cls is stock and _has_our_agent(opt):
             from parlai_empathy.plugin.train_loop import ResumableLoop
             from parlai_empathy.plugin.workers import join_job

@@ -129,7 +129,7 @@ def _by_task(name: str, run: Run) -> Iterator[tuple[str, Run]]:
         yield name, run
         return
     shared = {key: value for key, value in run.signature.items() if key != "tasks"}
-    run = replace(run, logs=None, seconds=None, intervals={})
+    run = replace(run, logs=None, seconds=None)
     uses = Counter(fields.get("task") for fields in tasks.values())
     for given, fields in tasks.items():
         task = fields.get("task")
@@ -137,9 +137,15 @@ def _by_task(name: str, run: Run) -> Iterator[tuple[str, Run]]:
         prefixes = (given, f"{task}:{fields.get('corpus')}", task)
         prefix = next((f"{p}/" for p in prefixes if f"{p}/exs" in run.report), f"{given}/")
         report = {k.removeprefix(prefix): v for k, v in run.report.items() if k.startswith(prefix)}
+        intervals = {
+            key: run.intervals[prefix + key] for key in report if prefix + key in run.intervals
+        }
         # Two settings of one task can share a table, in which a name stands for one row.
         part_name = name if uses[task] == 1 else f"{name} ({given})"
-        yield part_name, replace(run, report=report, signature=shared | fields, tables=())
+        yield (
+            part_name,
+            replace(run, report=report, intervals=intervals, signature=shared | fields, tables=()),
+        )
     if run.tables:
         yield name, replace(run, report={}, signature=shared)
 

@@ -35,7 +35,7 @@ class LabelTask(Task):
             raise EmpathyError(f"-t {self.name}: {sample.id} has the unknown label {gold!r}")
         if sample.prompt.choices:
             return sample
-        return replace(sample, prompt=replace(sample.prompt, choices=self.labels))
+        return replace(sample, prompt=replace(sample.prompt, choices=tuple(map(str, self.labels))))
 
     def pose(self, prompt: Prompt) -> Prompt:
         return replace(prompt, questions=[self.question(prompt)])
@@ -55,7 +55,9 @@ class LabelTask(Task):
         return train
 
     def metric_options(self) -> dict[str, Any]:
-        return {"labels": tuple(self.labels)}
+        if isinstance(self.labels, str) or not all(isinstance(x, str) for x in self.labels):
+            raise EmpathyError(f"-t {self.name}: `labels` must be a list of texts")
+        return {"labels": tuple(map(str, self.labels))}
 
 
 def _texts(samples: Iterable[Sample]) -> set[tuple[Turn, ...]]:

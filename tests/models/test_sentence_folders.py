@@ -218,13 +218,11 @@ def test_what_cannot_be_honoured_is_refused_by_name(saved, file, changes, compla
         retriever(folder)
 
 
-def test_a_similarity_that_ranks_otherwise_than_the_cosine_is_named(saved, monkeypatch):
-    warnings = []
-    monkeypatch.setattr("parlai.utils.logging.warning", warnings.append)
+def test_a_similarity_that_ranks_otherwise_than_the_cosine_is_named(saved, caplog):
     retriever(saved(modules.Pooling(32), modules.Normalize(), similarity_fn_name="dot"))
-    assert not warnings
+    assert "similarity" not in caplog.text
     retriever(saved(modules.Pooling(32), similarity_fn_name="dot"))
-    assert "made for dot similarity" in warnings[0]
+    assert "made for dot similarity" in caplog.text
 
 
 def test_a_bare_encoder_has_the_hash_and_vectors_that_stored_raters_know(saved, tiny_encoder):

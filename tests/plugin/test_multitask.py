@@ -10,6 +10,7 @@ from parlai.scripts import train_model
 from parlai.scripts.eval_model import EvalModel
 from sklearn.metrics import f1_score
 
+from parlai_empathy import compare, evaluate
 from parlai_empathy.core.runs import read_world_logs
 from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
 from parlai_empathy.errors import EmpathyError
@@ -111,6 +112,16 @@ def test_a_report_gives_two_settings_of_one_task_a_row_each(tmp_path):
         assert f"run ({task}),{report[f'{task}/exs']}," in (tmp_path / "tables.csv").read_text()
 
 
+def test_several_tasks_keep_their_intervals_and_are_not_compared(tmp_path, small):
+    path = tmp_path / "run.json"
+    EvalModel.main(task=f"empathy_sample,{small}", report_filename=path, **LEXICAL)
+    alone = evaluate("empathy_sample", "empathy/lexical").figures["avg_bleu"]
+    write_report([path], tmp_path / "tables.md")
+    assert f"[{alone.low:.2f}, {alone.high:.2f}]" in (tmp_path / "tables.md").read_text()
+    with pytest.raises(EmpathyError, match="holds several tasks"):
+        compare([path, path])
+
+
 @pytest.fixture
 def train(tmp_path):
     def run(evaltask, **options):
@@ -138,3 +149,27 @@ def test_validation_counts_each_of_two_files(train, tiny_encoder, small, sample_
 def test_a_stock_agent_is_told_which_task_has_the_validation_metric(train, small):
     with pytest.raises(EmpathyError, match="-vmt p@1,100: .* give empathy_sample/p@1,100"):
         train(f"empathy_sample,{small}", model="random_candidate", validation_metric="p@1,100")
+
+
+OWN_METRIC = """
+from parlai_empathy import Column, Metric
+class Brief(Metric):
+    columns = (Column("brief", "Brief"),)
+    def score(self, records):
+        return [{"brief": len(record.reply) < 20} for record in records]
+"""
+
+
+def test_a_metric_of_replies_is_never_taken_on_replies_that_were_not_written(
+    train, tiny_encoder, tmp_path
+):
+    (path := tmp_path / "brief.py").write_text(OWN_METRIC)
+    options = {"model": "empathy/retriever", "encoder": tiny_encoder, "batchsize": 8}
+    with pytest.raises(EmpathyError, match="-vmt brief: not reported; try .*p@1,100"):
+        train("empathy_sample", add_metrics=str(path), validation_metric="brief", **options)
+
+
+def test_a_model_of_ones_own_is_refused_before_training(train, tmp_path):
+    (path := tmp_path / "own.py").write_text("import parlai_empathy as e\nclass Own(e.Model): ...")
+    with pytest.raises(EmpathyError, match="can be evaluated, but not trained"):
+        train("empathy_sample", model=str(path))

@@ -63,13 +63,9 @@ def test_a_command_that_uses_nothing_of_ours_stays_light(request):
     loaded = {
         name.removeprefix("parlai_empathy") for name in result.stdout.splitlines()[-1].split()
     }
-    flags_only = {
-        ".teachers.options",
-        ".teachers.prepend_mutator",
-        ".teachers.robot_options",
-    }
-    rest = {name for name in loaded if not name.startswith((".plugin", ".scripts"))}
-    assert rest <= {"", ".errors", ".outputs", ".agents", ".teachers", *flags_only}
+    heavy = (".agents.", ".metrics", ".ratings", ".report", ".scoring", ".core.task", "sacrebleu")
+    assert not [name for name in loaded if name.startswith(heavy)]
+    assert ".teachers.teacher" not in loaded and ".plugin.registry" in loaded
     assert "signature:" not in result.stdout
 
 

@@ -1,6 +1,7 @@
 """A model that replies from a pool, and ranks a prompt's choices in the same pass."""
 
 import functools
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -21,6 +22,8 @@ from parlai_empathy.safety import NO_FIT_REPLY, is_offensive
 _VARIANTS_OF_A_REPLY = 8
 # The replies nearest to a swear word mostly hold it too.
 _SPARE_FOR_THE_FILTER = 500
+
+_log = logging.getLogger(__name__)
 
 
 class PoolSettings(ContextSettings):
@@ -148,6 +151,11 @@ def _default_sources(settings: PoolSettings) -> str:
             sources.append(corpus_of_task[name])
         elif name == "empathy_file" and (file := task_options.get("file", settings.file)):
             sources.append(_training_file(file))
+    if not sources:
+        _log.warning(
+            f"-t {settings.task} brings no pool, so the model will take its replies from "
+            "EmpatheticDialogues. --pool names another."
+        )
     return ",".join(sources) or "ed"
 
 

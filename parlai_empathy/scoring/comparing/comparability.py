@@ -63,6 +63,8 @@ def refuse_conflicts(
     saved_metrics: Sequence[SavedMetric] = (),
 ) -> None:
     for index, (name, signature) in enumerate(named):
+        if "tasks" in signature:
+            raise EmpathyError(f"{name}: holds several tasks; to compare, evaluate one at a time")
         for earlier_name, earlier in named[:index]:
             if not (field := conflict(earlier, signature, keys, saved_metrics)):
                 continue

@@ -21,6 +21,7 @@ _Tool = Callable[[Sequence[tuple[str, str]]], Sequence[float]]
 class ToolMetric(Metric):
     """Gives the scores of one of `StageMetric`'s columns, for the answers and for the baseline."""
 
+    takes_batches = True
     name = "tool"
 
     def __init__(self, key: str, tool: _Tool, fields: dict[str, str], task: RobotTask) -> None:
