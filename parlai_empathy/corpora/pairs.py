@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.chats import chat_turns
+from parlai_empathy.corpora.chats import TEXT_KEYS, chat_turns, joined_conversation
 from parlai_empathy.corpora.conversation import Conversation, Example, one_line
 from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.files.cells import as_whole_number, folded, identifier, keyword
@@ -19,17 +19,22 @@ from parlai_empathy.files import fingerprint
 CONTEXT_COLUMNS = (
     *("context", "history", "dialogue_history", "input", "prompt", "instruction", "question"),
     *("query", "source", "user", "human", "speaker", "seeker", "seeker_post", "utterance"),
-    "empathetic_dialogues",
+    *("empathetic_dialogues", "messages"),
 )
 REPLY_COLUMNS = (
     *("reply", "response", "target", "reference", "gold", "labels", "output", "completion"),
     *("answer", "assistant", "bot", "listener", "supporter", "response_post"),
+    *("references", "ref", "gold_reply", "gold_response", "ground_truth"),
 )
 
 _CONVERSATION_ID_COLUMNS = ("conv_id", "conversation_id", "dialogue_id", "dialog_id")
 _TURN_COLUMNS = ("turn", "turn_id", "turn_idx", "utterance_idx")
 #: How Kaggle's copy of ED dresses each context.
 _KAGGLE_CONTEXT = re.compile(r"\ACustomer :(.*)\nAgent :\s*\Z", re.DOTALL)
+#: Beside a chat, these may name the system that took part, or a class, in a few words.
+_NAMING_COLUMNS = ("target", "labels", "assistant", "bot", "listener", "supporter")
+_MOST_WORDS_IN_A_NAME = 3
+_BARE_WORD = re.compile(r"[\w.:/#-]*\w", re.ASCII)
 _log = logging.getLogger(__name__)
 
 
@@ -133,6 +138,26 @@ def _holds_speech(rows: Sequence[Row], column: str) -> bool:
     return any(cell and as_whole_number(cell) is None and cell not in EMOTIONS for cell in cells)
 
 
+def gold_reply_column(rows: Sequence[Row]) -> str | None:
+    """Find a column of replies beside chats. Codes, labels and names of systems are none."""
+    for column in REPLY_COLUMNS:
+        most_words = _MOST_WORDS_IN_A_NAME if column in _NAMING_COLUMNS else 1
+        if not all(_is_name(row.values.get(column), most_words) for row in rows):
+            return column
+    return None
+
+
+def _is_name(cell: Any, most_words: int) -> bool:
+    """Whether a cell holds only a few bare words, or lists such names, or holds no text."""
+    cell = literal(cell) if isinstance(cell, str) else cell
+    if isinstance(cell, list | tuple):
+        return all(_is_name(item, most_words) for item in cell)
+    if isinstance(cell, Mapping):
+        return not any(key in cell for key in TEXT_KEYS)
+    words = cell.split() if isinstance(cell, str) else []
+    return len(words) <= most_words and all(map(_BARE_WORD.fullmatch, words))
+
+
 def _conversation_column(rows: Sequence[Row]) -> str:
     ids = [row.cells["id"] for row in rows if row.cells.get("id")]
     fallback = "id" if len(set(ids)) < len(ids) else ""
@@ -175,7 +200,10 @@ def _utterances(place: str, row: Row, column: str) -> list[str]:
 
 
 def _texts(cell: Any) -> Iterator[str]:
-    if isinstance(cell, list | tuple):
+    if isinstance(cell, list | tuple) and all(isinstance(item, Mapping) for item in cell):
+        # Joined as in a chat, the utterances alternate, and so keep their speakers.
+        yield from joined_conversation(chat_turns(cell), {}).utterances
+    elif isinstance(cell, list | tuple):
         for item in cell:
             yield from _texts(item)
     elif isinstance(cell, Mapping):

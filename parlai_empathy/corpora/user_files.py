@@ -22,7 +22,7 @@ from parlai_empathy.corpora.files.textfiles import (
     read_lines,
     starts_json_objects,
 )
-from parlai_empathy.corpora.pairs import REPLY_COLUMNS, PairColumns, read_pairs
+from parlai_empathy.corpora.pairs import REPLY_COLUMNS, PairColumns, gold_reply_column, read_pairs
 from parlai_empathy.errors import EmpathyError, printable
 
 _HEAD_LINES = 20
@@ -154,13 +154,40 @@ def _of_records(path: Path, records: Sequence[_Record], columns: PairColumns) ->
         if _ED_COLUMNS.issubset(names):
             return empathetic_dialogues.read(path)
         if _messages(first) is not None:
-            return _with_distinct_ids(path, _chat_conversations(path, records))
+            return _chats_or_pairs(path, records)
         if _is_message(first) and len(first) == 2:  # With no ids, the messages are one chat.
             chat = (records[0][0], {"messages": [message for _, message in records]})
             return _with_distinct_ids(path, _chat_conversations(path, [chat]))
     if not columns.header_columns(names):
         raise _unknown_columns(path, names, columns)
     return read_pairs(path, [keyed_row(path, *record) for record in records], columns)
+
+
+def _chats_or_pairs(path: Path, records: Sequence[_Record]) -> list[Conversation]:
+    """Read messages as chats, or as contexts if they end with the user's and have a gold reply."""
+    chats = list(_chat_conversations(path, records))
+    unanswered = [
+        record for record, (_, chat) in zip(records, chats, strict=True) if _ends_unanswered(chat)
+    ]
+    # Only the possible replies: a chat's other fields may have any names.
+    replies = [
+        keyed_row(
+            path, number, {k: v for k, v in fields.items() if column_name(k) in REPLY_COLUMNS}
+        )
+        for number, fields in unanswered
+    ]
+    if (reply := gold_reply_column(replies)) is None:
+        return _with_distinct_ids(path, chats)
+    first = records[0][1]
+    context = next(n for n in _MESSAGE_LISTS if _messages({n: first.get(n)}) is not None)
+    if answered := [line for line, chat in chats if chat.utterances and not _ends_unanswered(chat)]:
+        raise EmpathyError(
+            f"{path}, line {answered[0]}: {context} ends with the assistant's turn, but in other "
+            f"rows with the user's, beside a gold reply in {reply}; give --context-column "
+            f"{context} to read each row as a context and its reply, or drop {reply} to read chats"
+        )
+    rows = [keyed_row(path, *record) for record in records]
+    return read_pairs(path, rows, PairColumns(context=context))
 
 
 def _messages(fields: Mapping[str, Any]) -> list[Any] | None:

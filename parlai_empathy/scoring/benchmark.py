@@ -260,6 +260,9 @@ def write_contexts(benchmark: Benchmark, target: Path) -> None:
         {"id": name, "conv_id": e.conv_id, "turn": e.turn, "context": [*map(one_line, e.context)]}
         for name, e in zip(benchmark.ids, benchmark.examples, strict=True)
     ]
+    for row, example in zip(rows, benchmark.examples, strict=True):
+        if example.speakers:
+            row["roles"] = list(example.speakers)
     for row, sample in zip(rows, benchmark.samples, strict=False):
         if sample.prompt.choices:
             row["options"] = list(sample.prompt.choices)

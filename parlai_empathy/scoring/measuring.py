@@ -19,6 +19,7 @@ from parlai_empathy.core.signature import make_signature
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.text import TextSettings
 from parlai_empathy.scoring.answers import AnswerSet, reads_words
+from parlai_empathy.scoring.diagnostics import SHARES
 from parlai_empathy.scoring.request import Request
 from parlai_empathy.scoring.scheme import Scheme
 from parlai_empathy.scoring.sources import Source
@@ -43,6 +44,7 @@ def measure(source: Source, scheme: Scheme, more_fields: Mapping[str, Any]) -> A
         _refuse_text_options(request, fields["task"])
     of_task, added = _under(text_fields, of_task), _under(text_fields, added)
     refuse_shared_columns([*of_task, *added], "--add-metrics")
+    _refuse_diagnostic_columns(added)
 
     # Without its task, a run has only its logs: the task's metrics cannot score it again.
     fresh = [metric for metric in of_task if source.task and not metric.needs_model] + added
@@ -87,6 +89,16 @@ def _added_metrics(
     if needy := [metric.name for metric in metrics if metric.needs_model]:
         raise EmpathyError(f"--add-metrics {needy[0]}: needs the model; give it to `empathy eval`")
     return metrics
+
+
+def _refuse_diagnostic_columns(added: Sequence[Metric]) -> None:
+    diagnostic_keys = {column.key for column in SHARES}
+    for metric in added:
+        if shared := [column.key for column in metric.columns if column.key in diagnostic_keys]:
+            raise EmpathyError(
+                f"--add-metrics {metric.name}: score has a diagnostic of its own in the column "
+                f"{shared[0]}; give the metric's column another key"
+            )
 
 
 def _refuse_text_options(request: Request, task: str) -> None:

@@ -18,9 +18,10 @@ from parlai_empathy.metrics.tokens import text_form
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring import diagnostics, sources
 from parlai_empathy.scoring.answers import AnswerSet
+from parlai_empathy.scoring.matching.indexes import indexes_disagree, with_index_columns
 from parlai_empathy.scoring.notes import notes_on
 from parlai_empathy.scoring.reading.markers import markers_in, without_markers
-from parlai_empathy.scoring.request import Request
+from parlai_empathy.scoring.request import References, Request
 from parlai_empathy.scoring.scores import Scores
 from parlai_empathy.scoring.sources import Data, Source
 
@@ -43,11 +44,18 @@ class Scheme:
         """Read the answers, and match each to its example."""
         request = self.request
         rules = protocol_named(request.protocol, request.language)
-        data, reference_files = self._data()
+        replies, references = with_index_columns(
+            request.replies, request.references, request.columns.id
+        )
+        data, reference_files = self._data(references)
+        if data.references and indexes_disagree(
+            request.replies, request.references, data.references
+        ):
+            data = replace(data, matching=replace(data.matching, indexes_disagree=True))
         if request.path:
             source = sources.of_file(request.path, request.columns.reply, data, rules)
         else:
-            source = sources.of_texts(request.replies, data, rules)
+            source = sources.of_texts(replies, data, rules)
         source = replace(source, files=[*source.files, *reference_files])
         source = _without_markers(source) if request.strip_markers else source
         coverage = f"{len(source.examples)}/{source.fields['split_examples']}"
@@ -55,7 +63,7 @@ class Scheme:
 
     def export(self, target: Path) -> int:
         """Write all that a system may see of each example, and give their number."""
-        data, files = self._data()
+        data, files = self._data(self.request.references)
         if target.resolve() in [file.resolve() for file in files]:
             raise EmpathyError(
                 f"{target}: holds the references; write the contexts to another file"
@@ -64,9 +72,9 @@ class Scheme:
         benchmarks.write_contexts(benchmark, target)
         return len(benchmark.examples)
 
-    def _data(self) -> tuple[Data, list[Path]]:
+    def _data(self, references: References | None) -> tuple[Data, list[Path]]:
         """What the replies answer, and the files of references that were read for it."""
-        request, references = self.request, self.request.references
+        request = self.request
         data = Data(
             request.location,
             request.task,
@@ -122,7 +130,9 @@ class Scheme:
         if not answers.is_prose:
             return {}
         training = diagnostics.training_keys(answers.signature, self.request.location)
-        return diagnostics.shares(answers, resampler, training)
+        shares = diagnostics.shares(answers, resampler, training)
+        # A metric of the task or the run keeps its column.
+        return {key: share for key, share in shares.items() if key not in answers.columns}
 
     def notes(self, answers: AnswerSet, source: Source) -> list[str]:
         return notes_on(answers, source)

@@ -107,7 +107,7 @@ class ReplyTask(Task):
             candidates = self.lists.of(example) or self.draw(example)
         gold = {"emotion": example.emotion, "situation": example.situation}
         prompt = Prompt(self.context(side, turn), candidates)
-        return Sample(prompt, (example.reply,), example.conv_id, turn, gold)
+        return Sample(prompt, (example.reply,), example.conv_id, example.turn, gold)
 
     def context(self, side: Side, turn: int) -> list[Turn]:
         """The turns before `turn`, each with its speaker."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from parlai_empathy import evaluate
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
 from parlai_empathy.corpora.files.location import DataLocation
@@ -151,3 +152,47 @@ def test_a_pool_holds_the_replies_of_the_named_column(tmp_path):
     (path := tmp_path / "a.csv").write_text(f"user,reply,nurse\n{LATE},Other,{WAIT}\n")
     columns = {str(path): PairColumns(reply="nurse")}
     assert build_pool(str(path), DataLocation.of(), columns=columns).texts == (WAIT,)
+
+
+def chat(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+def test_each_row_of_a_conversation_is_a_sample_with_its_own_turn(tmp_path):
+    (path := tmp_path / "a.csv").write_text("conv_id,turn,user,bot\nc,3,a,b\nc,7,d,e\n")
+    result = evaluate("empathy_file", lambda messages: "Oh.", file=path)
+    assert [record.sample.id for record in result.records] == ["c#3", "c#7"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("column", ["reference", "ref", "assistant"])
+@pytest.mark.parametrize("ids", [{}, {"conv_id": "c", "turn": [2, 4]}])
+def test_messages_beside_a_gold_reply_are_pairs(tmp_path, suffix, column, ids):
+    messages = [chat(HISTORY[0]), chat(*HISTORY)]
+    frame = pd.DataFrame({**ids, "messages": messages, column: [HISTORY[1], WAIT]})
+    path = tmp_path / f"a.{suffix}"
+    if suffix == "jsonl":
+        frame.to_json(path, orient="records", lines=True)
+    else:
+        getattr(frame, f"to_{suffix}")(path, index=False)
+    assert pairs(listener_examples(read(path))) == [(HISTORY[:1], HISTORY[1]), (HISTORY, WAIT)]
+
+
+def test_messages_in_a_row_from_one_side_are_one_line_of_a_context(examples):
+    row = {"messages": [*chat("Hi."), *chat(LATE)], "nurse": WAIT}
+    assert pairs(examples([row], reply="nurse")) == [((f"Hi. {LATE}",), WAIT)]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [{"bot": "Model A"}, {"labels": ["late", "bus"]}, {"reference": "T-12"}, {"gold": True}],
+)
+def test_a_name_or_label_beside_a_chat_is_no_gold_reply(examples, beside):
+    assert pairs(examples([{"messages": chat(*HISTORY), **beside}])) == [(HISTORY[:1], HISTORY[1])]
+
+
+def test_chats_that_end_with_a_reply_stay_chats_unless_mixed_with_pairs(examples):
+    whole = {"messages": chat(LATE, WAIT), "reference": "Oh no."}
+    assert pairs(examples([whole])) == [((LATE,), WAIT)]
+    with pytest.raises(EmpathyError, match="line 2: .* --context-column messages"):
+        examples([{"messages": chat(LATE), "reference": WAIT}, whole])

@@ -292,3 +292,13 @@ def test_scoring_against_references_imports_nothing_heavy():
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "avg_bleu" in printed and printed.endswith("set()\n")
+
+
+@pytest.mark.parametrize("key", ["question_share", "top10_share"])
+def test_a_diagnostic_never_takes_the_place_of_a_metric(key):
+    Path("clash.py").write_text(METRIC.replace('"marked"', f'"{key}"'))
+    options = {"task": "empathy_sample", "add_metrics": "clash.py", "mark": "!"}
+    with pytest.raises(EmpathyError, match=f"marks: score has a diagnostic .* column {key}"):
+        score(["Why?"] * 111, **options)
+    evaluate(model=lambda messages: "Why?", **options).save("run.json")
+    assert score("run.json").figures[key].value == 0

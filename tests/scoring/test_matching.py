@@ -56,6 +56,46 @@ def test_so_does_the_index_of_a_sorted_data_frame(tmp_path):
     assert rouge(frame.reply, id_column="index") == rouge(frame.reply, frame.reply) == 100
 
 
+@pytest.mark.parametrize("shape", ["series", "named", "column", "table"])
+@pytest.mark.parametrize("labels", [(0, 1, 2), (1, 2, 3), (4, 17, 30), ("a", "b", "c")])
+@pytest.mark.parametrize(("ours", "theirs"), [((0, 1, 2), SHUFFLED), (SHUFFLED, (0, 1, 2))])
+def test_a_shared_index_is_matched_by_or_refused(shape, labels, ours, theirs):
+    def side(order, column):
+        series = pd.Series(GOLD, index=list(labels)).iloc[list(order)]
+        return {
+            "series": series,
+            "named": series.rename_axis("ticket"),
+            "column": series.to_frame(column),
+            "table": series.to_frame(column).assign(split="test"),
+        }[shape]
+
+    replies, references = side(ours, "reply"), side(theirs, "reference")
+    try:
+        assert rouge(replies, references) == 100
+    except EmpathyError as error:
+        assert "--id-column index" in str(error)
+    assert rouge(replies, references, id_column="index") == 100
+    assert rouge(replies, references, by_order=True) < 20
+
+
+def test_an_index_that_may_be_fresh_is_not_taken_for_the_shuffled_references(tmp_path):
+    replies = pd.Series(GOLD)
+    shuffled = replies.iloc[list(SHUFFLED)]
+    shuffled.to_frame("reference").to_csv(tmp_path / "a.csv")
+    for references in (shuffled, tmp_path / "a.csv"):
+        with pytest.raises(EmpathyError, match="another order; give --id-column index.*--by-order"):
+            rouge(replies, references)
+        assert rouge(replies, references, id_column="index") == 100
+
+
+def test_an_index_that_says_nothing_is_passed_over():
+    drawn = pd.Series(GOLD, index=[30, 4, 17])
+    assert rouge(pd.Series(GOLD), drawn) == rouge(drawn, drawn) == rouge(GOLD, drawn) == 100
+    references = pd.DataFrame(REFERENCES)
+    replies = references.rename(columns={"reference": "reply"})
+    assert rouge(replies, references.iloc[list(SHUFFLED)]) == 100
+
+
 @pytest.mark.parametrize(
     ("column", "holds", "way_out"),
     [

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -87,10 +88,30 @@ def test_exported_contexts_hold_no_gold_and_come_back(tmp_path, replies, example
     path = tmp_path / "contexts.jsonl"
     assert export_contexts(path, task="empathy_sample") == len(examples)
     exported = [json.loads(line) for line in path.read_text().splitlines()]
-    assert all(list(record) == ["id", "conv_id", "turn", "context"] for record in exported)
+    assert all(list(record) == ["id", "conv_id", "turn", "context", "roles"] for record in exported)
     assert [tuple(record["context"]) for record in exported] == [e.context for e in examples]
     answered = [{kept: r[kept], "response": x} for r, x in zip(exported, replies, strict=True)]
     assert scored(write(tmp_path / "a.jsonl", answered[::-1])).figures == expected
+
+
+def test_exported_lines_say_who_spoke(tmp_path):
+    roles = ["assistant", "user", "assistant", "user", "assistant"]
+    chat = {"messages": [{"role": role, "content": f"Line {n}."} for n, role in enumerate(roles)]}
+    path = tmp_path / "contexts.jsonl"
+    export_contexts(path, task="empathy_file", file=write(tmp_path / "chat.jsonl", [chat]))
+    exported = map(json.loads, path.read_text().splitlines())
+    assert [record["roles"] for record in exported] == [roles[:2], roles[:4]]
+    export_contexts(path, references=[{"context": ["Hi.", "I fell."], "reference": "Oh no."}])
+    assert "roles" not in json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("column", ["response", "output"])
+def test_replies_may_copy_every_exported_field(tmp_path, replies, expected, column):
+    export_contexts(path := tmp_path / "contexts.jsonl", task="empathy_sample")
+    frame = pd.read_json(path, lines=True).assign(**{column: replies})
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    assert scored(tmp_path / "a.jsonl").figures == scored(tmp_path / "a.csv").figures == expected
 
 
 def test_a_part_is_scored_with_its_coverage(tmp_path, records):

@@ -9,7 +9,7 @@ from parlai_empathy.core.registry import DEFAULT_TASK
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.matching.contexts import by_context, context_fits, references_fit
-from parlai_empathy.scoring.matching.ids import IdMatcher
+from parlai_empathy.scoring.matching.ids import BY_ORDER, IdMatcher
 from parlai_empathy.scoring.matching.order_checks import check_order, check_prompts
 from parlai_empathy.scoring.reading.rows import Row
 
@@ -27,6 +27,8 @@ class Matching:
     by_order: bool = False
     #: The rows answer this many examples from the start, in order.
     first: int | None = None
+    #: pandas' indexes of the replies and the references speak against matching by order.
+    indexes_disagree: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ def match_rows(rows: Sequence[Row], benchmark: Benchmark, path: Path, given: Mat
         alignment = _checked(rows, reading.places, reading.method, benchmark, path)
     else:
         check_order(rows, benchmark, path)
+        if given.indexes_disagree:
+            raise EmpathyError(
+                f"{path}: its index is not that of {benchmark.title}, or is in another order; "
+                f"give --id-column index to match by it, or {BY_ORDER}"
+            )
         alignment = _in_order(rows, benchmark, path, given.first)
     check_prompts(alignment.rows, alignment.method, benchmark, path)
     return alignment

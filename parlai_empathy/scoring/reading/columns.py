@@ -39,7 +39,9 @@ _INPUT_WORD = re.compile(
     r"context|history|prompt|input|instruction|question|quer|situation|source|src|prev|user"
     r"|dialog|conv|utterance|message|post|speaker|seeker"
 )
-_DETAIL_WORD = re.compile(r"emotion|strateg|reason|time|date|name|split|topic|id$")
+_DETAIL_WORD = re.compile(
+    r"emotion|strateg|reason|time|date|name|split|topic|id$|^roles$|^options$"
+)
 #: Such a column holds either a system's name or prompt, the same on each row, or its replies.
 _SYSTEM_WORD = re.compile(r"model$|system$")
 _EXAMPLE_ID = re.compile(
