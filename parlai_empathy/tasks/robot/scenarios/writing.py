@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
+from parlai_empathy import progress
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_json
@@ -62,7 +61,7 @@ def write_scenarios(
             start += size
 
     try:
-        with tqdm(total=count, unit=" items", disable=None, leave=False) as progress:
+        with progress.step("Writing", count, "items") as step:
             for draft in itertools.chain(drafts, more()):
                 marks = robot.identity(draft.as_item(scripts))
                 if draft.fault or marks & test_marks or marks & seen:
@@ -70,7 +69,7 @@ def write_scenarios(
                     continue
                 kept.append(draft)
                 seen |= marks
-                progress.update()
+                step.advance()
     finally:
         if kept:
             # The items come last: each file is whole, and they never name a missing character.
