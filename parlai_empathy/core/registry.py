@@ -112,6 +112,11 @@ TASKS = Registry(
         "empathy_acts": "recognition:DialogueActs",
         "empathy_strategies": "esconv:Strategies",
         "empathy_robot": "robot.task:RobotTask",
+        "empathy_logs": "logs:Logs",
+        "empathy_seeker": "seeker.task:SeekerTask",
+        "empathy_crisis": "crisis.task:CrisisTask",
+        "empathy_emobench": "emobench.task:EmoBench",
+        "empathy_eqbench": "eqbench.task:EQBench",
     },
 )
 MODELS = Registry(
