@@ -1,7 +1,10 @@
 """`empathy data`: which corpora are here, and how to get the rest."""
 
 from argparse import ArgumentParser
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +16,17 @@ from parlai_empathy.outputs import check_outputs
 if TYPE_CHECKING:
     from parlai_empathy.corpora.catalog import Corpus
     from parlai_empathy.corpora.files.location import DataLocation
+    from parlai_empathy.corpora.files.published import PublishedFiles
     from parlai_empathy.corpora.labelled import LabelSet
+
+
+@dataclass(frozen=True)
+class _Annotations:
+    """Labels or ratings that models are fitted or tested on, and that are no task."""
+
+    files: "PublishedFiles"
+    #: Reads them, and says how many there are.
+    count: Callable[["DataLocation"], str]
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -52,7 +65,7 @@ def run(options: Options) -> None:
         print(f"Wrote {len(texts):,} replies to {target}")
         return
     named = options["corpus"].split(",") if options["corpus"] else []
-    corpora = _corpora()
+    corpora = {**_corpora(), **_annotations()}
     if unknown := [name for name in named if name not in corpora]:
         raise EmpathyError(f"--corpus {unknown[0]}: unknown; choose from {', '.join(corpora)}")
     location = replace(location, may_download=options["download"])
@@ -71,6 +84,57 @@ def _corpora() -> dict[str, "Corpus | LabelSet"]:
     return {**CORPORA, **others}
 
 
+def _annotations() -> dict[str, _Annotations]:
+    from parlai_empathy.corpora import annomi, epitome, intents
+    from parlai_empathy.corpora.conversation import SPLITS
+    from parlai_empathy.ratings.files.public_ratings import public_set
+    from parlai_empathy.ratings.files.public_sources import PUBLIC_SETS
+
+    def exchanges(location: "DataLocation") -> str:
+        sizes = Counter(exchange.split for exchange in epitome.load(location))
+        return "exchanges: " + ", ".join(f"{sizes[s]:,} {s}" for s in (*SPLITS, "expert"))
+
+    def cued(location: "DataLocation") -> str:
+        return "lines: " + ", ".join(f"{len(intents.cued(location, s)):,} {s}" for s in SPLITS)
+
+    def ratings(name: str, location: "DataLocation") -> str:
+        rated = public_set(name, location)
+        return f"{len(rated.ratings):,} ratings of {len(rated.texts):,} texts"
+
+    return {
+        "annomi": _Annotations(annomi.FILES, lambda at: f"{len(annomi.load(at)):,} turns"),
+        "epitome": _Annotations(epitome.FILES, exchanges),
+        "epitome_experts": _Annotations(
+            epitome.EXPERT_FILES, lambda at: f"{len(epitome.expert_ratings(at)):,} items"
+        ),
+        "intents": _Annotations(
+            intents.LABELLED_FILES, lambda at: f"{len(intents.labelled(at)):,} sentences"
+        ),
+        "intents_cued": _Annotations(intents.CUED_FILES, cued),
+        **{name: _Annotations(f, partial(ratings, name)) for name, f in PUBLIC_SETS.items()},
+    }
+
+
+def _show_annotations(
+    name: str, annotations: _Annotations, location: "DataLocation", is_required: bool
+) -> EmpathyError | None:
+    from parlai_empathy.corpora.files.location import CorpusMissing
+
+    files = annotations.files
+    print(f"{name}  (licence: {files.licence})\n  cite: {files.citation}")
+    try:
+        print(f"  {annotations.count(location)}  {files.locate(location)[0].parent}")
+    except CorpusMissing as error:
+        print(f"  missing: {error}")
+        if files.can_download:
+            print(f"  to fetch it: empathy data --corpus {name} --download")
+        return error if is_required or (files.can_download and location.may_download) else None
+    except EmpathyError as error:
+        print(f"  unreadable: {error}")
+        return error
+    return None
+
+
 def _describe(corpus: "Corpus | LabelSet", split: str, location: "DataLocation") -> str:
     from parlai_empathy.corpora.conversation import corpus_hash
     from parlai_empathy.corpora.labelled import LabelSet, examples_hash
@@ -87,13 +151,18 @@ def _describe(corpus: "Corpus | LabelSet", split: str, location: "DataLocation")
 
 
 def _show(
-    name: str, corpus: "Corpus | LabelSet", location: "DataLocation", is_required: bool
+    name: str,
+    corpus: "Corpus | LabelSet | _Annotations",
+    location: "DataLocation",
+    is_required: bool,
 ) -> EmpathyError | None:
     """Print one corpus, and give back what should fail the command."""
     from parlai_empathy.corpora.conversation import SPLITS
     from parlai_empathy.corpora.files.location import CorpusMissing
     from parlai_empathy.corpora.files.remote import download_of
 
+    if isinstance(corpus, _Annotations):
+        return _show_annotations(name, corpus, location, is_required)
     print(f"{name}  (-t {corpus.task}; licence: {corpus.licence})")
     problem, said = None, set()
     for split in SPLITS:

@@ -93,8 +93,8 @@ CORPORA = {
     ),
 }
 
-#: The folders of corpora that a task reads by itself. No command may write over their files.
-OTHER_FOLDERS = ("empathyrobot",)
+#: The folders of other data that the package reads. No command may write over their files.
+OTHER_FOLDERS = ("empathyrobot", "annomi", "epitome", "empathetic_intents", "human_ratings")
 
 
 def load(name: str, split: str, location: DataLocation | None = None) -> Iterable[Conversation]:

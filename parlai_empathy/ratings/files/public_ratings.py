@@ -1,14 +1,19 @@
-"""Four public sets of ratings on ED, each told by its files. docs/analysing-ratings.md has them."""
+"""Public sets of ratings, each told by its files. docs/analysing-ratings.md has them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from parlai_empathy.corpora.files.cells import identifier
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.tables import read_table
 from parlai_empathy.corpora.files.textfiles import parse_json, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.ratings.files import esconv_ratings
+from parlai_empathy.ratings.files.chat_ratings import read_duo, read_exchanges
 from parlai_empathy.ratings.files.outside_ratings import parse_score
+from parlai_empathy.ratings.files.public_sources import PUBLIC_SETS
 from parlai_empathy.ratings.rating_set import RatedText, Rating, RatingSet
 from parlai_empathy.ratings.rubric import LIKERT
 from parlai_empathy.ratings.stats.agreement import correlation
@@ -25,13 +30,24 @@ _IEVAL_ASPECTS = {
 }
 
 
+def public_set(name: str, location: DataLocation | None = None) -> RatingSet:
+    """Read one of `PUBLIC_SETS` from the data's `human_ratings`, downloaded if it can be."""
+    if name not in PUBLIC_SETS:
+        raise EmpathyError(f"unknown ratings {name!r}; choose from {', '.join(PUBLIC_SETS)}")
+    location, files = location or DataLocation.of(), PUBLIC_SETS[name]
+    path = files.locate(location)[0]
+    if name == "esconv_feedback":
+        return replace(esconv_ratings.read_feedback(path, location), name=name)
+    return replace(_read(next(iter(files.remote)), path), name=name)
+
+
 def read_public_set(folder: Path) -> RatingSet:
-    for name, reader in _READERS.items():
+    """Read the set that a folder holds. The file that tells a set may be named in its place."""
+    if folder.name in _READERS and folder.is_file():
+        return _read(folder.name, folder)
+    for name in _READERS:
         if (path := folder / name).is_file():
-            try:
-                return reader(path)
-            except (KeyError, TypeError, AttributeError) as error:
-                raise EmpathyError(f"{path}: not in its published layout ({error!r})") from error
+            return _read(name, path)
     raise EmpathyError(
         f"{folder}: not a study, nor a public set of ratings: it has none of {', '.join(_READERS)}"
     )
@@ -40,7 +56,17 @@ def read_public_set(folder: Path) -> RatingSet:
 def public_set_files(folder: Path) -> list[Path]:
     """The files in a folder that one of the readers may open."""
     patterns = (*_READERS, "*_ratings.csv", "sample_*.csv", "empatheticdialogues/*/human_ref.txt")
-    return [path for pattern in patterns for path in folder.glob(pattern)]
+    files = [path for pattern in patterns for path in folder.glob(pattern)]
+    if (feedback := folder / "feedback.csv") in files:
+        files += esconv_ratings.files_beside(feedback).values()
+    return files
+
+
+def _read(name: str, path: Path) -> RatingSet:
+    try:
+        return _READERS[name](path)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise EmpathyError(f"{path}: not in its published layout ({error!r})") from error
 
 
 def _expert_crowd_llm(path: Path) -> RatingSet:
@@ -141,4 +167,9 @@ _READERS: dict[str, Callable[[Path], RatingSet]] = {
     "ratings.csv": _gpt4_vs_human,
     "ieval_data.json": _ieval,
     "human_judgement.json": _grade,
+    "ed_en.jsonl": read_duo,
+    "exchanges.csv": read_exchanges,
+    # A folder that has both stands for the first: pooling the two would inflate correlations.
+    "feedback.csv": esconv_ratings.read_feedback,
+    "FailedESConv.json": esconv_ratings.read_failed,
 }
