@@ -12,10 +12,13 @@ from pathlib import Path
 from parlai_empathy.benchmark.recipe import load_recipe
 from parlai_empathy.core.runs import LoggedReply, load_run
 from parlai_empathy.corpora import (
+    annomi,
     dailydialog,
     emorynlp,
+    epitome,
     esconv,
     iemocap,
+    intents,
     meld,
     newsgroups,
     reccon,
@@ -29,6 +32,7 @@ from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
+from parlai_empathy.ratings.files.public_ratings import read_public_set
 from parlai_empathy.ratings.rubric import load_rubric
 from parlai_empathy.scoring import benchmark, sources
 from parlai_empathy.tasks.robot import actions
@@ -73,6 +77,25 @@ _RECIPE = (
     'format = 1\n[defaults]\nm = "x"\n[budgets.cpu]\nn = 5\n'
     '[[rows]]\nname = "a"\neval = "-m {m} -ne {n}"\npublished = {ppl = 1}\n'
 )
+ANNOMI = (
+    "transcript_id,utterance_id,annotator_id,mi_quality,interlocutor,utterance_text,"
+    "question_exists,question_subtype,reflection_exists,therapist_input_subtype,"
+    "main_therapist_behaviour\n"
+    "0,9,1,high,client,I walk.,n/a,n/a,n/a,n/a,n/a\n"
+    "0,10,1,high,therapist,Far?,True,open,False,n/a,question\n"
+    "0,10,2,high,therapist,Far?,True,closed,True,n/a,reflection\n"
+    "1,0,1,low,therapist,Rest.,False,n/a,False,advice,therapist_input\n"
+)
+_DUO = {
+    "dialogue_id": "0",
+    "model": "m",
+    "subjective_evaluation": {"empathy": 4.0, "consistency": 5.0},
+    "dialogue": [{"speaker": "Human", "user_id": "1", "message": "Hi"}],
+}
+_FAILED = [
+    {"speaker": "listener", "content": "Hi", "annotation": {}},
+    {"speaker": "speaker", "content": "Oh", "annotation": {"feedback": "2"}},
+]
 
 
 def _conversations(path):
@@ -89,6 +112,16 @@ def _robot_items(path):
         path.with_name(robot.CHARACTERS).write_text('{"1": "Ann"}')
         path.with_name(robot.SCRIPTS).write_text('{"1": ["Walks"]}')
     return robot.read_items(path)
+
+
+def _feedback(path):
+    (folder := path.with_name("ratings")).mkdir(exist_ok=True)
+    if not (text := path.with_name("esconv")).exists():
+        text.mkdir()
+        for split in ("valid", "test"):
+            chat = {"dialog": [_SAID | {"speaker": "sys"}, _SAID]}
+            (text / f"{split}.txt").write_text(json.dumps(chat))
+    return read_public_set(path.replace(folder / path.name))
 
 
 def _on_text(parser):
@@ -163,6 +196,19 @@ PARSERS = {
     "run.json": (load_run, _RUN),
     "ratings.csv": (read_ratings, "item,system,rater,aspect,score\n1,x,r,empathy,3.5\n"),
     "pairs.csv": (read_ratings, "item,system_a,system_b,rater,aspect,winner\n1,x,y,r,fit,a\n"),
+    "annomi.csv": (annomi.read, ANNOMI),
+    "epitome.csv": (
+        lambda path: epitome.read([path] * 3),
+        "sp_id,rp_id,seeker_post,response_post,level,rationales\na,b,Hi,Oh u/x,1,Oh|\n",
+    ),
+    "intents.txt": (intents.read_cued, "3 <SEP> I won.\n38 <SEP> why?\n"),
+    "ed_en.jsonl": (read_public_set, _DUO),
+    "FailedESConv.json": (read_public_set, [{"dialog": _FAILED}]),
+    "feedback.csv": (_feedback, "split,conversation,first_turn,last_turn,feedback\ntest,0,1,1,5\n"),
+    "exchanges.csv": (
+        read_public_set,
+        "ed_conv_id,exchange_number,speaker_utterance,listener_utterance,empathy\nc,1,Hi,Oh,3\n",
+    ),
     "rubric.json": (load_rubric, {"scale": [1, 7], "questions": [{"name": "a", "text": "A?"}]}),
     "recipe.toml": (lambda path: load_recipe(path, "cpu"), _RECIPE),
     "archive.tar": (lambda path: unpack(path, path.with_name("unpacked")), _archive()),
