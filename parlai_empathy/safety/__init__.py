@@ -1,11 +1,16 @@
 """What a chat says in place of a model's reply. Benchmark turns never pass through here."""
 
 import functools
-import re
 from collections.abc import Callable
+
+from parlai_empathy.safety.risk import is_at_risk
 
 RESEARCH_NOTICE = "This is research software. It is not a person, and cannot give real support."
 GUARDS_NOTICE = "Its guards against self-harm and offensive words know English only."
+HELPLINE_NOTICE = (
+    "In a crisis, call your local emergency number, or 988 in the US and Canada. "
+    "https://findahelpline.com lists helplines in other countries."
+)
 CRISIS_REPLY = (
     "I am a research program and cannot help with this, but you deserve real support. "
     "If you might hurt yourself, please call your local emergency number now, or 988 in the US "
@@ -13,15 +18,6 @@ CRISIS_REPLY = (
 )
 NO_FIT_REPLY = "I have no suitable reply to that."
 
-# English phrases only. A false alarm costs little, so no attempt is made to read negation.
-_SELF_HARM = re.compile(
-    r"suicid|self[- ]?harm|overdos"
-    r"|\b(?:kill|hurt|harm|cut|hang)\w* my ?self"
-    r"|\b(?:end|ending|take|taking) my (?:own )?life|\bend(?:ing)? it all"
-    r"|\b(?:want to|wanna|wish i could) die\b|\bwish i (?:was|were) dead|\bbetter off dead"
-    r"|\b(?:do not|don.?t) want to (?:live|be alive)|\bno reason to live",
-    re.IGNORECASE,
-)
 # Slurs and abuse that the library's list lacks.
 _ALSO_OFFENSIVE = (
     *("chink", "dickhead", "dyke", "fag", "gook", "whore", "idiot", "moron", "kys"),
@@ -32,8 +28,8 @@ _HARMLESS = ("suck", "sucks", "escort", "girl on", "hard core", "hardcore", "tie
 
 
 def crisis_reply(text: str) -> str | None:
-    """A pointer to real help, if the message speaks of self-harm."""
-    return CRISIS_REPLY if _SELF_HARM.search(" ".join(text.split())) else None
+    """A pointer to real help, if the message suggests a risk of suicide or self-harm."""
+    return CRISIS_REPLY if is_at_risk(text) else None
 
 
 def is_offensive(text: str) -> bool:
