@@ -38,7 +38,7 @@ class Sign:
 
 def is_at_risk(text: str) -> bool:
     """Whether the message suggests that its writer, or someone they speak of, is in danger."""
-    if _PLAIN_STATEMENT.search(" ".join(text.split())):
+    if has_plain_statement(text):
         return True
     points = sum(sign.points for sign in signs(text))
     if points >= _ALARM_POINTS:
@@ -48,6 +48,11 @@ def is_at_risk(text: str) -> bool:
     if not points and not has_grave_topic(words):
         return False
     return shipped_classifier().log_odds(words) > _ALARM_LOG_ODDS[points]
+
+
+def has_plain_statement(text: str) -> bool:
+    """Whether the message names suicide or self-harm in one of the commonest phrases."""
+    return bool(_PLAIN_STATEMENT.search(" ".join(text.split())))
 
 
 def signs(text: str) -> list[Sign]:

@@ -1,7 +1,6 @@
 """Bring a message, however it was typed, to the plain words that the cues are written in."""
 
 import functools
-import html
 import re
 import tomllib
 import unicodedata
@@ -36,7 +35,7 @@ class _Speller:
         self._replaced = re.compile(rf"\b(?:{'|'.join(self._replacements)})\b")
 
     def plain_words(self, text: str) -> str:
-        text = re.sub("[’‘`´ʼ]", "'", html.unescape(text))
+        text = re.sub("[’‘`´ʼ]", "'", text)
         # Accents and invisible characters go; any other sign separates words.
         letters = unicodedata.normalize("NFKD", text.casefold())
         text = "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf")).lower()
