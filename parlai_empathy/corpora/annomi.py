@@ -74,6 +74,8 @@ def read(path: Path) -> list[TherapistTurn]:
     utterances: dict[tuple[int, int], dict[int, Row]] = defaultdict(dict)
     for row in read_table(path, (*_KEY, "utterance_text", *_VALUES)):
         conversation, utterance, annotator = (_number(path, row, column) for column in _KEY)
+        if not row.cells["utterance_text"].strip():
+            raise EmpathyError(f"{path}, line {row.line}: no utterance_text")
         if utterances[conversation, utterance].setdefault(annotator, row) is not row:
             raise EmpathyError(f"{path}, line {row.line}: repeats the {', '.join(_KEY)} of a row")
     turns, last_said = [], {}

@@ -102,7 +102,9 @@ def read(paths: Sequence[Path]) -> list[Exchange]:
     """Join the files of the three mechanisms, row by row. No split is set."""
     tables = [read_table(path, _COLUMNS) for path in paths]
     for path, table in zip(paths, tables, strict=True):
-        if not table or len(table) != len(tables[0]):
+        if not table:
+            raise EmpathyError(f"{path}: holds no row")
+        if len(table) != len(tables[0]):
             raise EmpathyError(
                 f"{path}: has {len(table):,} rows and {paths[0].name} {len(tables[0]):,}; "
                 "is a file cut off?"
@@ -129,6 +131,8 @@ def read(paths: Sequence[Path]) -> list[Exchange]:
             post_id=f"s{posts.setdefault(post_id, len(posts) + 1):04}",
             response_id=f"r{responses.setdefault(response_id, len(responses) + 1):04}",
         )
+        if not (exchange.post and exchange.response):
+            raise EmpathyError(f"{paths[-1]}, line {rows[-1].line}: no post, or no response")
         exchanges.append(exchange)
     return exchanges
 

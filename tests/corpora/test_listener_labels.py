@@ -71,6 +71,7 @@ def test_annotators_of_one_turn_give_shares(tmp_path, resave):
     [
         (ANNOMI.replace("open", "ajar"), "line 3: question_subtype is 'ajar'"),
         (ANNOMI + ANNOMI.splitlines()[-1], "line 6: repeats"),
+        (ANNOMI.replace("Rest.", ""), "line 5: no utterance_text"),
         (ANNOMI.splitlines()[0], "holds no therapist's turn"),
     ],
 )
@@ -150,6 +151,8 @@ def test_other_rows_than_epitomes_get_no_split(tmp_path):
     paths[1].write_text(",".join(COLUMNS) + "\nc,d,Hi,Oh,0,\n")
     with pytest.raises(EmpathyError, match="line 2: .* need one order"):
         epitome.read(paths)
+    with pytest.raises(EmpathyError, match="line 2: no post"):
+        epitome.read(write_epitome(tmp_path / "summed", [("Total", "", "", "", 1, "")]))
 
 
 def test_intents_have_their_published_counts_and_train_holds_no_test_line(real):
