@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy import progress
-from parlai_empathy.core import evaluation, registry
+from parlai_empathy.core import evaluation, registry, system_prompt
 from parlai_empathy.core.metric import Metric
 from parlai_empathy.core.model import FunctionModel, Model
 from parlai_empathy.core.results import Result
@@ -20,7 +20,10 @@ from parlai_empathy.core.task import Task
 from parlai_empathy.errors import INSTALL_PARLAI, EmpathyError
 
 #: Settings of the evaluation itself, whatever the task and the model.
-_GENERAL = ("batchsize", "num_examples", "model_file", "empathy_data", "datapath", "add_metrics")
+_GENERAL = (
+    *("batchsize", "num_examples", "model_file", "empathy_data", "datapath", "add_metrics"),
+    "system_prompt",
+)
 _log = logging.getLogger(__name__)
 
 
@@ -35,13 +38,17 @@ def evaluate(task: Any, model: Any, split: str, settings: Mapping[str, Any]) -> 
         made_task.add_metrics(added)
     others = settings.keys() - {*_GENERAL, *made_task.option_names(settings), *metric_keywords}
     load_model = _model_loader(model, made_task, {**settings, "batchsize": batchsize}, others)
+    if "system_prompt" in settings:
+        system_prompt.read(
+            settings["system_prompt"]
+        )  # A missing file fails before any model loads.
     with progress.step(f"Reading {made_task.name}"):
         made_task.prepare()
         for warning in made_task.warnings():
             _log.warning(warning)
     job = _job(settings)
     with progress.step("Loading the model"):
-        made_model = load_model()
+        made_model = system_prompt.instructed(load_model(), settings.get("system_prompt"))
     for warning in made_task.model_warnings(made_model.name, vars(made_model.settings)):
         _log.warning(warning)
     result = evaluation.evaluate(made_task, made_model, batchsize, limit, job)

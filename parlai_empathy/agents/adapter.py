@@ -15,6 +15,7 @@ from parlai_empathy.core.messages import History, answer_fields
 from parlai_empathy.core.model import FAILURE, AnswerFailed, Model, ask, warn_of_skip
 from parlai_empathy.core.runs import SKIPPED_KEY
 from parlai_empathy.core.samples import Answer, Prompt, Tally
+from parlai_empathy.core.system_prompt import instructed
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.context import SAID
 
@@ -35,7 +36,8 @@ class ModelAgent(EmpathyAgent):
         return cls.model_type.Settings
 
     def build(self) -> None:
-        self.responder = self.model_type.with_settings(self.model_settings())
+        model = self.model_type.with_settings(self.model_settings())
+        self.responder = instructed(model, self.opt.get("system_prompt"))
 
     def model_settings(self) -> Any:
         return self.settings_type().of(self.opt, self.opt.get("override") or ())

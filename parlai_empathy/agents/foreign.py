@@ -22,6 +22,7 @@ from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.plugin.evaluation import agent_signature
 from parlai_empathy.plugin.repairs import repair_parlai
 from parlai_empathy.plugin.stock_options import renew_candidate_vectors
+from parlai_empathy.teachers.opening import put_before
 
 
 class ParlAIModel(Model):
@@ -62,6 +63,8 @@ class ParlAIModel(Model):
         self._clones: list[Any] = []
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        if isinstance(self.agent, ModelAgent) and any(prompt.system for prompt in prompts):
+            raise EmpathyError(f"--system-prompt: give it to {self.agent.name} as its own option")
         is_batched = hasattr(self.agent, "batch_act") and (len(prompts) > 1 or self._clones)
         if is_batched:
             self._clones += [self._clone() for _ in prompts[len(self._clones) :]]
@@ -84,15 +87,18 @@ class ParlAIModel(Model):
         starts = [0, *(place + 1 for place in prompt.answered)]
         for start, place in zip(starts, prompt.answered, strict=False):
             reply = prompt.turns[place].text
-            earlier = Prompt(prompt.turns[start:place])
+            earlier = Prompt(prompt.turns[start:place], system="" if start else prompt.system)
             agent.observe(self._message(earlier, reply, is_last=False))
             if hasattr(agent, "self_observe"):
                 agent.self_observe(Message(text=reply, episode_done=False))
         last = replace(prompt, turns=prompt.turns[starts[-1] :])
+        last = replace(last, system="") if starts[-1] else last
         return agent.observe(self._message(last, gold, is_last=True))
 
     def _message(self, prompt: Prompt, reply: str | None, is_last: bool) -> Message:
         message = Message(prompt_fields(prompt), id=self.settings.task, episode_done=is_last)
+        if prompt.system:
+            put_before(message, prompt.system)
         if reply is not None:
             message["eval_labels"] = [reply]
         return message

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
-from parlai_empathy.core.options import positive_int
+from parlai_empathy.core.options import add_system_prompt_flag, positive_int
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import save_then_print
 
@@ -34,6 +34,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "pretrained empathy/retriever answers.",
     )
     group.add_argument("-mf", "--model-file", metavar="FILE", help="A trained model.")
+    add_system_prompt_flag(group)
     group.add_argument(
         "-bs", "--batchsize", type=positive_int, default=1, help="Prompts to answer at a time."
     )

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 #: For `add_argument`: a command's yes-or-no flag may stand alone, or take true or false.
 SWITCH: dict[str, Any] = {"type": "bool", "nargs": "?", "const": True}
+SYSTEM_PROMPT_HELP = "The bot's own instructions, as text or a file."
 
 
 class CommaJoined(argparse._StoreAction):
@@ -27,6 +28,10 @@ def add_data_flag(group: Any) -> None:
         help="A folder with one subfolder for each corpus, only ever read. Defaults to "
         "EMPATHY_DATA; without either, corpora are downloaded to --datapath.",
     )
+
+
+def add_system_prompt_flag(group: Any) -> None:
+    group.add_argument("--system-prompt", metavar="TEXT_OR_FILE", help=SYSTEM_PROMPT_HELP)
 
 
 def data_location(opt: Mapping[str, Any]) -> "DataLocation":

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeVar
 
 USER, ASSISTANT = "user", "assistant"
+#: The role of a system prompt among chat messages. No `Turn` has it.
+SYSTEM = "system"
 
 _Value = TypeVar("_Value")
 
@@ -37,6 +39,8 @@ class Prompt:
     is_chat: bool = False
     #: The places in `turns` of the replies that the episode's earlier samples asked for.
     answered: Sequence[int] = field(default=(), compare=False)
+    #: The bot's own instructions, from `--system-prompt`. They are the model's, and no task's.
+    system: str = ""
 
     @classmethod
     def of(cls, *said: Any, choices: Sequence[str] = ()) -> Self:
@@ -54,8 +58,9 @@ class Prompt:
 
     @property
     def messages(self) -> list[dict[str, str]]:
-        """The turns as a chat API takes them."""
-        return [{"role": turn.role, "content": turn.text} for turn in self.turns]
+        """The turns as a chat API takes them, after the system prompt if there is one."""
+        opening = [{"role": SYSTEM, "content": self.system}] if self.system else []
+        return opening + [{"role": turn.role, "content": turn.text} for turn in self.turns]
 
     def lines(self, last: int | None = None) -> list[Turn]:
         """The `last` lines that are not blank, each as a turn of its own."""

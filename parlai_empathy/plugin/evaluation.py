@@ -15,6 +15,8 @@ from parlai.utils import logging
 from parlai.utils.distributed import is_primary_worker
 
 from parlai_empathy import progress
+from parlai_empathy.agents.adapter import ModelAgent
+from parlai_empathy.core import system_prompt
 from parlai_empathy.core.evaluation import model_name
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import save_run
@@ -27,6 +29,7 @@ from parlai_empathy.plugin.evaluation_files import check_evaluation_files, log_p
 from parlai_empathy.plugin.multitask import aggregate_tasks
 from parlai_empathy.plugin.stand_ins import standing_in
 from parlai_empathy.plugin.world_logs import WholeLogger
+from parlai_empathy.teachers.opening import OPENING
 
 # Shown by name for other people's agents. All their other options go into one hash.
 _TELLING_OPTIONS = (
@@ -69,6 +72,8 @@ class _Evaluation:
         self._opt: Any = None
         self._teacher: Any = None
         self._agent: Any = None
+        #: The system prompt of an agent that has no place for one but the conversation's start.
+        self._opening = ""
         self._step = progress.Step("")
         self._start = time.monotonic()
         #: For each task as it was given: its part of the signature and, if it is ours, its result.
@@ -79,10 +84,19 @@ class _Evaluation:
     def create_agent(self, opt: Any, **options: Any) -> Any:
         check_evaluation_files(opt)
         self._opt = opt
+        given = opt.get("system_prompt")
+        text = "" if given is None else system_prompt.read(given)
         with progress.step("Loading the model"):
-            return self._create_agent(opt, **options)
+            agent = self._create_agent(opt, **options)
+        if not isinstance(agent, ModelAgent):
+            self._opening = text
+        elif text and "system_prompt" not in agent.signature():
+            raise EmpathyError(f"--system-prompt: {agent.name} follows no instructions")
+        return agent
 
     def create_task(self, opt: Any, agent: Any) -> Any:
+        if self._opening:
+            opt[OPENING] = self._opening
         world = self._create_task(opt, agent)
         self._teacher, self._agent = world.get_task_agent(), agent
         self._count_parleys(world, opt["num_examples"])
@@ -118,7 +132,8 @@ class _Evaluation:
             return report
         tasks = list(self._tasks.values())
         fields = tasks[0] if len(tasks) == 1 else {"tasks": self._tasks}
-        self._signature = make_signature(fields, agent_signature(self._agent))
+        model = agent_signature(self._agent) | system_prompt.signature(self._opening)
+        self._signature = make_signature(fields, model)
         if path := report_path(self._opt):
             try:
                 self._save(path, dict_report(report))

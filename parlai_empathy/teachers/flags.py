@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from parlai_empathy.core import registry
-from parlai_empathy.core.options import split_task
+from parlai_empathy.core.options import add_system_prompt_flag, split_task
 from parlai_empathy.core.settings import refuse_unknown
 from parlai_empathy.core.task import Task
 from parlai_empathy.errors import EmpathyError
@@ -20,6 +20,8 @@ def add_task_flags(teacher_type: Any, parser: Any, partial_opt: Mapping[str, Any
         default=False,
         help="No effect: whatever takes long shows its progress.",
     )
+    if "--system-prompt" not in parser._option_string_actions:
+        add_system_prompt_flag(group)
     # ParlAI declares flags again once it has read these, and so learns of --add-metrics.
     for options in (partial_opt, *typed):
         for settings_type in task_type.settings_types(options):

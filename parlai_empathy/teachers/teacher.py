@@ -25,6 +25,7 @@ from parlai_empathy.metrics.languages import could_be_english
 from parlai_empathy.teachers.episodes import Episodes, Shuffle
 from parlai_empathy.teachers.figures import FigureMetric, Ledger, logged_scores
 from parlai_empathy.teachers.flags import add_task_flags, task_from_opt
+from parlai_empathy.teachers.opening import OPENING, put_before, take_off
 from parlai_empathy.teachers.prepend_mutator import PREPENDED, strip_labels
 
 #: ParlAI's word overlap between answer and label. On labels, its `f1` would be taken for ours.
@@ -133,7 +134,10 @@ class TaskTeacher(FixedDialogTeacher):
     def process_action(self, action: Message) -> Message:
         self._sent = super().process_action(action)
         if not self.training and not action.is_padding():
+            is_first = not self._history.turns
             self._prompt = self._history.hear(action)
+            if is_first and self.opt.get(OPENING):
+                put_before(self._sent, self.opt[OPENING])
             self._history.say((self.lastY or [""])[0])
         if action.get("episode_done"):
             self._history = History()
@@ -143,6 +147,8 @@ class TaskTeacher(FixedDialogTeacher):
         """An answer with `skipped_exs` among its metrics adds those alone, and is not scored."""
         if self.lastY is None:
             return super().observe(observation)
+        for message in (self.last_act, self._sent):
+            take_off(message)
         if PREPENDED in self.last_act:
             # In place, so that the world's log is as free of the mutator's labels as the scores.
             for message in (observation, self.last_act, self._sent):

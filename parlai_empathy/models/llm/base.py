@@ -1,14 +1,58 @@
 """What both back ends have in common."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError
 
 #: Gives one prompt in ever shorter versions. A back end uses the first that fits.
 Prompt = Callable[[], Iterator[str]]
+
+
+#: The room for an answer in a chat, unless the user gives another.
+FULL_ANSWER_TOKENS = 1024
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float
+    seed: int
+
+
+class Chat(str):
+    """A version of a prompt that is several messages.
+
+    As a text it is their transcript, which a model with no chat template goes on from.
+    """
+
+    #: Each message's role and content.
+    turns: tuple[tuple[str, str], ...]
+    sampling: Sampling | None
+
+    def __new__(cls, turns: Sequence[tuple[str, str]], sampling: Sampling | None = None) -> Self:
+        # A terminal can hand over lone surrogates, which no tokenizer or server takes.
+        turns = tuple((role, text.encode("utf-8", "ignore").decode()) for role, text in turns)
+        lines = [f"{role.title()}: {text}" for role, text in turns]
+        chat = super().__new__(cls, "\n".join([*lines, "Assistant:"]))
+        chat.turns, chat.sampling = turns, sampling
+        return chat
+
+    @classmethod
+    def of(cls, text: str) -> "Chat":
+        """A plain text is one message of the user's."""
+        return text if isinstance(text, Chat) else cls([("user", text)])
+
+
+def messages_of(text: str) -> list[dict[str, Any]]:
+    """One version of a prompt, as a chat API or a chat template takes it."""
+    turns = text.turns if isinstance(text, Chat) else [("user", text)]
+    return [{"role": role, "content": content} for role, content in turns]
+
+
+def sampling_of(text: str) -> Sampling | None:
+    return text.sampling if isinstance(text, Chat) else None
 
 
 @dataclass(frozen=True)
@@ -46,6 +90,8 @@ class LLMSettings:
     #: Mark a prompt that cannot be answered as `Completion.failed`, and go on. Only for a caller
     #: that then keeps it out of every figure.
     skip_failures: bool = False
+    #: The environment variable with a server's key, if it is not the usual one.
+    key_variable: str | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +149,10 @@ class LLM:
     def score(self, prompt: Prompt, choices: Sequence[str], per_token: bool = False) -> Completion:
         """How likely each choice is as the answer: in all, or on average for one token."""
         raise EmpathyError("--llm-likelihood needs a local model: drop it, or --llm-url")
+
+    def allow_full_answers(self, tokens: int = FULL_ANSWER_TOKENS) -> None:
+        """Give answers the room that a deployed chatbot has."""
+        self.settings = replace(self.settings, answer_tokens=tokens)
 
     def signature(self) -> dict[str, Any]:
         return {

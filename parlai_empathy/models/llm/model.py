@@ -6,12 +6,14 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from parlai_empathy import progress
+from parlai_empathy.core import system_prompt
 from parlai_empathy.core.model import FAILURE, AnswerFailed, Model
 from parlai_empathy.core.samples import Answer, Prompt, Tally
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.models.llm import base
 from parlai_empathy.models.llm.base import TROUBLE_KEYS, Completion, PromptFailed, usage
+from parlai_empathy.models.llm.chat import ChatQuestion, under_system_prompt
 from parlai_empathy.models.llm.parser import PARSER_VERSION
 from parlai_empathy.models.llm.questions import (
     TEXT,
@@ -75,9 +77,25 @@ class LanguageModel(Model):
         if self.settings.model_file:
             raise EmpathyError(f"{self.name} is not trained and takes no model file; give --llm")
         self._templates = self.settings.templates()
+        given = self.settings.system_prompt
+        self._system_prompt = "" if given is None else system_prompt.read(given)
         self._llm = base.open_llm(self.settings.for_back_end())
+        self._is_chatbot = False
+        if self.settings.llm_chat or given is not None:
+            self._become_chatbot()
         self._shots: dict[str, Sequence[Shot]] = {}
         self._warned: set[str] = set()
+
+    def _become_chatbot(self) -> None:
+        if self.settings.shots:
+            raise EmpathyError("--shots: a bot that is tested as it is deployed gets no examples")
+        if not self.settings.is_chosen("label_truncate"):
+            self._llm.allow_full_answers()
+        self._is_chatbot = True
+
+    @property
+    def _chat_turns(self) -> int | None:
+        return self.settings.history_size if self.settings.is_chosen("history_size") else None
 
     def signature(self) -> dict[str, Any]:
         settings = self.settings
@@ -93,6 +111,9 @@ class LanguageModel(Model):
             "likelihood": settings.llm_likelihood,
             "shots": settings.shots,
         }
+        if self._is_chatbot:
+            fields |= {"chat_roles": True, "chat_turns": self._chat_turns or "all"}
+            fields |= system_prompt.signature(self._system_prompt)
         if settings.shots:
             drawn = {name: list(map(asdict, shots)) for name, shots in self._shots.items()}
             fields |= {"shot_seed": settings.shot_seed, "shots_hash": fingerprint(drawn)}
@@ -102,13 +123,22 @@ class LanguageModel(Model):
         if self.settings.llm_dry_run and any(prompt.is_chat for prompt in prompts):
             raise EmpathyError("--llm-dry-run answers nothing, so it cannot chat")
         exchanges = [
-            _Exchange(index, prompt, list(prompt.questions or [ReplyQuestion()]))
+            _Exchange(index, prompt, self._questions_of(prompt))
             for index, prompt in enumerate(prompts)
         ]
         # A later question may need an earlier answer, and is not paid for after a failure.
         while waiting := [e for e in exchanges if e.unasked and not e.failure]:
             self._ask_next_questions(waiting)
         return list(map(self._final_answer, exchanges))
+
+    def _questions_of(self, prompt: Prompt) -> list[Question]:
+        questions = list(prompt.questions or [ReplyQuestion()])
+        is_chat = prompt.system or any(isinstance(q, ChatQuestion) for q in questions)
+        if is_chat and not self._is_chatbot:
+            self._become_chatbot()
+        # A deployed bot is not first asked for a strategy.
+        is_reply = type(questions[-1]) is ReplyQuestion
+        return [ChatQuestion()] if is_reply and self._is_chatbot else questions
 
     def _ask_next_questions(self, exchanges: Sequence[_Exchange]) -> None:
         to_write = []
@@ -138,8 +168,11 @@ class LanguageModel(Model):
             shots=self._shots_for(question),
             with_definitions=self.settings.llm_definitions,
             earlier=dict(exchange.readings),
+            chat_turns=self._chat_turns,
         )
         worded = question.word(exchange.prompt, wording)
+        if instructions := exchange.prompt.system or self._system_prompt:
+            worded = under_system_prompt(worded, instructions)
         images = tuple(exchange.prompt.images)
         return base.Illustrated(worded, images) if images else worded
 

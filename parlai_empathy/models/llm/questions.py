@@ -42,6 +42,8 @@ class Wording:
     with_definitions: bool
     #: By field, the answers to the prompt's earlier questions. None is one that was unclear.
     earlier: Mapping[str, str | None]
+    #: How many turns a chat with real roles keeps. None is all.
+    chat_turns: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from parlai_empathy.core.options import SWITCH, positive_int
+from parlai_empathy.core.options import SWITCH, SYSTEM_PROMPT_HELP, positive_int
 from parlai_empathy.core.settings import Settings, setting
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.context import ContextSettings
@@ -78,6 +78,7 @@ class LLMOptions(Settings):
     batchsize: int = 1
     no_cuda: bool = False
     llm_skip_failures: bool = False
+    llm_key_variable: str | None = None
 
     def for_back_end(self) -> LLMSettings:
         """Check the options against each other, and give them as `open_llm` takes them."""
@@ -110,6 +111,7 @@ class LLMOptions(Settings):
             precision=self.llm_precision,
             no_cuda=self.no_cuda,
             skip_failures=self.llm_skip_failures,
+            key_variable=self.llm_key_variable,
         )
 
     def templates(self) -> "Templates":
@@ -129,3 +131,16 @@ class LanguageModelSettings(LLMOptions, ContextSettings):
     shots: int = setting(0, "Worked examples, from the train split.", type=whole_number)
     shot_seed: int = setting(0, "Seed for drawing them.")
     llm_definitions: bool = setting(False, "Say in the prompt what each label means.")
+    system_prompt: str | None = setting(
+        None, f"{SYSTEM_PROMPT_HELP} It implies --llm-chat.", metavar="TEXT_OR_FILE"
+    )
+    llm_chat: bool = setting(
+        False,
+        "Send a conversation as a deployed bot gets it: real roles, no prompt of ours, and, "
+        "unless their flags say otherwise, the whole history and room for 1,024 tokens.",
+        **SWITCH,
+    )
+
+    def is_chosen(self, name: str) -> bool:
+        """Whether the user set it, even if to its default."""
+        return name in self.given or getattr(self, name) != getattr(type(self), name)

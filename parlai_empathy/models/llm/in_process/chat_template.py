@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.models.llm.base import Chat, messages_of
 from parlai_empathy.models.llm.parser import without_reasoning
 
 #: The field of --llm-options that holds a template's arguments, as in vLLM and llama.cpp.
@@ -63,7 +64,11 @@ class ChatTemplate:
         if not self.exists:
             return prompt
         dated = _with_clock(self._source, date) if "strftime_now" in self._source else None
-        return self._render(prompt, **{**self._arguments, "chat_template": dated})
+        wrapped = self._render(prompt, **{**self._arguments, "chat_template": dated})
+        system_prompt = dict(prompt.turns).get("system", "") if isinstance(prompt, Chat) else ""
+        if not all(line.strip() in wrapped for line in system_prompt.splitlines()):
+            raise EmpathyError(f"--llm {self._name}: its chat template leaves out a system prompt")
+        return wrapped
 
     def skip_to_answer(self) -> str:
         """What must follow a wrapped prompt for the answer, and not reasoning, to come next."""
@@ -86,7 +91,7 @@ class ChatTemplate:
         return answer.strip(), written
 
     def _render(self, prompt: str, /, **options: Any) -> str:
-        chat = [{"role": "user", "content": prompt}]
+        chat = messages_of(prompt)
         try:
             text = self._tokenizer.apply_chat_template(
                 chat, tokenize=False, add_generation_prompt=True, **options

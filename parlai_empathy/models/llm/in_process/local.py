@@ -1,4 +1,4 @@
-"""A Hugging Face causal or encoder-decoder model in this process. Decoding is greedy."""
+"""A Hugging Face causal or encoder-decoder model in this process. It samples only if told to."""
 
 import copy
 import functools
@@ -17,12 +17,15 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.models.hardware import choose_device, choose_precision
 from parlai_empathy.models.llm.base import (
+    FULL_ANSWER_TOKENS,
     LLM,
     Completion,
     Illustrated,
     LLMSettings,
     Prompt,
     PromptFailed,
+    Sampling,
+    sampling_of,
 )
 from parlai_empathy.models.llm.in_process import loading
 from parlai_empathy.models.llm.in_process.chat_template import ARGUMENTS_FIELD, ChatTemplate
@@ -120,8 +123,11 @@ class LocalLLM(LLM):
             except PromptFailed as failure:
                 completions[index] = self._failed(failure, index)
         order = sorted(fitted, key=lambda index: len(fitted[index][0]))
-        answers = self._generate_all([fitted[index][0] for index in order])
-        for index, (tokens, cut_off) in zip(order, answers, strict=True):
+        samplings = {index: sampling_of(next(prompts[index]())) for index in order}
+        greedy = [index for index in order if not samplings[index] or self.settings.dry_run]
+        answers = dict(zip(greedy, self._generate_all([fitted[i][0] for i in greedy]), strict=True))
+        for index in order:
+            tokens, cut_off = answers.get(index) or self._sample(fitted[index][0], samplings[index])
             text, with_reasoning = self._template.unwrap(tokens)
             if cut_off and with_reasoning and not text:
                 completions[index] = self._failed(self.all_reasoning(), index)
@@ -171,13 +177,19 @@ class LocalLLM(LLM):
             prompt_tokens=len(ids),
         )
 
+    def allow_full_answers(self, tokens: int = FULL_ANSWER_TOKENS) -> None:
+        """A small model keeps half of its window for the conversation."""
+        super().allow_full_answers(min(tokens, self._window() // 2))
+
+    def _window(self) -> int:
+        config = getattr(self._config, "text_config", None) or self._config
+        positions = getattr(config, "max_position_embeddings", None)
+        return int(positions or min(self._tokenizer.model_max_length, _LONGEST_LIMIT))
+
     def _fit(self, prompt: Prompt, answer_tokens: int, ending: str = "") -> tuple[list[int], bool]:
         if isinstance(prompt, Illustrated):
             raise EmpathyError("--videos needs a vision model on a server: give --llm-url")
-        config = getattr(self._config, "text_config", None) or self._config
-        positions = getattr(config, "max_position_embeddings", None)
-        limit = positions or min(self._tokenizer.model_max_length, _LONGEST_LIMIT)
-        limit -= answer_tokens if self._is_causal else 0
+        limit = self._window() - (answer_tokens if self._is_causal else 0)
         limit = min(limit, self.settings.prompt_tokens or limit)
         for version, text in enumerate(prompt()):
             ids = self._tokenise(self._template.wrap(text) + ending, not self._template.exists)
@@ -207,8 +219,17 @@ class LocalLLM(LLM):
                 _log.warning(f"Out of memory; going on with --batchsize {self._batch_size}")
         return answers
 
+    def _sample(self, prompt: list[int], sampling: Sampling | None) -> tuple[list[int], bool]:
+        """Alone, so that the answer depends on its seed and not on its batch."""
+        assert sampling
+        with loading.device_faults(self.settings.name, self._device), torch.random.fork_rng():
+            torch.manual_seed(sampling.seed)
+            return self._generate([prompt], sampling.temperature)[0]
+
     @torch.inference_mode()
-    def _generate(self, prompts: Sequence[list[int]]) -> list[tuple[list[int], bool]]:
+    def _generate(
+        self, prompts: Sequence[list[int]], temperature: float = 0
+    ) -> list[tuple[list[int], bool]]:
         """Each answer's tokens, and whether it was cut off."""
         ends = self._model.generation_config.eos_token_id
         ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id} - {
@@ -220,7 +241,8 @@ class LocalLLM(LLM):
             attention_mask=mask,
             **self._read_apart(prompts),
             max_new_tokens=self.settings.answer_tokens,
-            do_sample=False,
+            do_sample=temperature > 0,
+            **({"temperature": temperature} if temperature else {}),
             num_beams=1,
             repetition_penalty=1.0,
             eos_token_id=sorted(ends) or None,

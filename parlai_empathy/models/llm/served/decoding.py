@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from parlai_empathy.models.llm.base import LLMSettings
+from parlai_empathy.models.llm.base import LLMSettings, Sampling
 
 #: Two names for the limit on an answer's tokens. A server that gets both obeys the first.
 LIMIT_FIELDS = ("max_completion_tokens", "max_tokens")
@@ -25,6 +25,17 @@ def decoding_fields(settings: LLMSettings, unsupported: Collection[str]) -> dict
     if "max_tokens" in unsupported and "max_tokens" in fields:
         fields.setdefault("max_completion_tokens", fields.pop("max_tokens"))
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def sampled(
+    fields: dict[str, Any], settings: LLMSettings, sampling: Sampling | None
+) -> dict[str, Any]:
+    """The fields for one prompt. Its seed also keeps its answer apart from others in the cache."""
+    if sampling is None:
+        return fields
+    is_ours = "temperature" in fields and "temperature" not in settings.request_fields
+    temperature = {"temperature": sampling.temperature} if is_ours else {}
+    return {**fields, **temperature, "seed": sampling.seed}
 
 
 def answer_limit(request: Mapping[str, Any]) -> int | None:

@@ -45,12 +45,13 @@ def checked_url(url: str) -> str:
 
 
 class Endpoint:
-    def __init__(self, url: str, timeout_seconds: float) -> None:
+    def __init__(self, url: str, timeout_seconds: float, key_variable: str | None = None) -> None:
         self._openai = import_extra("openai", "llm")
-        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        key_variable = key_variable or KEY_VARIABLE
+        self._key = os.environ.get(key_variable, "").strip()
         # The HTTP library's own complaint would quote the key.
         if not (self._key.isascii() and self._key.isprintable()):
-            raise EmpathyError(f"{KEY_VARIABLE} holds a character that no key has")
+            raise EmpathyError(f"{key_variable} holds a character that no key has")
         # The client's retries are off: ours also cover empty answers, and count towards the cap.
         self._client = self._openai.OpenAI(
             base_url=url, api_key=self._key or "none", timeout=timeout_seconds, max_retries=0

@@ -21,6 +21,8 @@ from parlai_empathy.models.llm.base import (
     LLMSettings,
     Prompt,
     PromptFailed,
+    messages_of,
+    sampling_of,
 )
 from parlai_empathy.models.llm.parser import without_reasoning
 from parlai_empathy.models.llm.served import decoding
@@ -56,10 +58,11 @@ class _FieldsChanged(Exception):
 
 
 def _messages(prompt: Prompt, text: str) -> list[dict[str, Any]]:
-    if not isinstance(prompt, Illustrated):
-        return [{"role": "user", "content": text}]
-    images = [{"type": "image_url", "image_url": {"url": url}} for url in prompt.images]
-    return [{"role": "user", "content": [{"type": "text", "text": text}, *images]}]
+    messages = messages_of(text)
+    if isinstance(prompt, Illustrated):
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in prompt.images]
+        messages[-1]["content"] = [{"type": "text", "text": messages[-1]["content"]}, *images]
+    return messages
 
 
 def _pause_seconds(attempt: int, rate_limited: bool) -> float:
@@ -79,7 +82,7 @@ class ServedLLM(LLM):
             raise EmpathyError(f"--llm-options: {min(taken)} cannot be changed")
         if not settings.dry_run:
             self._cache.check_writable()
-            self._endpoint = Endpoint(self._url, settings.timeout_seconds)
+            self._endpoint = Endpoint(self._url, settings.timeout_seconds, settings.key_variable)
         self._lock = threading.Lock()
         self._gate = Gate(settings.batch_size)
         self._counted: set[str] = set()
@@ -123,7 +126,7 @@ class ServedLLM(LLM):
             if not completion.failed:
                 self._failures_in_a_row = 0
                 continue
-            request = self._request(_messages(prompt, next(prompt())))
+            request = self._request(prompt, next(prompt()))
             if not self._cache.has_failed(request):
                 self._cache.note_failure(request)
                 self._failures_in_a_row += 1
@@ -138,12 +141,11 @@ class ServedLLM(LLM):
         for version, text in enumerate(prompt()):
             if (estimate := math.ceil(len(text) / CHARACTERS_PER_TOKEN)) > limit:
                 continue
-            messages = _messages(prompt, text)
             if self.settings.dry_run:
-                self._count(self._request(messages), estimate, job)
+                self._count(self._request(prompt, text), estimate, job)
                 return Completion(shortened=version > 0)
             try:
-                return self._completion(self._answer(messages, job), text, shortened=version > 0)
+                return self._completion(self._answer(prompt, text, job), text, version > 0)
             except TooLong:
                 continue
         raise PromptFailed(
@@ -154,8 +156,9 @@ class ServedLLM(LLM):
     def _decoding(self) -> dict[str, Any]:
         return decoding.decoding_fields(self.settings, self._unsupported)
 
-    def _request(self, messages: list[dict[str, Any]]) -> dict[str, Any]:
-        return {"model": self.settings.name, "messages": messages, **self._decoding()}
+    def _request(self, prompt: Prompt, text: str) -> dict[str, Any]:
+        fields = decoding.sampled(self._decoding(), self.settings, sampling_of(text))
+        return {"model": self.settings.name, "messages": _messages(prompt, text), **fields}
 
     def _answer_limit(self) -> tuple[int | None, str]:
         return decoding.answer_limit(self._decoding()), decoding.limit_setting(self.settings)
@@ -169,8 +172,8 @@ class ServedLLM(LLM):
             job.requests, job.prompt_tokens = 1, prompt_tokens
             job.answer_tokens = decoding.answer_limit(request) or 0
 
-    def _answer(self, messages: list[dict[str, Any]], job: _Job) -> Answer:
-        request = self._request(messages)
+    def _answer(self, prompt: Prompt, text: str, job: _Job) -> Answer:
+        request = self._request(prompt, text)
         if answer := self._cache.get(request):
             return answer
         start = time.monotonic()
@@ -187,12 +190,13 @@ class ServedLLM(LLM):
                     answer = self._cache.finished_within_limit(request) or self._ask(request, job)
                     self._cache.put(request, answer)
         except _FieldsChanged:
-            return self._answer(messages, job)
+            return self._answer(prompt, text, job)
         return answer
 
     def _completion(self, answer: Answer, prompt: str, shortened: bool) -> Completion:
         self._note_model(answer.served_as)
-        if was_prompt_cut(prompt, answer.prompt_tokens):
+        content = "\n".join(message["content"] for message in messages_of(prompt))
+        if was_prompt_cut(content, answer.prompt_tokens):
             shortened = True
             self._warn_once(
                 "the server counted too few tokens for some prompts, so it cut them, perhaps of "
