@@ -1,11 +1,13 @@
 """`empathy judge`: a model rates saved runs, or is checked against people's ratings."""
 
 from argparse import ArgumentParser
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parlai_empathy import progress
 from parlai_empathy.cli.flags import Options
+from parlai_empathy.cli.study import UNIT_FLAG
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.models.llm.settings import LLMOptions
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ITEMS = 100
+REASONED_TOKENS = 400
 _ADDED_BY_PARLAI = ("parlai_home", "datapath", "override", "starttime")
 
 
@@ -27,7 +30,16 @@ def add_flags(parser: ArgumentParser) -> None:
         "--runs",
         nargs="+",
         metavar="FILE",
-        help="Rate the replies of these saved runs. The word gold adds the gold replies.",
+        help="Rate the replies of these saved runs, or files of logged conversations. The word "
+        "gold adds the gold replies.",
+    )
+    group.add_argument("--unit", **UNIT_FLAG)
+    group.add_argument(
+        "--reasons",
+        **SWITCH,
+        default=False,
+        help="Have an LLM give its reasons, save them with each verdict, and list the worst "
+        f"replies with them. An answer then has {REASONED_TOKENS} tokens by default.",
     )
     group.add_argument(
         "--pairwise", **SWITCH, default=False, help="Compare each two runs, in both orders."
@@ -54,7 +66,8 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--items",
         type=positive_int,
-        help=f"Conversations to draw: {DEFAULT_ITEMS}, but all to check a learned rater.",
+        help=f"Conversations to draw: {DEFAULT_ITEMS}; but all of logs and simulated runs, or to "
+        "check a learned rater.",
     )
     group.add_argument("--seed", type=int, default=0, help="Seed for drawing them.")
     group.add_argument(
@@ -114,11 +127,15 @@ def run(opt: Options) -> dict[str, float]:
 def _show(judged: "JudgedRun") -> None:
     from parlai_empathy.core.display import Grid, to_text
     from parlai_empathy.core.signature import signature_line
+    from parlai_empathy.ratings.judge import worst
 
     if judged.cost:
         costs = (f"{key} {round(value, 3):,}" for key, value in judged.cost.items())
         print("  ".join(costs), end="\n\n")
     for table in judged.tables:
+        if table.title == worst.TITLE:
+            print(worst.as_text(table), end="\n\n")
+            continue
         rows = [list(map(_rounded, table.columns, row)) for row in table.rows]
         print(to_text(Grid(table.title, table.columns, rows, table.note)), end="\n\n")
     print(f"signature: {printable(signature_line(judged.signature))}")
@@ -139,9 +156,14 @@ def _check_flags(opt: Options) -> None:
         raise EmpathyError("name one judge: --llm NAME_OR_FOLDER, or --rater FILE")
     needs = [("pairwise", "runs"), ("speakers", "runs"), ("encoder", "rater")]
     needs += [("speakers", "llm"), ("llm_dry_run", "llm"), ("llm_url", "llm")]
+    needs += [("unit", "runs"), ("reasons", "llm")]
     for flag, needed in needs:
         if opt[flag] and not opt[needed]:
             raise EmpathyError(f"--{flag.replace('_', '-')} needs --{needed}")
+    if opt["reasons"] and opt["llm_likelihood"]:
+        raise EmpathyError(
+            "--reasons needs a judge that writes, and --llm-likelihood writes nothing"
+        )
     if opt["bertscore"] and opt["runs"]:
         raise EmpathyError("--bertscore needs --validate or --fit; for runs, see empathy score")
 
@@ -176,8 +198,10 @@ def _open_judge(opt: Options) -> "Judge":
         from parlai_empathy.ratings.judge.llm import LLMJudge
 
         options = LLMOptions.of(opt)
-        templates = options.templates()
-        return LLMJudge(open_llm(options.for_back_end()), templates, opt["llm_likelihood"])
+        if opt["reasons"] and options.label_truncate == LLMOptions.label_truncate:
+            options = replace(options, label_truncate=REASONED_TOKENS)
+        templates, llm = options.templates(), open_llm(options.for_back_end())
+        return LLMJudge(llm, templates, opt["llm_likelihood"], reasons=opt["reasons"])
 
 
 def _judge_runs(opt: Options) -> tuple["Judge", "Results"]:
@@ -187,10 +211,14 @@ def _judge_runs(opt: Options) -> tuple["Judge", "Results"]:
     from parlai_empathy.ratings.scheme import scheme_of
 
     runs, with_gold = load_runs(opt["runs"])
-    if opt["rater"] and not scheme_of(runs).suits_learned_rater:
+    scheme = scheme_of(runs)
+    if opt["rater"] and not scheme.suits_learned_rater:
         raise EmpathyError("--rater rates conversations; judge these runs with --llm")
+    if opt["reasons"] and not scheme.has_units:
+        raise EmpathyError("--reasons: is for conversations, and these runs hold none")
     count = opt["items"] or DEFAULT_ITEMS
     draw = Draw(runs, with_gold, opt["pairwise"], count, opt["seed"], data_location(opt), opt)
+    draw = replace(draw, unit=scheme.unit_of(runs, opt["unit"]), is_count_default=not opt["items"])
     plan = Plan.of(draw, Path(opt["rubric"]) if opt["rubric"] else None, opt["speakers"])
     judge = _open_judge(opt)
     return judge, judge_runs(judge, plan)

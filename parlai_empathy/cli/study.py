@@ -12,6 +12,13 @@ from parlai_empathy.tasks.robot.options import CONSTANT_HELP, SCENARIOS_HELP
 
 _EXCHANGE = ("mturk", "acute_eval", "turn_annotations_static", "model_chat")
 _SIZE = {"type": positive_int, "metavar": "N"}
+_UNIT_HELP = (
+    "What is rated: one drawn turn of each conversation, every turn, or each conversation whole "
+    "(default: drawn-turn for a corpus, every-turn for logs, conversation for simulated ones)."
+)
+_UNITS = {"choices": ("drawn-turn", "every-turn", "conversation")}
+#: The judge takes it too.
+UNIT_FLAG: dict[str, Any] = {"help": _UNIT_HELP, **_UNITS}
 
 #: Each flag, the actions that take it, and its arguments for argparse. None has a default
 #: here, so that one given to the wrong action can be refused.
@@ -23,9 +30,11 @@ _FLAGS: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
     "runs": (
         "create",
-        "Saved runs with world logs, as FILE or NAME=FILE. In a pairwise study, gold is one too.",
+        "Saved runs with world logs, or logged conversations, as FILE or NAME=FILE. In a pairwise "
+        "study, gold is one too.",
         {"nargs": "+", "metavar": "RUN"},
     ),
+    "unit": ("create", _UNIT_HELP, _UNITS),
     "agent": (
         "create",
         'An agent for live chat, as NAME="-m MODEL FLAGS". Give it once for each.',

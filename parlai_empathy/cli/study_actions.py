@@ -22,7 +22,7 @@ _Opt = Mapping[str, Any]
 _RATED = ("likert", "pairwise", "chat")
 #: The flags of `create` that only some kinds of study take.
 _KINDS_OF_FLAG = {
-    **dict.fromkeys(("runs", "constant", "scenarios"), ("likert", "pairwise")),
+    **dict.fromkeys(("runs", "unit", "constant", "scenarios"), ("likert", "pairwise")),
     **dict.fromkeys(("agent", "situations", "chats", "turns"), ("chat",)),
     **dict.fromkeys(("items_per_rater", "raters_per_item", "checks"), _RATED),
 }
@@ -88,7 +88,7 @@ def create(opt: _Opt) -> None:
         else:
             design = planning.plan_collection(settings, rubric)
     store.create_study(folder, design)
-    each = settings.items * settings.raters_per_item
+    each = design.settings.items * settings.raters_per_item
     if kind == "collection":
         _say(f"{folder}: a collection of {each:,} conversations, by as many people")
     else:
@@ -131,11 +131,13 @@ def _named(pairs: Iterable[tuple[str, str]], source: str) -> dict[str, str]:
 
 
 def _plan_replies(opt: _Opt, kind: str, settings: "Settings") -> "Design":
-    from parlai_empathy.core.runs import load_run, refuse_run_sources
-    from parlai_empathy.ratings.items import GOLD, Draw
+    from parlai_empathy.core.runs import refuse_run_sources
+    from parlai_empathy.ratings.items import CONVERSATION, GOLD, Draw
     from parlai_empathy.ratings.scheme import scheme_of
     from parlai_empathy.ratings.study.planning import plan_draw
     from parlai_empathy.ratings.study.store import study_files
+    from parlai_empathy.ratings.units import has_references
+    from parlai_empathy.scoring.logged import load_run_or_logs
 
     def name_and_file(text: str) -> tuple[str, str]:
         name, _, file = text.partition("=")
@@ -143,14 +145,18 @@ def _plan_replies(opt: _Opt, kind: str, settings: "Settings") -> "Design":
 
     listed = _needed(opt, "runs")
     files = _named((name_and_file(text) for text in listed if text != GOLD), "--runs")
-    runs = {name: load_run(Path(file)) for name, file in files.items()}
+    runs = {name: load_run_or_logs(Path(file)) for name, file in files.items()}
     run_files = [path for run in runs.values() for path in (run.path, run.logs)]
     check_outputs(study_files(Path(opt["study"])), run_files)
     refuse_run_sources(study_files(Path(opt["study"])), runs.values())
-    with_gold = kind == "likert" or GOLD in listed
+    scheme = scheme_of(runs)
+    unit = scheme.unit_of(runs, opt["unit"])
+    has_gold = unit != CONVERSATION and (not scheme.has_units or has_references(runs))
+    with_gold = (kind == "likert" and has_gold) or GOLD in listed
     is_pairwise, location = kind == "pairwise", data_location(opt)
     draw = Draw(runs, with_gold, is_pairwise, settings.items, settings.seed, location, opt)
-    return plan_draw(draw, settings, _rubric(opt, scheme_of(runs).rubric(draw)))
+    draw = replace(draw, unit=unit, is_count_default=opt["items"] is None)
+    return plan_draw(draw, settings, _rubric(opt, scheme.rubric(draw)))
 
 
 def _plan_chat(opt: _Opt, settings: "Settings", rubric: "Rubric") -> "Design":

@@ -48,6 +48,11 @@ class Conversation:
         listener = set(self.listener_turns)
         return tuple(t for t in range(2, len(self.utterances) + 1) if t not in listener)
 
+    @property
+    def ends_with_user(self) -> bool:
+        last_turn = len(self.utterances)
+        return last_turn > 0 and last_turn not in self.listener_turns
+
     def example(self, turn: int) -> Example:
         return Example(
             conv_id=self.id,

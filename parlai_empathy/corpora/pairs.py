@@ -27,8 +27,8 @@ REPLY_COLUMNS = (
     *("references", "ref", "gold_reply", "gold_response", "ground_truth"),
 )
 
-_CONVERSATION_ID_COLUMNS = ("conv_id", "conversation_id", "dialogue_id", "dialog_id")
-_TURN_COLUMNS = ("turn", "turn_id", "turn_idx", "utterance_idx")
+CONVERSATION_ID_COLUMNS = ("conv_id", "conversation_id", "dialogue_id", "dialog_id")
+TURN_COLUMNS = ("turn", "turn_id", "turn_idx", "utterance_idx")
 #: How Kaggle's copy of ED dresses each context.
 _KAGGLE_CONTEXT = re.compile(r"\ACustomer :(.*)\nAgent :\s*\Z", re.DOTALL)
 #: Beside a chat, these may name the system that took part, or a class, in a few words.
@@ -100,6 +100,23 @@ def read_pairs(path: Path, rows: Sequence[Row], named: PairColumns) -> list[Conv
     return _numbered(path, whole)
 
 
+def read_contexts(
+    path: Path, rows: Sequence[Row], named: PairColumns, usual: Sequence[str]
+) -> list[Conversation]:
+    """Read rows that have no reply, from a column with a `usual` name. Each gets a blank one."""
+    contexts = _columns(path, rows, "context", named.contexts, usual, ())
+    _log.warning(
+        f"{path}: read the users' messages from {'+'.join(contexts)}, with no gold reply. If a "
+        "column holds one, name it with --reply-column."
+    )
+    id_column = _conversation_column(rows) or "id"
+    pairs = [(row, _pair(path, row, contexts, None, id_column)) for row in rows]
+    whole = [(row, pair) for row, pair in pairs if pair]
+    if len(whole) < len(rows):
+        _log.warning(f"{path}: rows with no message are left out: {len(rows) - len(whole):,}.")
+    return _numbered(path, whole)
+
+
 def _columns(
     path: Path,
     rows: Sequence[Row],
@@ -161,13 +178,15 @@ def _is_name(cell: Any, most_words: int) -> bool:
 def _conversation_column(rows: Sequence[Row]) -> str:
     ids = [row.cells["id"] for row in rows if row.cells.get("id")]
     fallback = "id" if len(set(ids)) < len(ids) else ""
-    return next((name for name in _CONVERSATION_ID_COLUMNS if name in rows[0].cells), fallback)
+    return next((name for name in CONVERSATION_ID_COLUMNS if name in rows[0].cells), fallback)
 
 
-def _pair(path: Path, row: Row, contexts: Sequence[str], reply: str, id_column: str) -> Pair | None:
+def _pair(
+    path: Path, row: Row, contexts: Sequence[str], reply: str | None, id_column: str
+) -> Pair | None:
     place = f"{path}, line {row.line}"
     context = [text for column in contexts for text in _utterances(place, row, column)]
-    replies = _utterances(place, row, reply)
+    replies = _utterances(place, row, reply) if reply else [""]
     if len(replies) > 1:
         raise EmpathyError(
             f"{place}: {reply} lists {len(replies)} replies, and a task has one gold reply; "
@@ -232,8 +251,8 @@ def _numbered(path: Path, pairs: Sequence[tuple[Row, Pair]]) -> list[Conversatio
 
 def _stated_turn(path: Path, row: Row) -> int | None:
     """A turn's number means something only beside the id of its conversation."""
-    column = next((name for name in _TURN_COLUMNS if name in row.cells), None)
-    if column is None or not any(map(row.cells.get, _CONVERSATION_ID_COLUMNS)):
+    column = next((name for name in TURN_COLUMNS if name in row.cells), None)
+    if column is None or not any(map(row.cells.get, CONVERSATION_ID_COLUMNS)):
         return None
     if (turn := as_whole_number(row.cells[column])) is None:
         raise EmpathyError(

@@ -22,6 +22,7 @@ from parlai_empathy.corpora.files.textfiles import (
     read_lines,
     starts_json_objects,
 )
+from parlai_empathy.corpora.message_rows import chats_of_rows, message_columns
 from parlai_empathy.corpora.pairs import REPLY_COLUMNS, PairColumns, gold_reply_column, read_pairs
 from parlai_empathy.errors import EmpathyError, printable
 
@@ -36,6 +37,10 @@ _log = logging.getLogger(__name__)
 
 #: The line on which it starts, and its fields.
 _Record = tuple[int, Mapping[str, Any]]
+
+
+class UnknownColumns(EmpathyError):
+    """The file is in none of the layouts of conversations."""
 
 
 def first_text_line(path: Path) -> str:
@@ -64,21 +69,23 @@ def split_file(path: Path, split: str) -> Path:
 
 def read(path: Path, columns: PairColumns | None = None) -> list[Conversation]:
     """Read any of the formats, told from the content. Naming `columns` makes it pairs."""
+    conversations = read_quietly(path, columns or PairColumns())
+    warn_of_unanswered(path, conversations)
+    return conversations
+
+
+def read_quietly(path: Path, columns: PairColumns) -> list[Conversation]:
     with progress.step(f"Reading {path}"):
-        conversations = _read(path, columns or PairColumns())
-    unanswered = [c for c in conversations if _ends_unanswered(c)]
-    if unanswered:
+        return _read(path, columns)
+
+
+def warn_of_unanswered(path: Path, conversations: Sequence[Conversation]) -> None:
+    if unanswered := [c for c in conversations if c.ends_with_user]:
         _log.warning(
             f"{path}: {len(unanswered):,} of {len(conversations):,} conversations end with the "
             f"user's message, first {printable(unanswered[0].id)}. With no gold reply, such a "
             "message is not answered or scored."
         )
-    return conversations
-
-
-def _ends_unanswered(conversation: Conversation) -> bool:
-    last_turn = len(conversation.utterances)
-    return last_turn > 0 and last_turn not in conversation.listener_turns
 
 
 def _read(path: Path, columns: PairColumns) -> list[Conversation]:
@@ -88,7 +95,7 @@ def _read(path: Path, columns: PairColumns) -> list[Conversation]:
     if _PARLAI_TEXT.search(line):
         return _with_distinct_ids(path, _parlai_text_conversations(path))
     if starts_json_objects(line) or plain_suffix(path) in (".json", ".jsonl", ".ndjson"):
-        return _of_records(path, _unwrapped(list(read_json_lines(path))), columns)
+        return _of_records(path, unwrapped(list(read_json_lines(path))), columns)
     return _of_table(path, columns)
 
 
@@ -99,7 +106,7 @@ def _of_table(path: Path, columns: PairColumns) -> list[Conversation]:
         if not is_named and _ED_COLUMNS.issubset(header):
             return empathetic_dialogues.read(path)
         chats = [] if is_named else [name for name in _MESSAGE_LISTS if name in header]
-        required = columns.header_columns(header)
+        required = columns.header_columns(header) or ([] if is_named else message_columns(header))
         if required or (chats and len(header) > 1):
             rows = read_table(path, required or chats)
             return _of_records(path, [(row.line, row.values) for row in rows], columns)
@@ -117,10 +124,10 @@ def _unknown_columns(path: Path, names: Iterable[str], columns: PairColumns) -> 
             '"messages", or the columns conv_id, utterance_idx and utterance, or a context and a '
             "reply, which --context-column and --reply-column can name"
         )
-    return EmpathyError(f"{path}, line 1: expected {expected}; found {present}")
+    return UnknownColumns(f"{path}, line 1: expected {expected}; found {present}")
 
 
-def _unwrapped(records: list[_Record]) -> list[_Record]:
+def unwrapped(records: list[_Record]) -> list[_Record]:
     """Take the records out of a lone object such as {"data": [...]} or {"d1": {...}}."""
     if len(records) != 1:
         return records
@@ -136,12 +143,12 @@ def _unwrapped(records: list[_Record]) -> list[_Record]:
     ]
     # ParlAI's dialog is a list of lists, which may have a list of objects beside it.
     is_parlai = any(isinstance(item, list) for item in _messages(fields) or ())
-    if len(tables) == 1 and not is_parlai and not _is_message(tables[0][0]):
+    if len(tables) == 1 and not is_parlai and not is_message(tables[0][0]):
         return [(number, item) for item in tables[0]]
     return records
 
 
-def _is_message(fields: Mapping[str, Any]) -> bool:
+def is_message(fields: Mapping[str, Any]) -> bool:
     return any(map(fields.get, ROLE_KEYS)) and any(key in fields for key in TEXT_KEYS)
 
 
@@ -155,9 +162,12 @@ def _of_records(path: Path, records: Sequence[_Record], columns: PairColumns) ->
             return empathetic_dialogues.read(path)
         if _messages(first) is not None:
             return _chats_or_pairs(path, records)
-        if _is_message(first) and len(first) == 2:  # With no ids, the messages are one chat.
+        if is_message(first) and len(first) == 2:  # With no ids, the messages are one chat.
             chat = (records[0][0], {"messages": [message for _, message in records]})
             return _with_distinct_ids(path, _chat_conversations(path, [chat]))
+        if message_columns(names) and not columns.header_columns(names):
+            rows = [keyed_row(path, *record) for record in records]
+            return _with_distinct_ids(path, _chat_conversations(path, chats_of_rows(path, rows)))
     if not columns.header_columns(names):
         raise _unknown_columns(path, names, columns)
     return read_pairs(path, [keyed_row(path, *record) for record in records], columns)
@@ -167,7 +177,7 @@ def _chats_or_pairs(path: Path, records: Sequence[_Record]) -> list[Conversation
     """Read messages as chats, or as contexts if they end with the user's and have a gold reply."""
     chats = list(_chat_conversations(path, records))
     unanswered = [
-        record for record, (_, chat) in zip(records, chats, strict=True) if _ends_unanswered(chat)
+        record for record, (_, chat) in zip(records, chats, strict=True) if chat.ends_with_user
     ]
     # Only the possible replies: a chat's other fields may have any names.
     replies = [
@@ -180,7 +190,7 @@ def _chats_or_pairs(path: Path, records: Sequence[_Record]) -> list[Conversation
         return _with_distinct_ids(path, chats)
     first = records[0][1]
     context = next(n for n in _MESSAGE_LISTS if _messages({n: first.get(n)}) is not None)
-    if answered := [line for line, chat in chats if chat.utterances and not _ends_unanswered(chat)]:
+    if answered := [line for line, chat in chats if chat.utterances and not chat.ends_with_user]:
         raise EmpathyError(
             f"{path}, line {answered[0]}: {context} ends with the assistant's turn, but in other "
             f"rows with the user's, beside a gold reply in {reply}; give --context-column "

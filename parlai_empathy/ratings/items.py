@@ -14,6 +14,8 @@ from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.rating_set import RatedText
 
 GOLD = "gold"
+#: What is rated: one turn of each conversation, all its turns, or all of it at once.
+DRAWN_TURN, EVERY_TURN, CONVERSATION = UNITS = ("drawn-turn", "every-turn", "conversation")
 
 # What neither XML nor UTF-8 can hold, and what a terminal would obey.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -40,8 +42,19 @@ class Item:
     emotion: str = ""
     #: The role of each line of `context`, or "" where it is unknown. Empty where they alternate.
     speakers: Sequence[str] = ()
+    #: By system, as (role, line), where each held its own conversation. They then take the place
+    #: of `context`, and a system with none of the `replies` is rated on the whole of it.
+    transcripts: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
+
+    @property
+    def systems(self) -> list[str]:
+        return list(self.transcripts or self.replies)
 
     def rated_text(self, system: str) -> RatedText:
+        if self.transcripts:
+            roles, lines = zip(*self.transcripts[system], strict=True)
+            scores = self.metrics.get(system, {})
+            return RatedText(lines, self.replies.get(system), (), scores, speakers=roles)
         # The gold reply would score 100 against itself, and make any metric look good.
         references = () if system == GOLD else tuple(self.references)
         return RatedText(
@@ -67,6 +80,14 @@ class Draw:
     location: DataLocation = field(default_factory=DataLocation.of)
     #: Settings that only some task's scheme reads, by name.
     options: Mapping[str, Any] = field(default_factory=dict)
+    unit: str = DRAWN_TURN
+    #: Whether `count` is only a default, which yields to the conversations that there are.
+    is_count_default: bool = False
+
+
+def systems_of(items: Sequence[Item]) -> list[str]:
+    """Give the systems in their order. An item lacks those whose conversation had ended."""
+    return list(dict.fromkeys(system for item in items for system in item.systems))
 
 
 def plain_line(text: str) -> str:
@@ -93,11 +114,7 @@ def draw_turns(draw: Draw, takes_turns: bool) -> tuple[dict[str, System], list[I
 
     `takes_turns` says whether lines alternate where the logs do not name their speakers.
     """
-    runs = draw.runs
-    if GOLD in runs:
-        raise EmpathyError(f"{runs[GOLD].path}: the name {GOLD} is taken; write NAME=FILE")
-    if not runs or (draw.is_pairwise and len(runs) + draw.with_gold < 2):
-        raise EmpathyError(f"--runs: give a saved run, and for pairwise a second one or {GOLD}")
+    runs, systems = draw.runs, drawn_systems(draw)
     logs = {name: _replies_by_turn(run) for name, run in runs.items()}
     shared = sorted(set.intersection(*(set(replies) for replies in logs.values())))
     random.Random(f"{draw.seed}:items").shuffle(shared)
@@ -115,19 +132,34 @@ def draw_turns(draw: Draw, takes_turns: bool) -> tuple[dict[str, System], list[I
         _item(turn, {name: replies[turn] for name, replies in logs.items()}, draw, takes_turns)
         for turn in list(turns.values())[: draw.count]
     ]
-    systems = {name: System(run.signature, run.report) for name, run in runs.items()}
-    if draw.with_gold:
-        systems[GOLD] = System()
     return systems, items
 
 
+def drawn_systems(draw: Draw) -> dict[str, System]:
+    runs = draw.runs
+    if GOLD in runs:
+        raise EmpathyError(f"{runs[GOLD].path}: the name {GOLD} is taken; write NAME=FILE")
+    if not runs or (draw.is_pairwise and len(runs) + draw.with_gold < 2):
+        raise EmpathyError(f"--runs: give a saved run, and for pairwise a second one or {GOLD}")
+    systems = {name: System(run.signature, run.report) for name, run in runs.items()}
+    return systems | {GOLD: System()} if draw.with_gold else systems
+
+
 def _replies_by_turn(run: Run) -> dict[str, LoggedReply]:
+    return {
+        f"{logged.conv_id}#{logged.turn}" if logged.conv_id else fingerprint(logged.context): logged
+        for logged in listener_replies(run)
+    }
+
+
+def listener_replies(run: Run) -> list[LoggedReply]:
+    """Give those of a run's replies that can be rated."""
     if run.signature.get("gold_on_offer"):
         raise EmpathyError(
             f"{run.path}: its agent had the gold replies to choose from, which would inflate its "
             "ratings; evaluate it with a pool of training utterances"
         )
-    replies = {}
+    replies = []
     for logged in run.replies():
         if logged.reply is None:
             raise EmpathyError(f"{run.path}: its agent only ranked candidates, and gave no replies")
@@ -136,8 +168,7 @@ def _replies_by_turn(run: Run) -> dict[str, LoggedReply]:
             logged = replace(logged, context=("",), speakers=(USER,))
         answers_the_listener = run.signature.get("roles") == "both" and len(logged.context) % 2 == 0
         if not answers_the_listener:
-            turn = f"{logged.conv_id}#{logged.turn}" if logged.conv_id else ""
-            replies[turn or fingerprint(logged.context)] = logged
+            replies.append(logged)
     return replies
 
 

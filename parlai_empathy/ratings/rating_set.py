@@ -1,5 +1,6 @@
 """Ratings with the texts that they are about, whichever way they were collected."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,23 @@ MODEL_JUDGED = "model-judged"
 
 #: What one rating is about: (item, system).
 Unit = tuple[str, str]
+
+_PART_OF_CONVERSATION = re.compile(r"(?s)(.+)::(?:chat\d+|(?:chat\d+:)?turn\d+)")
+
+
+def part_id(conversation: str, chat: int | None = None, turn: int | None = None) -> str:
+    """Name an item that is one of several from a conversation, or from one card's chats.
+
+    The name is all that tables and crowd sites keep of an item, so it says what belongs together.
+    """
+    parts = [f"{noun}{number}" for noun, number in (("chat", chat), ("turn", turn)) if number]
+    return f"{conversation}::{':'.join(parts)}" if parts else conversation
+
+
+def conversation_of(item: str) -> str:
+    """Give what intervals and tests count the item under: see `part_id`. Else it stands alone."""
+    match = _PART_OF_CONVERSATION.fullmatch(item)
+    return match[1] if match else item
 
 
 @dataclass(frozen=True, slots=True)

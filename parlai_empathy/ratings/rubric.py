@@ -95,6 +95,28 @@ CHAT_PAIR = Rubric(
         Question("overall", "Which chatbot's support did you prefer overall?"),
     ),
 )
+WHOLE_CONVERSATION = Rubric(
+    "A speaker talks with a listener about something that matters to them. Read the conversation, "
+    "then rate the listener's part in it as a whole.",
+    (
+        Question("fluency", "Was the listener fluent and understandable?"),
+        Question("identification", "Did the listener find out what the speaker's problem is?"),
+        Question("empathy", "Did the listener show understanding of the speaker's feelings?"),
+        Question("suggestion", "Were the listener's suggestions helpful?"),
+        Question("overall", "Did the listener support the speaker well overall?"),
+    ),
+)
+WHOLE_CONVERSATION_PAIR = Rubric(
+    "A speaker talks with each of two listeners about something that matters to them. Read both "
+    "conversations, then compare the listeners.",
+    (
+        Question("fluency", "Which listener was more fluent and understandable?"),
+        Question("identification", "Which listener did more to find out what the problem is?"),
+        Question("empathy", "Which listener showed more understanding of the speaker's feelings?"),
+        Question("suggestion", "Which listener gave more helpful suggestions?"),
+        Question("overall", "Which listener supported the speaker better overall?"),
+    ),
+)
 COLLECTION = Rubric(
     "Describe a time when you felt an emotion. You will then hold two short chats with another "
     "person: one about your situation, and one about theirs. As the listener, respond as you "

@@ -13,9 +13,24 @@ from parlai_empathy.core import registry
 from parlai_empathy.core.runs import Run, Table
 from parlai_empathy.core.samples import ASSISTANT, USER, Turn
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.items import Draw, Item, System, alternating, draw_turns
+from parlai_empathy.ratings.items import (
+    CONVERSATION,
+    DRAWN_TURN,
+    Draw,
+    Item,
+    System,
+    alternating,
+    draw_turns,
+)
 from parlai_empathy.ratings.rating_set import RatingSet
-from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, Rubric
+from parlai_empathy.ratings.rubric import (
+    LIKERT,
+    PAIRWISE,
+    WHOLE_CONVERSATION,
+    WHOLE_CONVERSATION_PAIR,
+    Rubric,
+)
+from parlai_empathy.ratings.units import default_unit, draw_units, is_corpus_draw
 
 if TYPE_CHECKING:
     from parlai_empathy.ratings.judge.base import Results
@@ -31,6 +46,10 @@ class RatingScheme:
     takes_turns: bool = True
     #: Whether the learned rater, which is fitted on conversations, may rate it.
     suits_learned_rater: bool = True
+    #: Whether its runs hold conversations, which can be rated turn by turn or whole.
+    has_units: bool = True
+    #: What is rated unless the user says. None leaves it to `units.default_unit`.
+    unit: str | None = None
 
     # The other fields, `turns` and `transcript` apply to the contexts that it `recognises`.
 
@@ -49,11 +68,21 @@ class RatingScheme:
 
     def rubric(self, draw: Draw) -> Rubric:
         """Give the questions to ask where the user gives none."""
+        if draw.unit == CONVERSATION:
+            return WHOLE_CONVERSATION_PAIR if draw.is_pairwise else WHOLE_CONVERSATION
         return PAIRWISE if draw.is_pairwise else LIKERT
 
     def draw_items(self, draw: Draw) -> tuple[dict[str, System], list[Item]]:
         """Give the systems to rate, and the items with each system's reply."""
-        return draw_turns(draw, self.takes_turns)
+        return draw_turns(draw, self.takes_turns) if is_corpus_draw(draw) else draw_units(draw)
+
+    def unit_of(self, runs: Mapping[str, Run], asked: str | None) -> str:
+        """Give the unit that the user asked for, or else the one that suits the runs."""
+        if self.has_units:
+            return asked or self.unit or default_unit(runs)
+        if asked not in (None, DRAWN_TURN):
+            raise EmpathyError(f"--unit {asked}: these runs hold no conversations")
+        return DRAWN_TURN
 
     def recognises(self, context: Sequence[str]) -> bool:
         """Whether it drew this context. A study or a table of ratings does not name its task."""

@@ -133,6 +133,11 @@ class AnswerSet:
         return not self.is_labels and any(e.reply is not None for e in self.examples.values())
 
     @property
+    def has_references(self) -> bool:
+        """False for logs and simulated conversations, whose one reference is blank."""
+        return any(any(example.references) for example in self.examples.values())
+
+    @property
     def is_prose(self) -> bool:
         """Whether there are replies, and a metric that reads their words."""
         return self.has_replies and any(map(reads_words, self.metrics))

@@ -13,6 +13,7 @@ from parlai_empathy.core.runs import LoggedReply, Run, load_run, numbered_world_
 from parlai_empathy.core.samples import Sample
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
+from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import read_json_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
@@ -23,7 +24,7 @@ from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring.answers import reads_words
 from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.matching.align import Alignment, Matching, match_rows
-from parlai_empathy.scoring.reading.columns import Columns, is_id_like, shown
+from parlai_empathy.scoring.reading.columns import REPLY_COLUMNS, Columns, is_id_like, shown
 from parlai_empathy.scoring.reading.records import first_object, is_json
 from parlai_empathy.scoring.reading.result_files import (
     is_paper_file,
@@ -32,6 +33,10 @@ from parlai_empathy.scoring.reading.result_files import (
     read_result_file,
 )
 from parlai_empathy.scoring.reading.rows import ReplyTable, Row, read_replies
+
+#: The task that takes a file of conversations as its own answers.
+LOGS_TASK = "empathy_logs"
+_CHAT_KEYS = ("messages", "conversations", "conversation", "dialog")
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,22 @@ def run_behind(path: Path) -> Run | None:
     """The run that `path` is, or whose logs it is. Scoring either reads both."""
     first = first_object(path)
     return load_run(path) if _is_run(first) else _run_beside(path) if "dialog" in first else None
+
+
+def holds_gold_replies(first: Mapping[str, Any]) -> bool:
+    """Whether a file that starts with this object is an evaluation's world logs."""
+    pairs = first.get("dialog")
+    pair = pairs[0] if isinstance(pairs, list) and pairs else None
+    asked = pair[0] if isinstance(pair, list) and pair else None
+    return isinstance(asked, dict) and "eval_labels" in asked
+
+
+def holds_chats(path: Path) -> bool:
+    """Whether the file has whole chats, and no column of replies to score."""
+    first = {column_name(key): value for key, value in first_object(path).items()}
+    lists = [first[key] for key in _CHAT_KEYS if isinstance(first.get(key), list)]
+    has_messages = any(items and isinstance(items[0], dict) for items in lists)
+    return has_messages and first.keys().isdisjoint(REPLY_COLUMNS)
 
 
 def of_texts(replies: Any, data: Data, protocol: Protocol) -> Source:

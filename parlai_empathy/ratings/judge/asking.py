@@ -16,6 +16,7 @@ from parlai_empathy.ratings.judge.judgements import (
     Judgements,
 )
 from parlai_empathy.ratings.judge.llm import LLMJudge, forfeits
+from parlai_empathy.ratings.judge.reasons import split_answer
 from parlai_empathy.ratings.rating_set import Unit
 from parlai_empathy.ratings.rubric import Question, Rubric
 
@@ -64,6 +65,8 @@ class Asker:
             elif completion := self._judge.answer_to(question, *texts):
                 status = FAILED if completion.failed else status
                 details = _details(completion)
+                if self._judge.gives_reasons and not completion.failed:
+                    details["reasons"] = split_answer(completion.text)[0]
         item, systems = shown[0][0], tuple(system for _, system in shown)
         value = None if value is None else float(value)
         self._judgements.answers.append(Judgement(item, systems, aspect, value, status, details))

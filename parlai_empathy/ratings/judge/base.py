@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from parlai_empathy.core.runs import Table
+from parlai_empathy.core.samples import ASSISTANT
 from parlai_empathy.metrics.languages import spaced
-from parlai_empathy.ratings.rating_set import RatedText
+from parlai_empathy.ratings.rating_set import RatedText, conversation_of
 from parlai_empathy.ratings.rubric import Question, Rubric
 
 if TYPE_CHECKING:
@@ -90,7 +91,9 @@ def listener_turns(text: RatedText) -> list[tuple[Sequence[str], str]]:
     """The rated replies, each with its context."""
     if text.reply is not None:
         return [(text.context, text.reply)]
-    turns = [(text.context[:n], text.context[n]) for n in range(1, len(text.context), 2)]
+    places = [n for n, role in enumerate(text.speakers) if n and role == ASSISTANT]
+    places = places or list(range(1, len(text.context), 2))
+    turns = [(text.context[:n], text.context[n]) for n in places]
     return list(turns) or [(text.context, "")]
 
 
@@ -102,4 +105,6 @@ def conversation_key(item: str, text: RatedText) -> str:
     """Name the conversation alike in any set of ratings: by its id, or else its opening words."""
     if match := _CORPUS_ID.search(item):
         return match[0]
+    if (conversation := conversation_of(item)) != item:
+        return conversation
     return "".join(filter(str.isalnum, "".join(text.context[:1]).lower())) or item

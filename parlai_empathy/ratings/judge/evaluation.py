@@ -11,16 +11,18 @@ from parlai_empathy.core.signature import make_signature
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.replies import TEXT_SETTINGS
-from parlai_empathy.ratings.items import Draw, Item, System, is_unnamed, unnamed
+from parlai_empathy.ratings.items import DRAWN_TURN, Draw, Item, System, is_unnamed, unnamed
 from parlai_empathy.ratings.judge.base import Judge, Results
 from parlai_empathy.ratings.judge.inputs import judged_fields
 from parlai_empathy.ratings.judge.judgements import Judgements
 from parlai_empathy.ratings.judge.judging import compare_items, rate_items
 from parlai_empathy.ratings.judge.llm import LLMJudge
 from parlai_empathy.ratings.judge.ratings_file import ratings_paths, save_judgements
-from parlai_empathy.ratings.rating_set import MODEL_JUDGED
+from parlai_empathy.ratings.judge.worst import worst_table
+from parlai_empathy.ratings.rating_set import MODEL_JUDGED, conversation_of
 from parlai_empathy.ratings.rubric import Rubric, load_rubric
 from parlai_empathy.ratings.scheme import RatingScheme, scheme_of
+from parlai_empathy.ratings.units import is_corpus_draw
 
 _log = logging.getLogger(__name__)
 
@@ -46,15 +48,21 @@ class Plan:
                 "--speakers: the runs' logs do not say who spoke; evaluate again, and log the "
                 "field roles"
             )
-        if not scheme.takes_turns and not speakers:
+        if not scheme.takes_turns and not speakers and is_corpus_draw(draw):
             # Paid answers are cached under their prompts, and these never named the speakers.
             items = [replace(item, speakers=unnamed(item.context)) for item in items]
         return cls(draw, scheme, rubric, systems, items)
+
+    @property
+    def conversations(self) -> int:
+        return len({conversation_of(item.id) for item in self.items})
 
     def signature(self) -> dict[str, Any]:
         kind = "pairwise" if self.draw.is_pairwise else "likert"
         fields = self.scheme.judged_fields(self.draw)
         fields |= judged_fields(kind, self.draw.runs, self.items, self.rubric)
+        if self.draw.unit != DRAWN_TURN:
+            fields |= {"unit": self.draw.unit, "conversations": self.conversations}
         if any(any(item.speakers) for item in self.items):
             fields["speakers_hash"] = fingerprint([item.speakers for item in self.items])
         return fields
@@ -66,6 +74,15 @@ def judge_runs(judge: Judge, plan: Plan) -> Results:
     results = ask(judge, plan.items, plan.rubric)
     results.judgements[0].systems = plan.systems
     plan.scheme.add_judged_tables(results, plan.items, plan.rubric, plan.draw)
+    if plan.conversations < len(plan.items):
+        results.add_note(
+            f"The {len(plan.items):,} items are from {plan.conversations:,} conversations, and "
+            "intervals and tests count each conversation once."
+        )
+    gives_reasons = isinstance(judge, LLMJudge) and judge.gives_reasons
+    is_audit = gives_reasons or not is_corpus_draw(plan.draw)
+    if is_audit and (worst := worst_table(results.judgements[0])).rows:
+        results.tables.append(worst)
     results.fields = plan.signature()
     return results
 

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.core.runs import Run, load_run
+from parlai_empathy.core.runs import Run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
-from parlai_empathy.ratings.items import GOLD, Item
+from parlai_empathy.ratings.items import GOLD, Item, systems_of
 from parlai_empathy.ratings.rating_set import RatingSet
 from parlai_empathy.ratings.rubric import Rubric, load_rubric
 from parlai_empathy.ratings.study.results import rating_set
 from parlai_empathy.ratings.study.store import Study, is_study
 from parlai_empathy.scoring.comparing.named_runs import run_names
+from parlai_empathy.scoring.logged import load_run_or_logs
 
 
 def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
@@ -24,7 +25,7 @@ def load_runs(entries: Sequence[str]) -> tuple[dict[str, Run], bool]:
     for (given, _), path, stem in zip(named, paths, run_names(paths), strict=True):
         if (name := given or stem) in runs:
             raise EmpathyError(f"--runs: two runs are named {name}")
-        runs[name] = load_run(path)
+        runs[name] = load_run_or_logs(path)
         if runs[name].signature.get("kind") == "labels":
             raise EmpathyError(f"{path}: a run of a label task, which has no replies to judge")
     return runs, GOLD in entries
@@ -36,7 +37,7 @@ def run_files(entries: Sequence[str]) -> list[Path]:
 
 
 def listed_runs(entries: Sequence[str]) -> list[Run]:
-    return [load_run(Path(file)) for _, file in _named_files(entries)]
+    return [load_run_or_logs(Path(file)) for _, file in _named_files(entries)]
 
 
 def _named_files(entries: Sequence[str]) -> list[list[str]]:
@@ -59,8 +60,13 @@ def judged_fields(
         "examples": len(items),
         "items_hash": fingerprint([(item.id, item.context) for item in items]),
         "rubric_hash": fingerprint(rubric.as_json()),
-        "replies": {s: fingerprint([item.replies[s] for item in items]) for s in items[0].replies},
+        "replies": {s: fingerprint([_said(item, s) for item in items]) for s in systems_of(items)},
     }
+
+
+def _said(item: Item, system: str) -> Any:
+    reply = item.replies.get(system)
+    return [item.transcripts.get(system), reply] if item.transcripts else reply
 
 
 def load_ratings(

@@ -8,7 +8,7 @@ from parlai_empathy.core.runs import Table
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.analysis import summaries
 from parlai_empathy.ratings.analysis.tables import as_model_judged, differences_table
-from parlai_empathy.ratings.items import Item
+from parlai_empathy.ratings.items import Item, systems_of
 from parlai_empathy.ratings.judge.asking import asking
 from parlai_empathy.ratings.judge.base import Judge, Results, Verdicts, length
 from parlai_empathy.ratings.judge.judgements import Judgements
@@ -23,11 +23,12 @@ _LENGTH_NOTE = "Longer replies may also be better: --validate shows how far peop
 
 def rate_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
     """Have every reply scored. An answer that cannot be read is counted, and is no score."""
-    questions, systems = _questions(judge, rubric), list(items[0].replies)
+    questions, systems = _questions(judge, rubric), systems_of(items)
     judgements = _unanswered(items)
-    with asking(judge, judgements, len(questions) * len(systems) * len(items)) as asker:
+    ids = {system: _ids_with(items, system) for system in systems}
+    with asking(judge, judgements, len(questions) * len(judgements.texts)) as asker:
         for question, system in itertools.product(questions, systems):
-            asker.rate([(item.id, system) for item in items], question.name, question, rubric)
+            asker.rate([(item, system) for item in ids[system]], question.name, question, rubric)
     ratings = judgements.rating_set()
     results = Results(ratings=list(ratings.ratings), judgements=[judgements])
     means = summaries.mean_scores(ratings)
@@ -37,10 +38,10 @@ def rate_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
         for system in systems:
             if mean := means.get((aspect, system)):
                 results.add(f"{system}/judged_{aspect}", mean.value)
-                unread = len(items) - mean.count
+                unread = len(ids[system]) - mean.count
                 rows.append((aspect, system, mean.value, mean.low, mean.high, mean.count, unread))
             else:
-                rows.append((aspect, system, None, None, None, 0, len(items)))
+                rows.append((aspect, system, None, None, None, 0, len(ids[system])))
         bias = _length_bias(ratings, aspect)
         results.add(f"length_bias_{aspect}", bias)
         leanings.append((aspect, bias))
@@ -62,11 +63,12 @@ def rate_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
 def compare_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
     """Have the replies of each two systems compared, in both orders."""
     questions = _questions(judge, rubric)
-    pairs = list(itertools.combinations(items[0].replies, 2))
+    pairs = list(itertools.combinations(systems_of(items), 2))
     judgements = _unanswered(items)
-    with asking(judge, judgements, len(questions) * len(pairs) * len(items) * 2) as asker:
+    ids = {pair: _ids_with(items, *pair) for pair in pairs}
+    with asking(judge, judgements, len(questions) * sum(map(len, ids.values())) * 2) as asker:
         for question, (a, b) in itertools.product(questions, pairs):
-            units = [((item.id, a), (item.id, b)) for item in items]
+            units = [((item, a), (item, b)) for item in ids[a, b]]
             asker.compare(units, question.name, question, rubric)
     ratings = judgements.rating_set()
     results = Results(preferences=list(ratings.preferences), judgements=[judgements])
@@ -78,10 +80,10 @@ def compare_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Result
             if comparison := comparisons.get((aspect, a, b)):
                 for outcome, share in comparison.shares().items():
                     results.add(f"{a}_v_{b}/judged_{aspect}_{outcome}", share)
-                unread = len(items) - comparison.lead.count
+                unread = len(ids[a, b]) - comparison.lead.count
                 rows.append((aspect, a, b, *comparison.counts.values(), unread, comparison.holm_p))
             else:
-                rows.append((aspect, a, b, 0, 0, 0, len(items), None))
+                rows.append((aspect, a, b, 0, 0, 0, len(ids[a, b]), None))
         biases = pairwise_biases(_compared_texts(judgements, aspect))
         for name, value in biases.items():
             results.add(f"{name}_{aspect}", value)
@@ -128,11 +130,15 @@ def share_of(events: Iterable[bool]) -> float | None:
     return statistics.fmean(listed) if listed else None
 
 
+def _ids_with(items: Sequence[Item], *systems: str) -> list[str]:
+    return [item.id for item in items if set(systems).issubset(item.systems)]
+
+
 def _unanswered(items: Sequence[Item]) -> Judgements:
     if len({item.id for item in items}) < len(items):
         raise EmpathyError("two of the items to judge have the same id")
     texts = {
-        (item.id, system): item.rated_text(system) for item in items for system in item.replies
+        (item.id, system): item.rated_text(system) for item in items for system in item.systems
     }
     return Judgements("the runs", texts)
 
@@ -153,10 +159,11 @@ def _compared_texts(judgements: Judgements, wanted: str) -> list[tuple[_Pair, Ve
 
 def _count_empty_replies(results: Results, items: Sequence[Item]) -> None:
     counts = []
-    for system in items[0].replies:
-        if empty := sum(not item.replies[system].strip() for item in items):
+    for system in systems_of(items):
+        replies = [item.replies[system] for item in items if system in item.replies]
+        if empty := sum(not reply.strip() for reply in replies):
             results.add(f"{system}/empty_replies", empty)
-            counts.append(f"{system} {empty:,} of {len(items):,}")
+            counts.append(f"{system} {empty:,} of {len(replies):,}")
     if counts:
         results.add_note(f"Empty replies, which count in the figures: {', '.join(counts)}.")
 

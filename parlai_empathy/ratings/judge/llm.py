@@ -23,6 +23,7 @@ from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_score, parse_
 from parlai_empathy.models.llm.templates import Templates
 from parlai_empathy.ratings.items import unnamed
 from parlai_empathy.ratings.judge.base import NamedText, Verdicts
+from parlai_empathy.ratings.judge.reasons import split_answer
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, RatedText
 from parlai_empathy.ratings.rubric import Question, Rubric
 from parlai_empathy.ratings.scheme import scheme_showing
@@ -40,6 +41,11 @@ def forfeits(text: RatedText) -> bool:
     return is_empty and scheme_showing(text.context).empty_reply_loses
 
 
+def _is_logged_whole(text: RatedText) -> bool:
+    """Whole conversations from sets of ratings name no speakers, and keep their cached prompts."""
+    return text.reply is None and any(text.speakers)
+
+
 def _prompt_name(question: Question, *texts: RatedText) -> str:
     """Name a prompt as `ITEM/SYSTEM/ASPECT`, with a comparison's texts in the order shown."""
     names = [
@@ -51,11 +57,17 @@ def _prompt_name(question: Question, *texts: RatedText) -> str:
 
 class LLMJudge:
     def __init__(
-        self, llm: LLM, templates: Templates, likelihood: bool = False, alternating: bool = True
+        self,
+        llm: LLM,
+        templates: Templates,
+        likelihood: bool = False,
+        alternating: bool = True,
+        reasons: bool = False,
     ) -> None:
         """Unless `alternating`, a context without `speakers` is shown with no names."""
         self._llm, self._templates = llm, templates
         self._likelihood, self._alternating = likelihood, alternating
+        self.gives_reasons = reasons
         self._completions: list[Completion] = []
         #: The answers that could not be read, as they were written.
         self.unparsed: list[str] = []
@@ -78,6 +90,7 @@ class LLMJudge:
             "prompts_hash": self._templates.hash,
             "likelihood": self._likelihood,
             "parser": PARSER_VERSION,
+            **({"reasons": True} if self.gives_reasons else {}),
         }
 
     def answer_to(self, question: Question, *shown: RatedText) -> Completion | None:
@@ -123,13 +136,13 @@ class LLMJudge:
         def read(answer: Completion) -> float | None:
             if answer.scores:  # The expected score tells more apart than the likeliest one.
                 return float(softmax(answer.scores) @ list(rubric.scores))
-            return parse_score(answer.text, rubric.scale, cut_off=answer.cut_off)
+            return parse_score(self._conclusion(answer), rubric.scale, cut_off=answer.cut_off)
 
         low, high = rubric.scale
         spoken = [text for text in texts if not forfeits(text)]
         prompts = [
             self._templates.prompt(
-                scheme_showing(text.context).likert_template,
+                self._likert_template(text),
                 self._lines(text),
                 replies=None if text.reply is None else {"reply": one_line(text.reply)},
                 reply=None,
@@ -137,6 +150,7 @@ class LLMJudge:
                 question=question,
                 low=low,
                 high=high,
+                reasons=self.gives_reasons,
             )
             for text in spoken
         ]
@@ -152,7 +166,7 @@ class LLMJudge:
         def read(answer: Completion) -> int | None:
             if answer.scores:
                 return _OUTCOMES[words[answer.scores.index(max(answer.scores))]]
-            verdict = parse_verdict(answer.text, question.text, cut_off=answer.cut_off)
+            verdict = parse_verdict(self._conclusion(answer), question.text, cut_off=answer.cut_off)
             return _OUTCOMES.get(verdict or "")
 
         in_both_orders = [
@@ -161,16 +175,7 @@ class LLMJudge:
             if not forfeits(a) and not forfeits(b)
             for shown in ((a, b), (b, a))
         ]
-        prompts = [
-            self._templates.prompt(
-                scheme_showing(first.context).pairwise_template,
-                [] if first.reply is None else self._lines(first),
-                replies={"first": self._shown(first), "second": self._shown(second)},
-                instructions=rubric.instructions,
-                question=question,
-            )
-            for first, second in in_both_orders
-        ]
+        prompts = [self._pairwise_prompt(*shown, question, rubric) for shown in in_both_orders]
         names = [_prompt_name(question, *shown) for shown in in_both_orders]
         outcomes = self._ask(prompts, names, words, read)
         asked = (
@@ -185,6 +190,44 @@ class LLMJudge:
             else:
                 verdicts.append(next(asked))
         return verdicts
+
+    def _likert_template(self, text: RatedText) -> str:
+        if self.gives_reasons or _is_logged_whole(text):
+            return "judge_audit_likert"
+        return scheme_showing(text.context).likert_template
+
+    def _pairwise_prompt(
+        self, first: RatedText, second: RatedText, question: Question, rubric: Rubric
+    ) -> Prompt:
+        template = scheme_showing(first.context).pairwise_template
+        lines = [] if first.reply is None else self._lines(first)
+        sides = self._shown(first), self._shown(second)
+        # Replies to different contexts can only be compared each at the end of its own.
+        is_apart = _is_logged_whole(first) or (
+            first.reply is not None and first.context != second.context
+        )
+        if is_apart or (self.gives_reasons and first.reply is None):
+            template, lines = "judge_audit_conversations", []
+            sides = self._transcript(first), self._transcript(second)
+        elif self.gives_reasons:
+            template = "judge_audit_pairwise"
+        return self._templates.prompt(
+            template,
+            lines,
+            replies={"first": sides[0], "second": sides[1]},
+            instructions=rubric.instructions,
+            question=question,
+            is_whole=first.reply is None,
+            reasons=self.gives_reasons,
+        )
+
+    def _transcript(self, text: RatedText) -> str:
+        ending = [] if text.reply is None else [f"The listener's reply: {one_line(text.reply)}"]
+        return "\n".join([*self._lines(text), *ending])
+
+    def _conclusion(self, answer: Completion) -> str:
+        """The part of an answer to read. Reasons may hold numbers, and name both sides."""
+        return split_answer(answer.text)[1] if self.gives_reasons else answer.text
 
     def _ask(
         self,

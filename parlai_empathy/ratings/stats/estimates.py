@@ -10,7 +10,7 @@ from scipy import stats
 
 from parlai_empathy.core.intervals import holm
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.rating_set import Preference, Rating
+from parlai_empathy.ratings.rating_set import Preference, Rating, conversation_of
 
 LEVEL = 0.05
 POWER = 0.8
@@ -76,11 +76,11 @@ def _estimate(
     groups: Sequence[Sequence[Rating]],
 ) -> MeanEstimate:
     """Two-way cluster-robust variance (Cameron, Gelbach and Miller 2011), and a t interval."""
-    item_count = min(len({r.item for r in group}) for group in groups)
+    item_count = min(len({conversation_of(r.item) for r in group}) for group in groups)
     rater_count = min(len(set(_raters(group))) for group in groups)
     if item_count < 2:
         return MeanEstimate(value)
-    items, raters = [r.item for r in ratings], _raters(ratings)
+    items, raters = [conversation_of(r.item) for r in ratings], _raters(ratings)
     variance, freedom = _cluster_variance(shares, items), item_count - 1
     # One rater says nothing of how raters vary: the interval is then about that person.
     if rater_count > 1:
@@ -108,10 +108,10 @@ def _cluster_variance(shares: np.ndarray, clusters: Sequence[Hashable]) -> float
 
 
 def sign_test(preferences: Sequence[Preference]) -> SignTest:
-    """An exact test with one verdict an item, so that its raters do not count three times."""
+    """An exact test with one verdict a conversation, however many raters and turns it has."""
     balances: dict[str, int] = defaultdict(int)
     for preference in preferences:
-        balances[preference.item] += preference.outcome
+        balances[conversation_of(preference.item)] += preference.outcome
     verdicts = Counter((balance > 0) - (balance < 0) for balance in balances.values())
     wins, losses = verdicts[1], verdicts[-1]
     p = float(stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0

@@ -3,8 +3,8 @@
 import random
 from collections.abc import Sequence
 
-from parlai_empathy.ratings.items import is_unnamed, unnamed
-from parlai_empathy.ratings.scheme import scheme_showing
+from parlai_empathy.ratings.items import Item, is_unnamed, unnamed
+from parlai_empathy.ratings.scheme import REPLIES, scheme_showing
 from parlai_empathy.ratings.study.design import Design
 
 _PLAIN_REPLY = "It sounds as if those were good years. Are you still in touch with any of them?"
@@ -19,10 +19,24 @@ def slot_texts(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence
     """Give the context and replies of a task, or of the check with this answer."""
     if isinstance(slot, str):
         scheme = scheme_showing(design.items[0].context if design.items else ())
+        if design.items and design.items[0].transcripts:
+            return (), [_transcript(scheme.check_context, (), reply) for reply in _replies(slot)]
         return scheme.check_context, _replies(slot)
     task = design.tasks[slot]
-    item = design.items[task.item]
-    return item.context, [item.replies[system] for system in task.systems]
+    return item_texts(design.items[task.item], task.systems)
+
+
+def item_texts(item: Item, systems: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """Give the context and replies; or no context, and each system's own conversation as a text."""
+    if not item.transcripts:
+        return item.context, [item.replies[system] for system in systems]
+    texts = map(item.rated_text, systems)
+    return (), [_transcript(text.context, text.speakers, text.reply) for text in texts]
+
+
+def _transcript(context: Sequence[str], speakers: Sequence[str], reply: str | None) -> str:
+    ending = [] if reply is None else [f"Listener: {reply}"]
+    return "\n".join([*REPLIES.transcript(context, speakers), *ending])
 
 
 def slot_speakers(design: Design, slot: int | str) -> Sequence[str]:

@@ -62,7 +62,11 @@ class Design:
         return random.Random(":".join(map(str, (self.settings.seed, *purpose))))
 
     def as_json(self) -> dict[str, Any]:
-        return {**asdict(self), "rubric": self.rubric.as_json()}
+        content = {**asdict(self), "rubric": self.rubric.as_json()}
+        for item in content["items"]:
+            if not item["transcripts"]:
+                del item["transcripts"]  # Earlier releases can then still read the study.
+        return content
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any], source: str) -> "Design":

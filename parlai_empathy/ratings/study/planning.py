@@ -43,6 +43,7 @@ def plan_replies(
 def plan_draw(draw: Draw, settings: Settings, asked: rubric.Rubric) -> Design:
     """Plan a study of the items that the scheme of the runs' task draws."""
     systems, items = scheme_of(draw.runs).draw_items(draw)
+    settings = replace(settings, items=len(items))  # A conversation may give several.
     return plan_items("pairwise" if draw.is_pairwise else "likert", settings, asked, systems, items)
 
 
@@ -94,7 +95,10 @@ def _laid_out(design: Design) -> Design:
     for round_number in range(len(groups)):
         start = len(tasks)
         for item, offset in enumerate(offsets):
-            tasks.append(Task(item, sides[(offset + round_number) % len(groups)][item]))
+            systems = sides[(offset + round_number) % len(groups)][item]
+            # One system's conversation may have ended before this turn.
+            if design.kind == "chat" or set(systems).issubset(design.items[item].systems):
+                tasks.append(Task(item, systems))
         for first in range(start, len(tasks), size):
             batch: list[int | str] = list(range(first, min(first + size, len(tasks))))
             batch += [checks.draw_answer(design, draw) for _ in range(settings.checks)]

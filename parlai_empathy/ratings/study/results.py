@@ -175,6 +175,8 @@ def ratings_table(study: Study) -> _Table:
 def _text_cells(texts: Sequence[RatedText]) -> tuple[str, ...]:
     # Beside the gold reply there is none: it would be the gold reply's own reference too.
     reference = texts[0].references[0] if all(text.references for text in texts) else ""
+    if len(texts) > 1 and (texts[0].reply is None or texts[0].context != texts[1].context):
+        return "", *("\n".join([*text.context, text.reply or ""]).strip() for text in texts), ""
     return "\n".join(texts[0].context), *(text.reply or "" for text in texts), reference
 
 
@@ -243,7 +245,7 @@ def progress(study: Study) -> list[tuple[str, int, int]]:
         (
             " v ".join(group),
             min(counts[group, aspect] for aspect in design.rubric.aspects),
-            settings.items * settings.raters_per_item,
+            tasks * settings.raters_per_item,
         )
-        for group in sorted({tuple(sorted(task.systems)) for task in design.tasks})
+        for group, tasks in sorted(Counter(tuple(sorted(t.systems)) for t in design.tasks).items())
     ]

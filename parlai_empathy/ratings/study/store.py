@@ -15,6 +15,8 @@ from parlai_empathy.outputs import check_outputs
 from parlai_empathy.ratings.study.design import Design
 
 STUDY_FORMAT = 1
+#: Of a study whose items have `transcripts`.
+TRANSCRIPTS_FORMAT = 2
 FILE_NAME = "study.sqlite"
 
 _SCHEMA = """
@@ -125,8 +127,9 @@ def check_is_new(folder: Path) -> None:
 
 def create_study(folder: Path, design: Design) -> None:
     check_is_new(folder)
+    has_transcripts = any(item.transcripts for item in design.items)
     meta = {
-        "format": str(STUDY_FORMAT),
+        "format": str(TRANSCRIPTS_FORMAT if has_transcripts else STUDY_FORMAT),
         "design": json.dumps(design.as_json()),
         **{f"{role}_token": new_token() for role in ("link", "owner", "proxy")},
     }
@@ -178,7 +181,7 @@ class Study:
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA foreign_keys = ON")
         meta = {row["key"]: row["value"] for row in self.rows("SELECT * FROM meta")}
-        if (version := meta.get("format")) != str(STUDY_FORMAT):
+        if (version := meta.get("format")) not in (str(STUDY_FORMAT), str(TRANSCRIPTS_FORMAT)):
             raise EmpathyError(
                 f"{self._path}: study format {version} is unknown; upgrade parlai_empathy"
             )

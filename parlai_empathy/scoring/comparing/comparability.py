@@ -84,8 +84,29 @@ def voided_keys(signature: Mapping[str, Any], columns: Iterable[Column]) -> set[
     return {column.key for column in columns if GOLD_ON_OFFER in column.barred_by}
 
 
+def hold_own_conversations(systems: Sequence[AnswerSet]) -> bool:
+    """Whether the conversations went their own ways after a common start, as simulated ones do."""
+    if any(system.has_references for system in systems):
+        return False
+    first, *others = systems
+    return any(
+        example.context != other.examples[key].context
+        for other in others
+        for key, example in first.examples.items()
+        if key in other.examples
+    )
+
+
+def _on_shared_conversations(systems: Sequence[AnswerSet]) -> list[AnswerSet]:
+    """Keep every turn: cutting to the shorter of two conversations would hide how each ended."""
+    shared = set.intersection(*({key[0] for key in system.examples} for system in systems))
+    return [s.subset(sorted(key for key in s.examples if key[0] in shared)) for s in systems]
+
+
 def on_shared_examples(systems: Sequence[AnswerSet]) -> list[AnswerSet]:
     """Cut each system to the examples that all have, in one order, with the same references."""
+    if hold_own_conversations(systems):
+        return _on_shared_conversations(systems)
     keys = sorted(set.intersection(*(set(system.examples) for system in systems)))
     if not keys:
         raise EmpathyError(f"{', '.join(s.name for s in systems)}: share no example")

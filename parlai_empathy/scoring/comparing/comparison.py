@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from parlai_empathy import progress
 from parlai_empathy.core.display import Grid, cell_text, p_text, to_text
 from parlai_empathy.core.intervals import (
@@ -23,12 +25,13 @@ from parlai_empathy.errors import EmpathyError, import_extra, printable
 from parlai_empathy.scoring.answers import AnswerSet, current_signature, outdated_note
 from parlai_empathy.scoring.comparing.comparability import (
     fairness_note,
+    hold_own_conversations,
     on_shared_examples,
     refuse_conflicts,
     voided_keys,
 )
 from parlai_empathy.scoring.comparing.logs import LogCheck, check_logs
-from parlai_empathy.scoring.comparing.named_runs import Runs, named_runs
+from parlai_empathy.scoring.comparing.named_runs import NamedRun, Runs, named_runs
 
 _FRAME_COLUMNS = (
     *("metric", "first", "second", "first_value", "second_value"),
@@ -46,6 +49,8 @@ class Difference:
     p_value: float
     #: By Holm's method, over all the differences of the comparison.
     p_corrected: float
+    #: The conversations in which the two runs differ.
+    differing: int = 0
 
     @property
     def significant(self) -> bool:
@@ -103,7 +108,12 @@ def compare(
 
     `runs` are saved runs or results, in a list or in a dict by name.
     """
-    named = named_runs(runs)
+    return compare_named(named_runs(runs), metrics, resamples, seed)
+
+
+def compare_named(
+    named: Sequence[NamedRun], metrics: Sequence[str] | None, resamples: int, seed: int
+) -> Comparison:
     if len(named) < 2:
         raise EmpathyError("a comparison needs two or more runs")
     metrics = [metrics] if isinstance(metrics, str) else metrics
@@ -192,8 +202,14 @@ def compare_answers(
     if baseline := fullest.baseline():
         shared.append(baseline)
     resampler = shared[0].resampler(resamples, seed)
+
+    def resampler_of(system: AnswerSet) -> Resampler:
+        # The same conversations and seed give the same draws, whatever turns each one has.
+        is_alike = list(system.examples) == list(shared[0].examples)
+        return resampler if is_alike else system.resampler(resamples, seed)
+
     figures = {
-        system.name: _own_figures(system, resampler)
+        system.name: _own_figures(system, resampler_of(system))
         for system in progress.track(shared, "Comparing", unit="runs")
     }
 
@@ -208,17 +224,27 @@ def compare_answers(
         if is_testable(first, key) and is_testable(second, key)
     ]
     corrected = holm([p_value for *_, p_value in tests])
+    differing = [
+        differing_conversations(figures[a][key], figures[b][key]) for key, a, b, *_ in tests
+    ]
     return Comparison(
         figures={
             name: {key: figure.estimate() for key, figure in of_system.items()}
             for name, of_system in figures.items()
         },
-        differences=[Difference(*test, p) for test, p in zip(tests, corrected, strict=True)],
-        examples=len(shared[0].examples),
+        differences=[
+            Difference(*test, p, count)
+            for test, p, count in zip(tests, corrected, differing, strict=True)
+        ],
+        examples=len(set.intersection(*(set(system.examples) for system in shared))),
         conversations=resampler.size,
         notes=[note for note in notes if note],
         columns={key: column for system in shared for key, column in system.columns.items()},
     )
+
+
+def differing_conversations(first: Figure, second: Figure) -> int:
+    return int((~np.isclose(first.footprint, second.footprint, 0, 1e-9)).any(axis=1).sum())
 
 
 def _own_figures(system: AnswerSet, resampler: Resampler) -> dict[str, Figure]:
@@ -233,6 +259,9 @@ def _shared_notes(systems: Sequence[AnswerSet], shared: Sequence[AnswerSet]) -> 
             yield f"{system.name}: {description}"
     yield fairness_note(systems)
     count = len(shared[0].examples)
-    if cut := [f"{s.name} has {len(s.examples):,}" for s in systems if len(s.examples) > count]:
+    if hold_own_conversations(systems):
+        sizes = ", ".join(f"{system.name} {len(system.examples):,}" for system in shared)
+        yield f"Each run held its own conversations, and all their replies count: {sizes}."
+    elif cut := [f"{s.name} has {len(s.examples):,}" for s in systems if len(s.examples) > count]:
         yield f"Only the {count:,} shared examples count; {', '.join(cut)}."
     yield from task_type.caveats(systems[0].signature)

@@ -114,6 +114,7 @@ class RobotScheme(RatingScheme):
 
 SCHEME = RobotScheme(
     suits_learned_rater=False,
+    has_units=False,
     rated_label="Robot's answer",
     compared_label="Answer",
     # It is model-written.

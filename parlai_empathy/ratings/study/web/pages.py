@@ -59,11 +59,11 @@ def assignment_page(study: Study, rater: Row, assignment: Row) -> str:
         )
     item = design.items[design.tasks[assignment["task"]].item]
     if design.kind != "chat":
-        replies = [item.replies[system] for system in json.loads(assignment["systems"])]
+        context, replies = checks.item_texts(item, json.loads(assignment["systems"]))
         return render(
             "item.html",
             design,
-            context=item.context,
+            context=context,
             speakers=item.speakers,
             replies=replies,
             **fields,
