@@ -16,7 +16,7 @@ from parlai_empathy.ratings.study.design import Design
 
 STUDY_FORMAT = 1
 #: Of a study whose items have `transcripts`.
-TRANSCRIPTS_FORMAT = 2
+TRANSCRIPTS_FORMAT = "1.1"
 FILE_NAME = "study.sqlite"
 
 _SCHEMA = """
@@ -181,7 +181,7 @@ class Study:
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA foreign_keys = ON")
         meta = {row["key"]: row["value"] for row in self.rows("SELECT * FROM meta")}
-        if (version := meta.get("format")) not in (str(STUDY_FORMAT), str(TRANSCRIPTS_FORMAT)):
+        if (version := meta.get("format")) not in (str(STUDY_FORMAT), TRANSCRIPTS_FORMAT):
             raise EmpathyError(
                 f"{self._path}: study format {version} is unknown; upgrade parlai_empathy"
             )
