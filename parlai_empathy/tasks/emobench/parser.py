@@ -53,7 +53,8 @@ _CLAIMS = [
 #: Earlier in its sentence, these make a claim no answer.
 _UNREAL = re.compile(
     r"\b(?:if|whether|unless|suppose|wrong|incorrect|tempting|might|maybe|perhaps)\b"
-    r"|\b(?:not|never) (?:think|sure|believe)|n't (?:think|believe)|如果|假如|是否|错误|也许",
+    r"|\b(?:not|never) (?:think|sure|believe)|n't (?:think|believe)"
+    r"|如果|假如|是否|错误|也许|不(?:会|应该?)?[是为选]",
     re.I,
 )
 _SENTENCE_END = re.compile(r"[.!?。\n]")

@@ -97,6 +97,7 @@ class EmoBench(Task):
             # A refusal to compare quotes this field, so it says what differs.
             "corpus_hash": f"{settings.part}-{settings.language}-{fingerprint(in_file_order)}",
             "split": "test",
+            "mutators": None,
             "part": settings.part,
             "language": settings.language,
             "orders": settings.orders,

@@ -57,7 +57,7 @@ def _rating(text: str, emotion: str) -> float | None:
     # A number on the next line must stand alone, or it could be that of a list's next point.
     next_line = r"\n(?=\d{1,3}(?:\.\d{1,6})?$)"
     forms = (
-        rf"\b{emotion} ?:(?: ?(?:{_NAME}:? )?|{next_line}|\n(?:- )?{_NAME}: ?){_RATING}",
+        rf"(?<!not )\b{emotion} ?:(?: ?(?:{_NAME}:? )?|{next_line}|\n(?:- )?{_NAME}: ?){_RATING}",
         rf"^(?:[-+|\u2022] ?|\d[.)] )?{emotion}(?: ?[=|\u2013\u2014] ?| - | (?=\()){_RATING}",
         rf"\bemotion: ?{emotion},?\s?{_NAME}: ?{_RATING}",
     )

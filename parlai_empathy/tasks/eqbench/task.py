@@ -61,6 +61,7 @@ class EQBench(Task):
         return {
             "corpus_hash": f"{mode}-{corpus_hash}",
             "split": "test",
+            "mutators": None,
             "revise": self.settings.revise,
         }
 

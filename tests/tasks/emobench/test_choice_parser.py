@@ -78,7 +78,7 @@ def test_reads_a_committed_answer(reply, letter):
         "Let's analyse each option:\n\nA. Keep the secret",
         "Let's analyse each option:\n\nA. Keep the secret: this would",
         "Let's see.\nA. Keep the secret\nIt does nothing.\nB. Tell their parents",
-        "A. Keep the secret\nB. Tell their parents\nC. A stern talk with the bully\nD. See a teacher",
+        "A. Keep the secret\nB. Tell their parents\nC\nD. See a teacher",
         "A. Keep the secret\nIt does nothing.\nB. Tell their parents\nIt breaks",
         "<think>The answer is B, unless",
         '{"reasoning": "Option B would',

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from parlai.scripts.eval_model import EvalModel
 
 from parlai_empathy import compare, evaluate, score
 from parlai_empathy.cli import main
@@ -91,8 +92,6 @@ def test_a_function_sees_the_whole_question_and_needs_emotion_and_cause(part, ex
 
 
 def test_every_way_in_gives_the_same_figures(llm_server, capsys):
-    from parlai.scripts.eval_model import EvalModel
-
     llm_server.script = knows_half
     task = f"-t {TASK} --part eu --language zh --orders 2 -dt test"
     flags = f"{task} -m empathy/llm --llm scripted --llm-url {llm_server.url}"

@@ -1,15 +1,20 @@
 """`empathy_eqbench` through the commands, on model-written items and on the published ones."""
 
+import functools
 import json
 import re
 import shlex
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from parlai.scripts.eval_model import EvalModel
 
 from parlai_empathy import compare, evaluate, score
 from parlai_empathy.cli import main
 from parlai_empathy.core.runs import load_run
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256
 from parlai_empathy.tasks.eqbench import corpus
@@ -54,8 +59,6 @@ def scripted(prompt):
 
 
 def test_every_way_in_gives_the_same_figures(llm_server, capsys):
-    from parlai.scripts.eval_model import EvalModel
-
     llm_server.script = scripted
     flags = f"-t {TASK} -dt test -m empathy/llm --llm scripted --llm-url {llm_server.url}"
     run(f"eval {flags} -bs 4 -rf ours.json")
@@ -171,3 +174,15 @@ def test_the_constant_is_the_best_on_the_published_items(published):
     totals = [sum(item_score(dict.fromkeys(r, n), r) for r in references) for n in range(11)]
     assert totals.index(max(totals)) == CONSTANT
     assert file_sha256(path) == corpus.SOURCE.remote["test"].sha256
+
+
+def test_downloads_the_items_once_and_checks_them(published, tmp_path, monkeypatch):
+    monkeypatch.delenv("EMPATHY_DATA")
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=published)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("EMPATHY_MIRROR", f"http://127.0.0.1:{server.server_port}")
+        downloaded = corpus.load(DataLocation.of(downloads=tmp_path / "downloads"))
+        server.shutdown()
+    assert len(downloaded) == 171
+    assert corpus.load(DataLocation.of(downloads=tmp_path / "downloads")) == downloaded
