@@ -30,17 +30,25 @@ class Passes:
 
 def parse_passes(reply: str, emotions: Sequence[str]) -> Passes:
     """An answer without the heading of a first pass has only one, whatever else it says."""
-    text = _MARKUP.sub("", unicodedata.normalize("NFKC", without_reasoning(reply))).lower()
-    text = "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+    text = _plain(reply)
     if not (heading := _FIRST_HEADING.search(text)):
         return Passes(_ratings(text, emotions))
     first, *revised = _REVISED_HEADING.split(text[heading.end() :], maxsplit=1)
     return Passes(_ratings(first, emotions), _ratings("".join(revised), emotions))
 
 
+def has_two_passes(reply: str) -> bool:
+    return bool(_FIRST_HEADING.search(_plain(reply)))
+
+
 def written(ratings: Ratings) -> str:
     """Give the ratings as the prompt asks for them."""
     return "\n".join(f"{emotion}: {rating:g}" for emotion, rating in ratings.items())
+
+
+def _plain(reply: str) -> str:
+    text = _MARKUP.sub("", unicodedata.normalize("NFKC", without_reasoning(reply))).lower()
+    return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
 
 
 def _ratings(text: str, emotions: Sequence[str]) -> Ratings | None:

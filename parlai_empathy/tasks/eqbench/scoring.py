@@ -19,6 +19,7 @@ from parlai_empathy.scoring.request import Request
 from parlai_empathy.scoring.scheme import Scheme
 from parlai_empathy.scoring.sources import Source
 from parlai_empathy.tasks.eqbench import published
+from parlai_empathy.tasks.eqbench.parser import has_two_passes
 from parlai_empathy.tasks.eqbench.task import EQBench
 
 
@@ -55,6 +56,9 @@ class RatingScheme(Scheme):
                 replies[number] = reply_text(cell)
             except ValueError as error:
                 raise EmpathyError(f'{place}: the reply is {error}; an empty one is ""') from None
+        if 2 * sum(map(has_two_passes, replies.values())) > len(replies):
+            task = self._task(revise=True)  # Such replies show which prompt they answer.
+            samples = {sample.turn: sample for sample in task.outside_samples()}
         answered = [sample for number, sample in samples.items() if number in replies]
         examples = [replace(LoggedReply.unanswered(s), reply=replies[s.turn]) for s in answered]
         model = {"replies_hash": fingerprint([example.reply for example in examples])}
@@ -70,10 +74,11 @@ class RatingScheme(Scheme):
             samples=answered,
         )
 
-    def _task(self) -> EQBench:
+    def _task(self, **implied: Any) -> EQBench:
+        """Make the task with the user's settings, or else with those that the answers imply."""
         request = self.request
         given = {k: v for k, v in request.settings.items() if k in EQBench.Settings.names()}
-        return EQBench(request.split or "test", **given, given_location=request.location)
+        return EQBench(request.split or "test", **implied | given, given_location=request.location)
 
     def _rows(self, path: Path | None) -> Iterator[tuple[str, Any, Any]]:
         """Give each row's place, id and reply. A reply that spells JSON stays as it is."""

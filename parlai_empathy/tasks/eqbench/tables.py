@@ -27,3 +27,7 @@ class OpeningTables(Tables):
     def by_group(self, by: str) -> Iterator[tuple[Grid, str]]:
         """A turn here is an item's number, so it makes no group."""
         return iter(())
+
+    def commonest(self) -> Iterator[Grid]:
+        """Each item has emotions of its own, so replies do not recur."""
+        return iter(())

@@ -1,5 +1,6 @@
 """`empathy_eqbench`: the 171 dialogues of EQ-Bench v2, in the benchmark's own prompts."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from parlai_empathy.core.samples import Prompt, Record, Sample
 from parlai_empathy.core.settings import setting
 from parlai_empathy.core.task import Task, TaskSettings
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import fingerprint
 from parlai_empathy.tasks.eqbench import corpus, published
 from parlai_empathy.tasks.eqbench.metric import (
     CONSTANT,
@@ -37,14 +39,20 @@ class EQBench(Task):
     metrics = (RatingScore,)
     scoring = "parlai_empathy.tasks.eqbench.scoring:RatingScheme"
     tables = "parlai_empathy.tasks.eqbench.tables:OpeningTables"
+    #: The benchmark's leaderboard ranks runs with and without the revision together.
+    free_fields = ("revise",)
 
-    def samples(self) -> Iterator[Sample]:
+    @functools.cached_property
+    def items(self) -> list[corpus.Item]:
         if self.split == "train":
             raise EmpathyError(
                 f"-t {self.name}: is only a test, with no train split; give -dt test"
             )
+        return corpus.load(self.settings.location)
+
+    def samples(self) -> Iterator[Sample]:
         clusters: dict[str, str] = {}
-        for item in corpus.load(self.settings.location):
+        for item in self.items:
             cluster = clusters.setdefault(item.opening, f"opening{len(clusters) + 1:02}")
             text = item.revising_prompt if self.settings.revise else item.plain_prompt
             yield Sample(Prompt.of(text), (written(item.ratings),), cluster, item.number)
@@ -55,13 +63,12 @@ class EQBench(Task):
         return replace(prompt, questions=[RatingQuestion()])
 
     def data_signature(self) -> dict[str, Any]:
-        corpus_hash = super().data_signature()["corpus_hash"]
-        # A refusal to compare quotes the hash, so it says what differs.
-        mode = "revising" if self.settings.revise else "plain"
+        content = [[item.number, item.revising_prompt, item.ratings] for item in self.items]
         return {
-            "corpus_hash": f"{mode}-{corpus_hash}",
+            "corpus_hash": fingerprint(content),
             "split": "test",
             "mutators": None,
+            "language": "en",
             "revise": self.settings.revise,
         }
 
@@ -93,7 +100,8 @@ class EQBench(Task):
 
     @classmethod
     def describe(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> str:
-        return failure_note(records)
+        asked = "it was asked to revise its ratings." if signature.get("revise") else ""
+        return failure_note(records) or asked
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:

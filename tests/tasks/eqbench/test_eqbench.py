@@ -109,7 +109,8 @@ def test_a_run_with_too_few_parsed_answers_has_no_score():
 def test_a_better_revision_counts_only_if_it_is_parsed_as_often():
     whole = f"First pass scores:\n{answer(2)}\nCritique: low.\nRevised scores:\n{answer(8)}"
     replies = dict.fromkeys(range(1, 13), whole)
-    assert score(replies, task=TASK).report["eqbench"] == 100
+    revised = score(replies, task=TASK)
+    assert (revised.report["eqbench"], revised.signature["revise"]) == (100, True)
     one_cut_off = score(replies | {1: whole[:-20]}, task=TASK)
     assert one_cut_off.report["eqbench"] == pytest.approx(100 - 6 * 7.477)
 
