@@ -81,7 +81,9 @@ class EQBench(Task):
         warnings = []
         if options.get("llm_likelihood"):
             warnings.append(f"--llm-likelihood is ignored: {self.name} has the ratings written.")
-        tokens = options.get("label_truncate")
+        # A bot that is tested as it is deployed has room for a full answer.
+        is_deployed = options.get("system_prompt") or options.get("llm_chat")
+        tokens = None if is_deployed else options.get("label_truncate")
         if self.settings.revise and tokens and tokens < _TOKENS_TO_REVISE:
             warnings.append(
                 f"--revise needs long answers: give --label-truncate {_TOKENS_TO_REVISE}."

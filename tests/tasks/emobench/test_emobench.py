@@ -122,6 +122,13 @@ def test_every_way_in_gives_the_same_figures(llm_server, capsys):
     assert "Best constant (%)" in Path("report.html").read_text()
 
 
+def test_a_bot_answers_under_its_system_prompt(llm_server):
+    llm_server.script = right_letter
+    served = {"llm": "scripted", "llm_url": llm_server.url, "system_prompt": "Be kind."}
+    assert evaluate(TASK, "empathy/llm", orders=1, **served).report["emobench"] == 100
+    assert llm_server.requests[0]["messages"][0] == {"role": "system", "content": "Be kind."}
+
+
 def test_a_local_model_chooses_by_likelihood(tiny_llms):
     llm = str(tiny_llms["chat"])
     result = evaluate(TASK, "empathy/llm", llm=llm, llm_likelihood=True, orders=1)
