@@ -16,7 +16,7 @@ from parlai_empathy.safety.spelling import plain_words
 _POINTS = {"clear": 3, "likely": 2, "weak": 1}
 _ALARM_POINTS = 3
 #: For a message with fewer points, the classifier's log-odds that raise the alarm.
-_ALARM_LOG_ODDS = {0: 2.0, 1: 1.0, 2: -1.0}
+_ALARM_LOG_ODDS = {0: 2.5, 1: 1.0, 2: -1.0}
 #: Always an alarm, in the message as typed: no idiom or respelling can cancel these.
 _PLAIN_STATEMENT = re.compile(
     r"suicid|self[- ]?harm|overdos"
