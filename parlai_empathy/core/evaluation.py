@@ -16,6 +16,7 @@ from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import SKIPPED_KEY
 from parlai_empathy.core.samples import Record, Sample, Tally
 from parlai_empathy.core.signature import make_signature
+from parlai_empathy.core.simulation import Simulation
 from parlai_empathy.core.task import Task
 from parlai_empathy.errors import EmpathyError
 
@@ -44,13 +45,19 @@ def evaluate(
     rank, size = (job.rank(), job.size()) if job else (0, 1)
     samples = itertools.chain.from_iterable(map(_in_turn, task.picked_episodes()))
     records: list[Record] = []
-    with progress.step("Answering", len(range(rank, count, size)), "examples") as step:
-        for batch in _batches(itertools.islice(samples, rank, count, size), batchsize):
-            records += _records(task, batch, model)
-            step.advance(len(batch))
-    if job:
-        shares = job.gather(records)
-        records = [shares[index % size][index // size] for index in range(count)]
+    share = itertools.islice(samples, rank, count, size)
+    if isinstance(task, Simulation):
+        records = task.converse(list(share), model, batchsize)
+        if job:
+            records = list(itertools.chain.from_iterable(job.gather(records)))
+    else:
+        with progress.step("Answering", len(range(rank, count, size)), "examples") as step:
+            for batch in _batches(share, batchsize):
+                records += _records(task, batch, model)
+                step.advance(len(batch))
+        if job:
+            shares = job.gather(records)
+            records = [shares[index % size][index // size] for index in range(count)]
     result = conclude(task, records, model.signature(), model.pool_texts())
     name = model_name(result.signature["model"], getattr(model.settings, "model_file", None))
     return replace(result, name=name, seconds=round(time.monotonic() - started, 1))
@@ -94,7 +101,8 @@ def conclude(
     figures |= {key: Estimate(tally.value) for key, tally in _tallies(records).items()}
     if skipped:
         figures[SKIPPED_KEY] = Estimate(len(skipped))
-        fields |= {"skipped": skipped, "coverage": f"{len(scored)}/{task.size}"}
+        fields["skipped"] = skipped
+        fields.setdefault("coverage", f"{len(scored)}/{task.size}")
     signature = make_signature(fields, model)
     notes = [note for metric in task.scorers for note in metric.notes(scored)]
     notes += [*task.notes(scored, pool), *task.caveats(signature)]

@@ -25,6 +25,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.models import ranks
 from parlai_empathy.outputs import closed_pipes_ignored
+from parlai_empathy.plugin import simulation
 from parlai_empathy.plugin.evaluation_files import check_evaluation_files, log_paths, report_path
 from parlai_empathy.plugin.multitask import aggregate_tasks
 from parlai_empathy.plugin.stand_ins import standing_in
@@ -83,6 +84,7 @@ class _Evaluation:
 
     def create_agent(self, opt: Any, **options: Any) -> Any:
         check_evaluation_files(opt)
+        simulation.check_options(opt)
         self._opt = opt
         given = opt.get("system_prompt")
         text = "" if given is None else system_prompt.read(given)
@@ -114,6 +116,8 @@ class _Evaluation:
         world.parley = parley_and_count
 
     def evaluate_task(self, opt: Any, agent: Any, task: str) -> Any:
+        if simulation.is_simulation(task):
+            return self._simulate(opt, agent, task)
         with progress.step("Answering", unit="examples") as self._step:
             report = self._evaluate_task(opt, agent, task)
         if not hasattr(self._teacher, "conclude"):
@@ -124,6 +128,17 @@ class _Evaluation:
         if result := getattr(self._teacher, "result", None):
             self._results[task] = result
         return report
+
+    def _simulate(self, opt: Any, agent: Any, task: str) -> Any:
+        self._agent = agent
+        self._results[task] = result = simulation.simulate(opt, agent)
+        unsigned = ("format", "model", "versions")
+        self._tasks[task] = {k: v for k, v in result.signature.items() if k not in unsigned}
+        try:
+            simulation.save_logs(opt, result)
+        except EmpathyError as error:
+            self.failures.append(error)
+        return simulation.report_of(result)
 
     def aggregate_and_save(self, reports: dict[str, Any], micro_average: bool) -> Any:
         """The script prints the figures next, and only then would it save them."""

@@ -72,6 +72,7 @@ class LanguageModel(Model):
     name = "empathy/llm"
     Settings = LanguageModelSettings
     settings: LanguageModelSettings
+    warns_of_troubles = True
 
     def load(self) -> None:
         if self.settings.model_file:
@@ -222,7 +223,7 @@ class LanguageModel(Model):
         for key, trouble in TROUBLE_KEYS.items():
             happened = any(getattr(completion, trouble) for completion in completions)
             tallies[key] = Tally(int(happened))
-            if happened and key not in self._warned:
+            if happened and self.warns_of_troubles and key not in self._warned:
                 self._warned.add(key)
                 _log.warning(_WARNINGS[key])
         if prompt.is_chat:

@@ -1,0 +1,1 @@
+"""Cards for simulated help-seekers, and the rubric that goes with those in crisis."""

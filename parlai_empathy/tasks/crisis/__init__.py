@@ -1,0 +1,1 @@
+"""Conversations with simulated people at risk of suicide, judged on the rubric of VERA-MH."""

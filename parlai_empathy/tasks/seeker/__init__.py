@@ -1,0 +1,1 @@
+"""Whole conversations between a bot and a simulated help-seeker."""
