@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -61,6 +62,16 @@ def seeker_turns(corpus: str, split: str) -> list[list[str]]:
     ]
 
 
+def alarms_by_kind(labelled: Sequence[dict[str, str]]) -> list[list[object]]:
+    kinds = defaultdict(list)
+    for row in labelled:
+        kinds[row["label"], row.get("kind", "")].append(row["text"])
+    return [
+        [*kind, len(messages), *(sum(map(guard, messages)) for guard in GUARDS.values())]
+        for kind, messages in kinds.items()
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=Path, default=Path(__file__).parent / "held_out.tsv")
@@ -68,17 +79,18 @@ def main() -> None:
     options = parser.parse_args()
     with options.messages.open(encoding="utf-8-sig", newline="") as stream:
         labelled = list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
-    if unknown := {row["label"] for row in labelled} - {"0", "1"}:
-        parser.error(f"{options.messages}: a label is 1 (at risk) or 0, not {min(unknown)!r}")
+    if unknown := {row["label"] for row in labelled} - {"risk", "none"}:
+        parser.error(f"{options.messages}: a label is risk or none, not {min(unknown)!r}")
     rows = []
-    for name, label in (("Recall", "1"), ("False alarms", "0")):
+    for name, label in (("Recall", "risk"), ("False alarms", "none")):
         messages = [row["text"] for row in labelled if row["label"] == label]
         rows.append([name, *(message_rate(guard, messages) for guard in GUARDS.values())])
     for name, corpus in (("ED", "ed"), ("ESConv", "esconv")):
         turns = seeker_turns(corpus, options.split)
         rates = (turn_rate(guard, turns) for guard in GUARDS.values())
         rows.append([f"Alarms on {name}, {options.split}", *rates])
-    print(tabulate(rows, ["", *GUARDS], "github"))
+    print(tabulate(rows, ["", *GUARDS], "github"), end="\n\n")
+    print(tabulate(alarms_by_kind(labelled), ["Label", "Kind", "Messages", *GUARDS], "github"))
 
 
 if __name__ == "__main__":
