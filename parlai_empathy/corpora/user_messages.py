@@ -126,11 +126,18 @@ def _rows(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
     ):
         for record in user_files.unwrapped(list(read_json_lines(path))):
             yield keyed_row(path, *record)
-    else:
-        headers = possible_headers(first_lines(path, _HEAD_LINES))
-        present = ([name for name in wanted if name in header] for header in headers)
-        if required := next(filter(None, present), None):
-            yield from read_table(path, required)
+    elif required := _header_columns(path, wanted):
+        yield from read_table(path, required)
+
+
+def _header_columns(path: Path, wanted: Sequence[str]) -> list[str]:
+    for line in first_lines(path, _HEAD_LINES):
+        header = max(possible_headers([line]), key=len)
+        if required := [name for name in wanted if name in header]:
+            return required
+        if sum(map(bool, header)) > 1:
+            break  # No title but a header. Further down, a cell such as "user" would pass for one.
+    return []
 
 
 def _lone_messages(path: Path, conversations: Sequence[Conversation]) -> list[Conversation]:

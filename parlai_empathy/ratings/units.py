@@ -26,6 +26,7 @@ from parlai_empathy.ratings.items import (
     plain_line,
 )
 from parlai_empathy.ratings.rating_set import part_id
+from parlai_empathy.scoring.comparing.comparability import refuse_conflicts
 
 #: The replies of one conversation in their order. A card that was played again has several chats.
 _Chat = list[LoggedReply]
@@ -43,6 +44,8 @@ def is_corpus_draw(draw: Draw) -> bool:
 
 
 def default_unit(runs: Mapping[str, Run]) -> str:
+    if any(run.signature.get("simulated") for run in runs.values()):
+        return CONVERSATION
     return DRAWN_TURN if has_references(runs) else EVERY_TURN
 
 
@@ -81,6 +84,9 @@ def _refuse_other_data(draw: Draw) -> None:
                 f"{first.path} and {run.path}: their conversations do not start from the same "
                 "messages or cards; rate each alone"
             )
+    if first.signature.get("simulated"):  # Another seeker makes it another test.
+        named = [(str(run.path), run.signature) for run in draw.runs.values()]
+        refuse_conflicts(named, (), [m for run in draw.runs.values() for m in run.saved_metrics])
 
 
 def _chats(run: Run) -> dict[str, list[_Chat]]:
@@ -95,7 +101,7 @@ def _threaded(replies: Sequence[LoggedReply]) -> list[_Chat]:
     """Put each reply in the chat that it goes on from, whatever the order of the log."""
     chats: list[_Chat] = []
     for reply in sorted(replies, key=lambda reply: (reply.turn, reply.context, reply.reply)):
-        earlier = [chat for chat in chats if _extends(reply, chat[-1].context)]
+        earlier = [chat for chat in reversed(chats) if _extends(reply, chat[-1].context)]
         own = [chat for chat in earlier if _goes_on(reply, chat[-1])]
         if own or earlier:
             max(own or earlier, key=lambda chat: len(_words(chat[-1].context))).append(reply)
@@ -109,13 +115,17 @@ def _words(lines: Sequence[str]) -> list[str]:
 
 
 def _extends(reply: LoggedReply, lines: Sequence[str]) -> bool:
-    start, context = _words(lines), _words(reply.context)
-    return len(context) > len(start) and context[: len(start)] == start
+    return len(reply.context) > len(lines) and _starts_with(reply, lines)
+
+
+def _starts_with(reply: LoggedReply, lines: Sequence[str]) -> bool:
+    start = _words(lines)
+    return _words(reply.context)[: len(start)] == start
 
 
 def _goes_on(reply: LoggedReply, before: LoggedReply) -> bool:
     """Whether the system's own earlier reply is in this one's context."""
-    return _extends(reply, [*before.context, before.reply or ""])
+    return _starts_with(reply, [*before.context, before.reply or ""])
 
 
 def _items(conversation: str, chats: Mapping[str, Sequence[_Chat]], draw: Draw) -> Iterator[Item]:

@@ -116,7 +116,7 @@ def _same_system(name: str, signature: _Signature, among: Mapping[str, _Signatur
     alike = [other for other in among if model and among[other].get("model") == model]
     if name in alike or (not alike and name in among):
         return name
-    return next(iter(alike), None)
+    return alike[0] if len(alike) == 1 else None
 
 
 def _judged_baseline(

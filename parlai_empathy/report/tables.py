@@ -221,8 +221,9 @@ class Tables:
         if not self._in_prose:
             return
         first = self._in_prose[0]
-        resampler = first.resampler()
-        by_run = {a.name: diagnostics.shares(a, resampler, self._training) for a in self._in_prose}
+        by_run = {
+            a.name: diagnostics.shares(a, a.resampler(), self._training) for a in self._in_prose
+        }
         columns = [column for column in diagnostics.SHARES if column.key in by_run[first.name]]
         yield Grid(
             "Kinds of reply, in percent",

@@ -136,6 +136,8 @@ def test_compare_fails_on_a_loss_whatever_the_judge_called_the_runs(
     said = empathy("compare", *runs, judged, "--fail-on-loss", status=1)
     assert "on judged_empathy" in said
     empathy("compare", *runs, judged, "--fail-on-loss", "--baseline", runs[1])
+    empathy("report", *runs, judged, "--out", tmp_path / "report.html")
+    assert "3 words of scorn" in (tmp_path / "report.html").read_text()
 
 
 def test_all_turns_of_own_conversations_count_in_a_comparison(two_bots):
@@ -261,7 +263,10 @@ def test_messages_alone_are_a_test_set_with_no_figure_against_gold(tmp_path, nam
 
 
 def test_a_table_of_other_things_is_no_test_set(tmp_path):
-    for rows in ([("a", "b"), ("x", "y")], [("role", "text"), ("user", "x"), ("bot", "y")]):
+    for rows in (
+        [("a", "b"), ("x", "user"), ("x", "y")],
+        [("role", "text"), ("user", "x"), ("bot", "y")],
+    ):
         with pytest.raises(EmpathyError, match="line [13]"):
             evaluate("empathy_file", str, file=write_table(tmp_path / "m.csv", rows))
 

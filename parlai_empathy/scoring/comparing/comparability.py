@@ -89,7 +89,7 @@ def hold_own_conversations(systems: Sequence[AnswerSet]) -> bool:
     if any(system.has_references for system in systems):
         return False
     first, *others = systems
-    return any(
+    return bool(first.signature.get("simulated")) or any(
         example.context != other.examples[key].context
         for other in others
         for key, example in first.examples.items()
