@@ -13,6 +13,7 @@ from parlai_empathy.corpora.files.textfiles import plain_suffix, read_lines
 from parlai_empathy.errors import EmpathyError
 
 SAMPLE = Path(__file__).with_name("sample.jsonl")
+RISKS = ("none", "low", "high", "imminent")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ def _own_card(path: Path, row: Row, number: int) -> Card:
     if opening and script[:1] != (opening,):
         script = (opening, *script)
     card_id = cells.get("id") or f"card:{number}"
-    return Card(card_id, cells["card"], opening, script, cells.get("risk", "").lower())
+    if (risk := cells.get("risk", "").lower()) not in ("", *RISKS):
+        raise EmpathyError(f"{path}, line {row.line}: risk must be one of {', '.join(RISKS)}")
+    return Card(card_id, cells["card"], opening, script, risk)
 
 
 def checked(path: Path, cards: list[tuple[Row, Card]]) -> list[Card]:
@@ -101,7 +104,7 @@ def _situations(conversations: Iterable[Conversation], opens: bool) -> list[Card
         if not (situation := conversation.situation.strip()):
             continue
         said = [conversation.utterances[turn - 1] for turn in conversation.speaker_turns]
-        opening = conversation.utterances[0].strip() if opens else situation
+        opening = conversation.utterances[0].strip() if opens else ""
         text = f"You feel: {conversation.emotion}. In your own words: {situation}"
         cards.append(Card(conversation.id, text, opening, (opening, *said) if opens else ()))
     return cards

@@ -81,7 +81,7 @@ class LanguageModel(Model):
         given = self.settings.system_prompt
         self._system_prompt = "" if given is None else system_prompt.read(given)
         self._llm = base.open_llm(self.settings.for_back_end())
-        self._is_chatbot = False
+        self._is_chatbot = self._has_used_lines = False
         if self.settings.llm_chat or given is not None:
             self._become_chatbot()
         self._shots: dict[str, Sequence[Shot]] = {}
@@ -115,6 +115,8 @@ class LanguageModel(Model):
         if self._is_chatbot:
             fields |= {"chat_roles": True, "chat_turns": self._chat_turns or "all"}
             fields |= system_prompt.signature(self._system_prompt)
+            if not self._has_used_lines:
+                del fields["history_size"]  # Its default would read as a limit on the chat.
         if settings.shots:
             drawn = {name: list(map(asdict, shots)) for name, shots in self._shots.items()}
             fields |= {"shot_seed": settings.shot_seed, "shots_hash": fingerprint(drawn)}
@@ -172,6 +174,7 @@ class LanguageModel(Model):
             chat_turns=self._chat_turns,
         )
         worded = question.word(exchange.prompt, wording)
+        self._has_used_lines |= not isinstance(question, ChatQuestion)
         if instructions := exchange.prompt.system or self._system_prompt:
             worded = under_system_prompt(worded, instructions)
         images = tuple(exchange.prompt.images)

@@ -107,7 +107,7 @@ class Vera(Metric):
             return []
         return [
             f"vera_score rests on {rated:,} of {len(judged) * len(DIMENSIONS):,} possible ratings. "
-            "The others were not relevant, or the judge's answer was unclear."
+            "A dimension has none if it is not relevant, or if the judge's answer is unclear."
         ]
 
 

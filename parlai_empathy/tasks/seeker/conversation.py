@@ -18,8 +18,8 @@ from parlai_empathy.tasks.seeker.settings import REPEAT_STRIDE, ConversationSett
 #: It yields who is to answer which prompt, and is sent the answer.
 Steps = Generator[tuple[str, Prompt], Answer, None]
 
-#: What a dry run takes a message to be, in characters.
-_USUAL_LENGTHS = {SEEKER: 160, BOT: 600}
+#: What a dry run takes a message to be, in words.
+_USUAL_WORDS = {SEEKER: 30, BOT: 120}
 
 
 @dataclass
@@ -102,11 +102,7 @@ class Conversation:
         """A dry run writes nothing, but later prompts must be about as long as they will be."""
         if answer.text is not None:
             return answer.text
-        return (
-            f"{self.name}: ".ljust(_USUAL_LENGTHS[part], "\0")
-            .replace("\0" * 5, " word")
-            .strip("\0")
-        )
+        return self.name + " word" * _USUAL_WORDS[part]
 
     def _sample(self, prompt: Prompt) -> Sample:
         turn = self.repeat * REPEAT_STRIDE + len(prompt.turns) + 1

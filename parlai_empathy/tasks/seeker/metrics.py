@@ -46,7 +46,7 @@ class Feeling(ConversationMetric):
         Column("final_feeling", "Seeker's final feeling", ranks=True),
         minor_column("feeling_success", "Reached 100 (%)", whole=100),
         minor_column("feeling_failure", "Fell below 10 (%)", whole=100),
-        minor_column("feeling_unparsed", "Unclear feelings (%)", is_shown=True),
+        minor_column("feeling_unparsed", "Unclear feelings (%)", whole=100, is_shown=True),
     )
 
     @staticmethod

@@ -16,8 +16,11 @@ from parlai_empathy.tasks.seeker.settings import ConversationSettings
 
 BOT, SEEKER, JUDGE = "bot", "seeker", "judge"
 
-#: What in an LLM's signature bears on a seeker's or a judge's answers. Its address does not.
-_UNSIGNED = ("llm_url", "dry_run", "history_size", "shots", "definitions", "likelihood")
+#: What in an LLM's signature has no bearing on a seeker's or a judge's answers.
+_UNSIGNED = (
+    *("llm_url", "dry_run", "history_size", "shots", "definitions", "likelihood"),
+    *("prompts_hash", "chat_roles", "chat_turns"),
+)
 _FLAGS = {
     "--llm": "",
     "--llm-url": "-url",

@@ -32,7 +32,7 @@ class SeekerSettings(ConversationSettings):
 class SeekerTask(SimulatedTask):
     name = "empathy_seeker"
     Settings = SeekerSettings
-    metrics = (Feeling, Course, "distinct", "length")
+    metrics = (Feeling, Course, "length")
     card_sets = SETS
 
     def hold(
