@@ -47,7 +47,8 @@ def verdict(
     if not skip_lone_runs and (not named or any(len(group) < 2 for group in groups)):
         groups = [answered]  # The comparison says why these cannot stand side by side.
     gaps: list[Gap] = []
-    comparisons, notes, baselines = [], [], []
+    notes: list[str] = []
+    comparisons, baselines = [], []
     for group in groups:
         if skip_lone_runs and len(group) < 2:
             continue

@@ -74,7 +74,8 @@ def load_run_or_logs(path: Path) -> Run:
         raise EmpathyError(
             f"{path}: not a run, nor conversations in a known layout; to name a table's columns, "
             f"first run empathy score {path} -t {sources.LOGS_TASK} --context-column NAME "
-            "--reply-column NAME -rf RUN.json"
+            "--reply-column NAME -rf RUN.json; to have messages answered, run empathy eval "
+            f"-t {registry.FILE_TASK} --file {path}"
         ) from error
     signature = make_signature({**source.fields, "examples": len(source.examples)}, source.model)
     return Run(path, {}, signature, {}, held_replies=source.examples)

@@ -13,8 +13,9 @@ from parlai_empathy.core.runs import LoggedReply, Run, load_run, numbered_world_
 from parlai_empathy.core.samples import Sample
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
-from parlai_empathy.corpora.files.tables import column_name
+from parlai_empathy.corpora.files.tables import column_name, possible_headers
 from parlai_empathy.corpora.files.textfiles import read_json_lines
+from parlai_empathy.corpora.message_rows import message_columns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
@@ -25,7 +26,7 @@ from parlai_empathy.scoring.answers import reads_words
 from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.matching.align import Alignment, Matching, match_rows
 from parlai_empathy.scoring.reading.columns import REPLY_COLUMNS, Columns, is_id_like, shown
-from parlai_empathy.scoring.reading.records import first_object, is_json
+from parlai_empathy.scoring.reading.records import first_object, head, is_json
 from parlai_empathy.scoring.reading.result_files import (
     is_paper_file,
     is_result_file,
@@ -108,7 +109,9 @@ def holds_chats(path: Path) -> bool:
     first = {column_name(key): value for key, value in first_object(path).items()}
     lists = [first[key] for key in _CHAT_KEYS if isinstance(first.get(key), list)]
     has_messages = any(items and isinstance(items[0], dict) for items in lists)
-    return has_messages and first.keys().isdisjoint(REPLY_COLUMNS)
+    names = list(first) or max(possible_headers(head(path)[:1]), key=len, default=[])
+    is_chats = has_messages or bool(message_columns(names))
+    return is_chats and set(names).isdisjoint(REPLY_COLUMNS)
 
 
 def of_texts(replies: Any, data: Data, protocol: Protocol) -> Source:

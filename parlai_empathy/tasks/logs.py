@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from parlai_empathy.core.samples import Answer, Record
+from parlai_empathy.core.task import Episode
 from parlai_empathy.corpora import user_files
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.pairs import Pair, PairColumns
@@ -40,6 +41,10 @@ class Logs(UserFile):
         for side in self.episodes():
             for turn in side.turns:
                 yield Record(self.sample(side, turn), Answer(side.conversation.example(turn).reply))
+
+    def picked_episodes(self) -> Iterator[Episode]:
+        """Each turn alone. In an episode, ParlAI would put the blank reference in the history."""
+        return ((sample,) for episode in super().picked_episodes() for sample in episode)
 
     def describe_split(self) -> str:
         return "logs"  # Not the file's name: two bots' logs of the same openings can be compared.

@@ -23,6 +23,7 @@ from parlai_empathy.ratings.study import results
 from parlai_empathy.ratings.study.store import Study
 from parlai_empathy.ratings.verdict import verdict
 from parlai_empathy.scoring.logged import load_run_or_logs
+from parlai_empathy.tasks.logs import Logs
 
 KIND, CURT = "I am sorry, that is hard.", "Get over it."
 
@@ -163,6 +164,18 @@ def test_a_card_played_twice_gives_two_chats_of_one_cluster(tmp_path, judge):
     assert run.report["sim/judged_empathy"] == 2.5
 
 
+@pytest.mark.parametrize("pairwise", ["true", "false"])
+def test_simulated_conversations_are_judged_whole_and_decided(tmp_path, judge, pairwise):
+    runs = [tmp_path / "kind.json", tmp_path / "curt.json"]
+    for path, reply in zip(runs, (f"Oh.\n\n{KIND}", CURT), strict=True):
+        evaluate("empathy_seeker", lambda _, reply=reply: reply, repeats=2).save(path)
+    run = judge("--runs", *runs, "--pairwise", pairwise)
+    cards = run.signature["conversations"]
+    assert (run.signature["unit"], run.signature["examples"]) == ("conversation", 2 * cards)
+    judged = verdict([*runs, run.path]).findings[-1]
+    assert (judged.outcome, judged.gap.conversations) == ("worse", cards)
+
+
 def test_what_cannot_be_rated_is_refused(tmp_path, judge, two_bots, make_run):
     corpus_run = make_run("ed", "Kindly")
     assert "none of their own" in judge("--runs", corpus_run.path, "--unit=conversation", status=1)
@@ -230,6 +243,13 @@ def test_the_layouts_of_logs_agree(tmp_path):
     first, *others = (load_run_or_logs(path).replies() for path in files)
     assert (first[1].context, first[1].reply) == (("Hello.", KIND, "Trouble 0.1"), CURT)
     assert others == [first, first]
+
+
+def test_a_model_answers_each_logged_turn_after_the_logged_replies(two_bots):
+    task = Logs(file=str(two_bots[1]))
+    assert {len(episode) for episode in task.picked_episodes()} == {1}
+    result = evaluate(task, lambda messages: " ".join(m["content"] for m in messages))
+    assert result.records[1].reply == "Hello. Yes? Trouble 0.1"
 
 
 MESSAGES = ["I lost my job, today.", 'She said "no".', "I lost my job, today."]
