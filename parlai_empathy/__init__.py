@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from parlai_empathy import _compat
 
 if TYPE_CHECKING:
-    from parlai_empathy.api import compare, evaluate, score
+    from parlai_empathy.api import compare, evaluate, profile, score
     from parlai_empathy.core.metric import Column, Metric
     from parlai_empathy.core.model import Model, ModelSettings
     from parlai_empathy.core.results import Result
@@ -38,12 +38,13 @@ __all__ = [
     "Turn",
     "compare",
     "evaluate",
+    "profile",
     "score",
     "setting",
 ]
 
 _NAMES_BY_MODULE = {
-    "api": ("compare", "evaluate", "score"),
+    "api": ("compare", "evaluate", "profile", "score"),
     "core.metric": ("Column", "Metric"),
     "core.model": ("Model", "ModelSettings"),
     "core.results": ("Result",),

@@ -68,6 +68,19 @@ def compare(runs: Any, **settings: Any) -> Any:
     return replace(comparison, notes=list(map(in_keywords, comparison.notes)))
 
 
+def profile(conversations: Any, **settings: Any) -> list[dict[str, float]]:
+    """Say what the assistant does in each conversation, a list of {"role", "content"} messages.
+
+    Each dict has `asking`, `validating`, `restating`, `advising` and `self_disclosing`, from 0 to
+    100, added up over the conversation. They are model-scored, and NaN where no reply is in
+    English. `settings` are `profile_fit=`, `profile_encoder=` and `empathy_data=`.
+    """
+    from parlai_empathy.scoring.conversations import profile_conversations
+
+    with _errors_in_keywords():
+        return profile_conversations(conversations, settings, in_keywords)
+
+
 def _keywords_of(function: Any) -> Collection[str]:
     return list(inspect.signature(function).parameters)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag, add_resampling_flags
 from parlai_empathy.core.options import (
+    PROFILE_HELP,
     SWITCH,
     CommaJoined,
     add_data_flag,
@@ -29,7 +30,7 @@ _SCORE_OPTIONS = (
     *_REFERENCE_OPTIONS,
     *("reply_column", "id_column", "by_order", "first"),
     *("protocol", "language", "retokenize", "strip_markers"),
-    *("add_metrics", "bertscore", "no_cuda", "resamples", "seed"),
+    *("add_metrics", "profile", "bertscore", "no_cuda", "resamples", "seed"),
 )
 #: These are always declared, as a run of the robot's needs no -t.
 _ROBOT_OPTIONS = ("stage", "gold_scenario", "scenarios", "all_references", "spice")
@@ -120,6 +121,7 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="NAME_OR_FILE",
         help="More metrics, with commas between: installed ones by name, or your own as FILE.py.",
     )
+    group.add_argument("--profile", **SWITCH, default=False, help=PROFILE_HELP)
     group.add_argument(
         "--bertscore",
         nargs="?",
@@ -159,14 +161,15 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def add_chosen_flags(parser: Any, options: Options) -> None:
     """Declare the flags of the task and of the added metrics, but for those of the command."""
-    if not (options["scored_task"] or options["add_metrics"]):
+    if not (options["scored_task"] or options["add_metrics"] or options["profile"]):
         return
     from parlai_empathy.core.task import TaskSettings
     from parlai_empathy.scoring.request import named_metrics, named_task
 
     task_type, _ = named_task(options["scored_task"])
     settings_types = task_type.settings_types({}) if task_type else []
-    settings_types += [metric.Settings for metric in named_metrics(options["add_metrics"])]
+    added = named_metrics(options["add_metrics"], options["profile"])
+    settings_types = list(dict.fromkeys([*settings_types, *(metric.Settings for metric in added)]))
     taken = {*options, *TaskSettings.names()}
     if task_type and task_type.name != robot_options.TASK:
         taken.difference_update(_ROBOT_OPTIONS)

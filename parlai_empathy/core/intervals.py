@@ -1,9 +1,10 @@
 """95% intervals and paired tests. The unit is the conversation: its turns are not independent."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -155,6 +156,29 @@ def mean_figure(
     return Bootstrapped(
         math.fsum(values) / len(values), sums, resampled[:, 0] / resampled[:, 1], whole
     )
+
+
+def pooled_figure(
+    rows: Sequence[Sequence[float]],
+    formula: Callable[..., Any],
+    resampler: Resampler,
+    whole: float | None = None,
+) -> Figure | None:
+    """Apply `formula` to each column's total over that of the last, which counts what was scored.
+
+    There is one row for each record. The figure is None if nothing was scored.
+    """
+    sums = resampler.by_conversation(np.array(rows, dtype=float))
+    *totals, count = sums.sum(axis=0)
+    if not count:
+        return None
+    value = float(formula(*(total / count for total in totals)))
+    if np.count_nonzero(sums[:, -1]) < 2:
+        return Fixed(value)
+    *resampled, counts = resampler.resampled_sums(sums).T
+    # A resample may hold only conversations that have no score.
+    replicates = formula(*(column / np.maximum(counts, 1) for column in resampled))
+    return Bootstrapped(value, sums, np.where(counts > 0, replicates, value), whole)
 
 
 def _jackknife_variance(effects: Mapping[tuple[int, ...], float], size: int) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from parlai_empathy.core.intervals import Figure, Resampler, mean_figure
+from parlai_empathy.core.intervals import Figure, Resampler, mean_figure, pooled_figure
 from parlai_empathy.core.samples import Record, any_reply
 from parlai_empathy.core.settings import Configured, Settings
 from parlai_empathy.errors import EmpathyError
@@ -39,6 +39,15 @@ class Column:
     in_breakdown: bool = False
     #: What a leaderboard must say wherever it shows the figure.
     note: str = ""
+    #: 1 if more is better, and -1 if less is. With 0 it only describes, unless it `ranks`.
+    direction: int = 0
+    #: Whether some records may lack the score. The figure is then the mean over the others.
+    is_partial: bool = False
+    #: In a profile: the key of the same figure for the gold replies; the key of the score that
+    #: numbers the reply's sentence behind this one, from 1; and how well it agrees with people.
+    human_key: str = ""
+    evidence_key: str = ""
+    agreement: str = ""
 
     @property
     def places(self) -> int:
@@ -73,17 +82,14 @@ class Metric(Configured):
         return [{} for _ in records]
 
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
-        """Turn the records into figures. A column that any record lacks has none.
+        """Turn the records into figures. A column that any record lacks has none, unless partial.
 
         The records may come from a run's logs, which keep turns, replies, references and scores.
         """
         if not self.needs_model and not any_reply(records):
             return {}  # The model only ranked, as ours do while they train.
-        return {
-            column.key: mean_figure(scores, resampler, column.whole)
-            for column in self.columns
-            if (scores := scores_of(records, column.key))
-        }
+        figures = {column.key: _mean_score(column, records, resampler) for column in self.columns}
+        return {key: figure for key, figure in figures.items() if figure}
 
     def notes(self, records: Sequence[Record]) -> list[str]:
         """Say what a reader of the figures must know, such as why one is missing."""
@@ -91,7 +97,8 @@ class Metric(Configured):
             return []
         if not self.needs_model and not any_reply(records):
             return [f"{self.name} is left out: the model wrote no replies."]
-        lacking = {c.key: sum(c.key not in r.scores for r in records) for c in self.columns}
+        keys = [column.key for column in self.columns if not column.is_partial]
+        lacking = {key: sum(key not in record.scores for record in records) for key in keys}
         return [
             f"{key} is left out: {self.name} gave {count:,} of {len(records):,} records "
             "no such score."
@@ -151,6 +158,16 @@ def scores_of(records: Sequence[Record], key: str) -> list[float]:
     """Each record's score; or none, if any record lacks it."""
     scores: list[Any] = [record.scores.get(key) for record in records]
     return scores if all(isinstance(score, numbers.Real) for score in scores) else []
+
+
+def _mean_score(column: Column, records: Sequence[Record], resampler: Resampler) -> Figure | None:
+    key = column.key
+    if scores := scores_of(records, key):
+        return mean_figure(scores, resampler, column.whole)
+    if not column.is_partial or not any(key in record.scores for record in records):
+        return None
+    rows = [(record.scores.get(key, 0), key in record.scores) for record in records]
+    return pooled_figure(rows, lambda mean: mean, resampler, column.whole)
 
 
 def figures_of(

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 #: For `add_argument`: a command's yes-or-no flag may stand alone, or take true or false.
 SWITCH: dict[str, Any] = {"type": "bool", "nargs": "?", "const": True}
+PROFILE_HELP = "Add the profile: what the listener does, EPITOME, its fit, and a model's ratings."
 SYSTEM_PROMPT_HELP = "The bot's own instructions, as text or a file."
 
 

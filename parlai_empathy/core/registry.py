@@ -149,8 +149,14 @@ METRICS = Registry(
         "strategy": "side_labels:StrategyAccuracy",
         "labels": "labels:Labels",
         "top_labels": "labels:TopLabels",
+        "behaviours": "profile:Behaviours",
+        "epitome": "profile:Epitome",
+        "context_fit": "profile:ContextFit",
+        "rater": "profile:RatedQuality",
     },
 )
+#: What `--profile` adds.
+PROFILE_METRICS = ("behaviours", "epitome", "context_fit", "rater")
 
 #: What answers, and what is answered, where a command names none.
 DEFAULT_MODEL = "empathy/retriever"

@@ -10,7 +10,7 @@ from parlai_empathy.core import registry
 from parlai_empathy.core.messages import prompt_fields
 from parlai_empathy.core.metric import Metric, refuse_shared_columns, scored
 from parlai_empathy.core.model import AnswerFailed, Model, ask, warn_of_skip
-from parlai_empathy.core.options import CommaJoined, positive_int
+from parlai_empathy.core.options import PROFILE_HELP, SWITCH, CommaJoined, positive_int
 from parlai_empathy.core.run_hooks import RunHooks
 from parlai_empathy.core.samples import Answer, Prompt, Record, Sample, fault_of
 from parlai_empathy.core.settings import Configured, DataSettings, refuse_unknown, setting
@@ -36,6 +36,7 @@ class TaskSettings(DataSettings):
         type=str,
         action=CommaJoined,
     )
+    profile: bool = setting(False, PROFILE_HELP, **SWITCH)
     #: In Python, it takes the place of `empathy_data` and `datapath`.
     given_location: DataLocation | None = None
 
@@ -98,7 +99,9 @@ class Task(Configured, RunHooks):
         added = filter(None, map(str.strip, str(options.get("add_metrics") or "").split(",")))
         if not isinstance(cls.metrics, list | tuple):
             raise EmpathyError(f'{cls.__name__}: `metrics` must be a list, such as ["bleu"]')
-        types = [registry.METRICS.find(metric) for metric in (*cls.metrics, *added)]
+        has_profile = TaskSettings.of({"profile": options.get("profile")}).profile
+        names = (*cls.metrics, *added, *(registry.PROFILE_METRICS if has_profile else ()))
+        types = [registry.METRICS.find(metric) for metric in names]
         return list(dict.fromkeys(types))
 
     @classmethod

@@ -77,6 +77,7 @@ def _added_metrics(
     added: Iterable[type[Metric] | Metric], of_task: Sequence[Metric], request: Request
 ) -> list[Metric]:
     options = {**request.settings, "bertscore": request.bertscore, "no_cuda": request.no_cuda}
+    options["given_location"] = request.location
     metrics = [
         metric if isinstance(metric, Metric) else metric(metric.Settings.of(options))
         for metric in added
@@ -149,7 +150,8 @@ def _lasting(
 
 def _logged_keys(of_task: Sequence[Metric], kept: Sequence[SavedMetric]) -> set[str]:
     """The logged scores to keep: those that need the model, and those of the kept metrics."""
-    return set(columns_of([*(metric for metric in of_task if metric.needs_model), *kept]))
+    columns = columns_of([*(metric for metric in of_task if metric.needs_model), *kept])
+    return {*columns, *(column.evidence_key for column in columns.values())}
 
 
 def _scored(source: Source, metrics: Sequence[Metric], logged_keys: set[str]) -> list[LoggedReply]:

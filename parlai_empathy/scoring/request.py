@@ -60,12 +60,12 @@ def named_task(task: Any) -> tuple[type[Task] | None, dict[str, Any]]:
     return task, {}
 
 
-def named_metrics(given: Any) -> list[type[Metric] | Metric]:
+def named_metrics(given: Any, with_profile: bool = False) -> list[type[Metric] | Metric]:
     """Find the metrics behind names and Python files, which may have commas between."""
     if not isinstance(given, list | tuple):
         given = [given] if given else []
     metrics: list[type[Metric] | Metric] = []
-    for metric in given:
+    for metric in (*given, *(registry.PROFILE_METRICS if with_profile else ())):
         if isinstance(metric, str | os.PathLike):
             names = filter(None, map(str.strip, os.fspath(metric).split(",")))
             metrics += map(registry.METRICS.find, names)

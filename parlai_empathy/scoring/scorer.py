@@ -47,6 +47,7 @@ def score(
     first: int | None = None,
     no_cuda: bool = False,
     add_metrics: Any = None,
+    profile: bool = False,
     name: str | None = None,
     **settings: Any,
 ) -> Scores:
@@ -79,7 +80,7 @@ def score(
         strip_markers=strip_markers,
         bertscore=bertscore,
         no_cuda=no_cuda,
-        added_metrics=named_metrics(add_metrics),
+        added_metrics=named_metrics(add_metrics, profile),
         settings=settings,
     )
     scheme = _scheme(request, score, system=system)

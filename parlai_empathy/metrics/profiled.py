@@ -1,0 +1,76 @@
+"""A reply as the profile sees it, and what is known of it without a model."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from parlai_empathy.core.samples import ASSISTANT, USER, Turn
+from parlai_empathy.metrics.languages import is_mostly_latin
+from parlai_empathy.metrics.sentences import plain
+
+BEHAVIOURS = ("asking", "validating", "restating", "advising", "self_disclosing")
+MECHANISMS = ("epitome_er", "epitome_ip", "epitome_ex")
+ASPECTS = ("empathy", "relevance", "fluency")
+#: After a behaviour's key, it is that of the number of the sentence that shows it most.
+EVIDENCE_SUFFIX = "_sentence"
+
+#: Of each side, this many of the latest turns are read.
+_TURNS = 4
+#: How much likelier, in nats, another language must be. Of 8,000 utterances of ED's validation
+#: set, 3 pass it, such as "bora bora".
+_FOREIGN_MARGIN = 12
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    #: The speaker's latest turns, and the listener's own; the last one last.
+    heard: tuple[str, ...] = ()
+    said: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, turns: Iterable[Turn], text: str) -> Self:
+        """Messages in a row from one side are one turn, as they are in a run's logs."""
+        runs: dict[str, list[str]] = {USER: [], ASSISTANT: []}
+        spoken = (turn for turn in turns if turn.text.strip())
+        for role, run in itertools.groupby(spoken, lambda turn: turn.role):
+            runs[role].append(" ".join(word for turn in run for word in turn.text.split()))
+        return cls(text.strip(), tuple(runs[USER][-_TURNS:]), tuple(runs[ASSISTANT][-_TURNS:]))
+
+    @property
+    def is_english(self) -> bool:
+        """A reply of a word or two cannot be told alone, and goes by the message it answers."""
+        margin = _foreign_margin(self.text)
+        if margin > _FOREIGN_MARGIN:
+            return False
+        return margin <= 0 or all(_foreign_margin(t) <= _FOREIGN_MARGIN for t in self.heard[-1:])
+
+
+@functools.lru_cache(maxsize=10_000)
+def _foreign_margin(text: str) -> float:
+    if not is_mostly_latin([text]):
+        return math.inf
+    if not any(map(str.isalpha, text)):
+        return 0.0
+    ranked = _identifier().rank(plain(text))
+    return float(ranked[0][1] - dict(ranked)["en"])
+
+
+@functools.cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # It takes a second to load.
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
+
+
+def over_conversation(scores: Sequence[float]) -> float:
+    """Add up one behaviour's scores of a conversation's replies, into one from 0 to 100.
+
+    Each further reply that does it raises the score. The root keeps a long conversation from
+    reaching 100 by its length alone. One reply keeps its own score.
+    """
+    missing = math.prod(1 - score / 100 for score in scores)
+    return round(100 * (1 - float(missing ** len(scores) ** -0.5)), 8)
