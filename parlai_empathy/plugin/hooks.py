@@ -11,6 +11,7 @@ from parlai.utils import logging
 
 from parlai_empathy.core.registry import DEFAULT_MODEL, MODELS
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.plugin.chat_notices import notice_in_terminal, notice_on_page
 from parlai_empathy.plugin.registry import AGENTS, task_name
 from parlai_empathy.plugin.repairs import repair_parlai
 from parlai_empathy.plugin.stock_options import drop_batching_options, renew_candidate_vectors
@@ -24,7 +25,9 @@ def hook_script(name: str, script: ModuleType | None) -> None:
     if name == "eval_model" and script and hasattr(script, "eval_model"):
         _wrap(script, "eval_model", functools.partial(_eval_model, script))
     elif name == "interactive" and script and hasattr(script, "interactive"):
-        _wrap(script, "interactive", _interactive)
+        _wrap(script, "interactive", functools.partial(_interactive, script))
+    elif name == "interactive_web" and script and hasattr(script, "interactive_web"):
+        _wrap(script, "interactive_web", functools.partial(_interactive_web, script))
     elif name == "train_model" and script and hasattr(script, "TrainLoop"):
         _hook_train_loop(script)
     elif name == "multiprocessing_eval" and script and hasattr(script, "launch_and_eval"):
@@ -83,14 +86,30 @@ def _prepare_agent(opt: Any) -> None:
         renew_candidate_vectors(opt)
 
 
-def _interactive(stock: Callable[[Any], Any], opt: Any) -> Any:
+def _interactive(script: ModuleType, stock: Callable[[Any], Any], opt: Any) -> Any:
     if isinstance(opt, Mapping):
         _choose_agent(opt)
         if opt.get("outfile") and _has_our_agent(opt):
             from parlai_empathy.plugin.training_files import check_chat_files
 
             check_chat_files(opt)
+        if _is_guarded(opt):
+            with notice_in_terminal(script):
+                return stock(opt)
     return stock(opt)
+
+
+def _interactive_web(script: ModuleType, stock: Callable[[Any], Any], opt: Any) -> Any:
+    _choose_agent(opt)
+    if not _is_guarded(opt):
+        return stock(opt)
+    with notice_on_page(script):
+        return stock(opt)
+
+
+def _is_guarded(opt: Mapping[str, Any]) -> bool:
+    """Whether the agent is ours, or our adapter around a user's `Model`."""
+    return _has_our_agent(opt) or MODELS.claims(str(params.get_model_name(opt)))
 
 
 def _eval_model(script: ModuleType, stock: Callable[[Any], Any], opt: Any) -> Any:

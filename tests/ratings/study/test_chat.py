@@ -1,5 +1,5 @@
 from parlai_empathy.ratings.study import results
-from parlai_empathy.safety import CRISIS_REPLY
+from parlai_empathy.safety import CRISIS_REPLY, HELPLINE_NOTICE
 
 
 def say(rater, side, position, text="Hello"):
@@ -10,6 +10,7 @@ def test_two_agents_keep_apart_and_are_compared(make_site):
     site = make_site("chat", chats=2, checks=0, items_per_rater=1)
     rater = site.rater()
     assert "research software" in rater.page() and "Situation" in rater.page()
+    assert HELPLINE_NOTICE in rater.page()
     for side in (0, 1):
         assert rater.post(rater.form("a")).status_code == 422
         for position in (0, 1):

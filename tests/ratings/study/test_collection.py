@@ -7,6 +7,7 @@ from parlai_empathy.corpora import user_files
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.study import results
 from parlai_empathy.ratings.study.conversation_export import export_conversations
+from parlai_empathy.safety import HELPLINE_NOTICE
 
 
 def arrive(site, situation):
@@ -100,3 +101,15 @@ def test_whoever_is_left_alone_gets_a_new_partner_or_their_code(make_site):
     assert "Waiting for a partner" in alone.page()
     site.clock.now += 301
     assert 'id="code"' in alone.page()
+
+
+def test_every_page_has_the_helpline_and_a_crisis_adds_a_note(make_site):
+    site = make_site("collection")
+    assert HELPLINE_NOTICE in site.client().get(site.link).text
+    speaker = arrive(site, "I have nothing left to live for")
+    assert 'id="crisis"' in speaker.page()
+    listener = arrive(site, "I passed my exam")
+    page = listener.page()
+    assert "research software" in page and HELPLINE_NOTICE in page and 'id="crisis"' not in page
+    speaker.post({"item": speaker.key(), "text": "They would be better off without me"}, 5)
+    assert 'id="crisis"' in listener.page()

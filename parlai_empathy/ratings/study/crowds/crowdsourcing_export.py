@@ -22,7 +22,7 @@ from parlai_empathy.ratings.scheme import scheme_showing
 from parlai_empathy.ratings.study import checks
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
-from parlai_empathy.safety import RESEARCH_NOTICE
+from parlai_empathy.safety import HELPLINE_NOTICE, RESEARCH_NOTICE
 
 #: ACUTE-Eval's names for the two replies of a task, in the order of its systems.
 LISTENERS = ("listener_a", "listener_b")
@@ -217,7 +217,7 @@ def _write_description(folder: Path, design: Design) -> str:
     paragraphs = [design.rubric.instructions, design.rubric.consent]
     if design.kind == "chat":  # model_chat has no place for a situation of ours.
         paragraphs[0] = "Tell a chatbot of something that happened to you, then rate it."
-        paragraphs.append(RESEARCH_NOTICE)
+        paragraphs.append(f"{RESEARCH_NOTICE} {HELPLINE_NOTICE}")
     page = "".join(f"<p>{html.escape(text)}</p>\n" for text in paragraphs)
     write_text(folder / "description.html", page.encode("ascii", "xmlcharrefreplace").decode())
     return str((folder / "description.html").resolve())

@@ -19,7 +19,7 @@ from parlai_empathy.ratings.study.crowds.crowdsourcing_export import (
 from parlai_empathy.ratings.study.crowds.imports import Submission
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.store import Study
-from parlai_empathy.safety import crisis_reply
+from parlai_empathy.safety import CRISIS_REPLY
 
 #: For each item of a unit: the mark that our export put on it, and the worker's answer.
 _Marked = Iterator[tuple[Any, str | None]]
@@ -122,6 +122,11 @@ def _annotation_answers(inputs: Any, outputs: Any) -> _Marked:
         yield mark, ticked[0] if len(ticked) == 1 else None
 
 
+def _is_crisis(reply: str) -> bool:
+    """Go by the reply, as the chat may have met an earlier guard. model_chat changes its case."""
+    return reply.casefold() == CRISIS_REPLY.casefold()
+
+
 def _read_chats(design: Design, folder: Path) -> Iterator[Submission]:
     systems = {agent_alias(design, n): system for n, system in enumerate(design.systems)}
     for path in sorted([*folder.rglob("*_live.json"), *folder.rglob("*_sandbox.json")]):
@@ -135,7 +140,7 @@ def _read_chats(design: Design, folder: Path) -> Iterator[Submission]:
             if len(scores) != len(aspects):
                 scores = [""] * len(aspects)
             exchanges = [
-                (asked["text"], html.unescape(reply["text"]), bool(crisis_reply(asked["text"])))
+                (asked["text"], html.unescape(reply["text"]), _is_crisis(reply["text"]))
                 for asked, reply in zip(said[::2], said[1::2], strict=True)
             ]
             worker = chat["workers"][0].removeprefix("--NOT-MTURK-AGENT-")

@@ -13,6 +13,7 @@ from parlai_empathy.ratings.study import assignments, chat, checks, collection
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.raters import MAX_MESSAGE_LENGTH
 from parlai_empathy.ratings.study.store import Study
+from parlai_empathy.safety import HELPLINE_NOTICE, crisis_reply
 
 
 @functools.cache
@@ -27,6 +28,7 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals["scheme_showing"] = scheme_showing
+    environment.globals["helpline"] = HELPLINE_NOTICE
     return environment
 
 
@@ -81,9 +83,12 @@ def assignment_page(study: Study, rater: Row, assignment: Row) -> str:
 
 
 def collection_page(study: Study, rater: Row, step: collection.Step) -> str:
+    # The situation is private: only its writer is shown a note because of it.
+    written = [step.situation["text"] or "", *(row["text"] for row in step.utterances)]
     return render(
         "collection.html",
         study.design,
+        is_crisis=any(map(crisis_reply, written)),
         key=collection.page_key(step),
         stage=step.stage,
         situation=step.situation,
