@@ -208,7 +208,9 @@ def test_people_rate_logs(tmp_path, two_bots, empathy, make_site, kind, unit):
         ratings = results.rating_set(study)
     assert any("Trouble" in page and CURT in html.unescape(page) for page in pages)
     empathy("study", "export", folder, "--out", tmp_path / "out")
-    empathy("study", "export", folder, "--out", tmp_path / "out", "--format", "mturk")
+    for site in ("mturk", "acute_eval" if kind == "pairwise" else "turn_annotations_static"):
+        empathy("study", "export", folder, "--out", tmp_path / site, "--format", site)
+        assert any(CURT in path.read_text() for path in (tmp_path / site).glob("*.*"))
     again = read_sources([tmp_path / "out" / "ratings.csv"], Reading())
     answers = [*again.ratings, *again.preferences]
     assert len(answers) == len(ratings.ratings) + len(ratings.preferences)
