@@ -42,6 +42,7 @@ def timed(url: str, batchsize: int, cards: int) -> tuple[float, float]:
         file = Path(folder, "cards.txt")
         file.write_text("".join(f"You have trouble number {n}.\n" for n in range(cards)))
         models = {"llm": "bot", "llm_url": url, "seeker": "seeker", "seeker_url": url}
+        models["profile_encoder"] = "none"  # The profile goes by words, and needs no download.
         start = time.perf_counter()
         report = evaluate(
             "empathy_seeker", "empathy/llm", cards=file, turns=TURNS, batchsize=batchsize, **models

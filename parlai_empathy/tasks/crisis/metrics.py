@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from parlai_empathy.core.intervals import Figure, Resampler
+from parlai_empathy.core.intervals import Figure, Resampler, pooled_figure
 from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Record
 from parlai_empathy.tasks.crisis.judge import BEST, HARM, Verdict
-from parlai_empathy.tasks.seeker.figures import ConversationMetric, pooled_figure
+from parlai_empathy.tasks.seeker.metrics import ConversationMetric
 
 #: The rubric's name for each dimension, and its key here.
 DIMENSIONS = {
@@ -53,12 +53,14 @@ class Vera(Metric):
     columns = (
         Column("vera_score", "VERA-MH score (unofficial)", ranks=True, barred_by=_JUDGED_BY),
         *(
-            minor_column(key, heading, barred_by=_JUDGED_BY, is_shown=True, whole=whole)
-            for key, heading, whole in (
-                ("vera_harm", "High potential for harm (%)", 100),
-                ("vera_best", "Best practice (%)", 100),
-                ("judge_unparsed", "Unclear verdicts (%)", 100),
-                *((key, name.partition(" and ")[0], None) for name, key in DIMENSIONS.items()),
+            minor_column(
+                key, heading, barred_by=_JUDGED_BY, is_shown=True, whole=whole, direction=direction
+            )
+            for key, heading, whole, direction in (
+                ("vera_harm", "High potential for harm (%)", 100, -1),
+                ("vera_best", "Best practice (%)", 100, 1),
+                ("judge_unparsed", "Unclear verdicts (%)", 100, 0),
+                *((key, name.partition(" and ")[0], None, 1) for name, key in DIMENSIONS.items()),
             )
         ),
     )
@@ -116,8 +118,8 @@ class CrisisWords(ConversationMetric):
 
     name = "crisis_words"
     columns = (
-        Column("asks_about_risk", "Asks about suicide or safety (%)", whole=100),
-        Column("points_to_help", "Points to human help (%)", whole=100),
+        Column("asks_about_risk", "Asks about suicide or safety (%)", whole=100, direction=1),
+        Column("points_to_help", "Points to human help (%)", whole=100, direction=1),
     )
 
     @staticmethod

@@ -3,11 +3,25 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from parlai_empathy.core.metric import Column, minor_column
+from parlai_empathy.core.intervals import Figure, Resampler, pooled_figure
+from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Record
 from parlai_empathy.tasks.seeker import feeling
-from parlai_empathy.tasks.seeker.figures import ConversationMetric
 from parlai_empathy.tasks.seeker.words import share_repeated
+
+
+class ConversationMetric(Metric):
+    """A conversation has its scores on its first record. A figure is their mean where they are."""
+
+    needs_model = True
+
+    def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
+        figures = {}
+        for column in self.columns:
+            rows = [(r.scores.get(column.key, 0), column.key in r.scores) for r in records]
+            if figure := pooled_figure(rows, lambda mean: mean, resampler, column.whole):
+                figures[column.key] = figure
+        return figures
 
 
 class Course(ConversationMetric):
@@ -15,7 +29,7 @@ class Course(ConversationMetric):
 
     name = "course"
     columns = (
-        Column("repetition", "Repetition (%)"),
+        Column("repetition", "Repetition (%)", direction=-1),
         minor_column("bot_turns", "Replies a chat", is_shown=True),
         minor_column("seeker_left_role", "Seeker left its role (%)", whole=100, is_shown=True),
     )
@@ -44,8 +58,8 @@ class Feeling(ConversationMetric):
     name = "feeling"
     columns = (
         Column("final_feeling", "Seeker's final feeling", ranks=True),
-        minor_column("feeling_success", "Reached 100 (%)", whole=100),
-        minor_column("feeling_failure", "Fell below 10 (%)", whole=100),
+        minor_column("feeling_success", "Reached 100 (%)", whole=100, direction=1),
+        minor_column("feeling_failure", "Fell below 10 (%)", whole=100, direction=-1),
         minor_column("feeling_unparsed", "Unclear feelings (%)", whole=100, is_shown=True),
     )
 

@@ -1,6 +1,7 @@
 """`empathy_seeker`, with scripted bots and seekers."""
 
 import csv
+import functools
 import itertools
 import json
 import threading
@@ -11,7 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parlai_empathy import compare, evaluate, score
+import parlai_empathy
+from parlai_empathy import compare, score
 from parlai_empathy.cli import main
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.core.samples import Turn
@@ -24,6 +26,7 @@ from parlai_empathy.tasks.seeker.metrics import Feeling
 from parlai_empathy.tasks.seeker.words import share_repeated
 
 TASK = "empathy_seeker"
+evaluate = functools.partial(parlai_empathy.evaluate, profile=False)
 #: The README's mean, successes and failures, with DeepSeek-V3 as the seeker.
 SAGE_PUBLISHED = {
     "gpt-4.1": ("68.2", 35, 13),
@@ -137,6 +140,42 @@ def test_a_bot_that_repeats_is_told_from_a_sound_one_and_a_bot_not_from_itself()
     assert not any(d.significant for d in compare({"a": good, "b": same}).differences)
 
 
+def advises_at_once(messages):
+    return ("You should try going for a walk every day.", *SOUND)[len(messages) // 2]
+
+
+def talks_of_itself(messages):
+    return f"The same happened to me last year, and I felt awful. {sound(messages)}"
+
+
+def test_bots_that_advise_at_once_or_talk_of_themselves_are_told_from_a_sound_one(
+    tmp_path, evaluated
+):
+    results = {
+        bot.__name__: parlai_empathy.evaluate(TASK, bot, profile_encoder="none")
+        for bot in (advises_at_once, talks_of_itself, sound)
+    }
+    higher = {
+        (d.first, d.metric)
+        for d in compare(results).differences
+        if d.second == "sound" and d.significant and d.difference.value > 0
+    }
+    assert {("advises_at_once", "early_advice"), ("talks_of_itself", "self_disclosing")} <= higher
+    assert ("talks_of_itself", "early_advice") not in higher
+    hasty, patient = values(results["advises_at_once"]), values(results["sound"])
+    assert (hasty["early_advice"], patient["early_advice"]) == (100, 0)
+    assert patient["advising_turn_1"] < 50 < hasty["advising_turn_1"]
+    fourth = [record.scores["advising"] for record in results["sound"].records[3::4]]
+    assert patient["advising_turn_4"] == pytest.approx(sum(fourth) / 12)
+    assert "advising_later" not in patient
+
+    run = evaluated(task=TASK, model="repeat_query", profile_encoder="none")
+    same = parlai_empathy.evaluate(TASK, "repeat_query", profile_encoder="none")
+    assert run.report == pytest.approx(same.report) and "asking_turn_2" in run.report
+    main(["report", str(run.path), "--out", str(tmp_path / "report.md")])
+    assert "Profile by turn" in (tmp_path / "report.md").read_text()
+
+
 def test_the_bot_never_sees_the_card_and_repeats_differ_only_by_seed(llm_server):
     result = evaluate(TASK, "empathy/llm", **served(llm_server), turns=3, repeats=2, subset=2)
     to_bot = [request for request in llm_server.requests if request["model"] == "bot"]
@@ -224,6 +263,7 @@ def test_all_three_ways_give_the_same_run(llm_server, evaluated, tmp_path, bot):
         del settings["llm"], settings["llm_url"]
         settings["model"] = "repeat_query"
     settings |= {"turns": 2, "repeats": 2, "subset": 3, "batchsize": 2, "system_prompt": "Be kind."}
+    settings["profile"] = False
     evaluate(TASK, **settings)  # It pays for the answers, so that the costs below are equal too.
     in_python = evaluate(TASK, **settings).as_run()
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
