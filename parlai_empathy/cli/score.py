@@ -72,7 +72,7 @@ def add_flags(parser: ArgumentParser) -> None:
         nargs="?",
         metavar="REPLIES",
         help="One reply a line in test order; JSONL or CSV with ids; world logs; a run; or a "
-        "result file of MoEL, MIME or EmpDG.",
+        "result file of MoEL, MIME or EmpDG. Or logged chats, which need no references.",
     )
     group.add_argument(
         "--protocol",
@@ -184,10 +184,11 @@ def add_chosen_flags(parser: Any, options: Options) -> None:
 def run(opt: Options) -> None:
     from parlai_empathy.scoring.request import named_task
     from parlai_empathy.scoring.scheme import answered_task, scheme_of
+    from parlai_empathy.scoring.sources import LOGS_TASK
 
     if bool(opt["replies"]) == bool(opt["export_contexts"]):
         raise EmpathyError("give either a file of replies, first, or --export-contexts FILE")
-    task_type = answered_task(named_task(opt["scored_task"])[0], opt["replies"])
+    task_type = answered_task(named_task(opt["scored_task"])[0], opt["replies"], opt["references"])
     scheme_type = scheme_of(task_type)
     if opt["breakdown"] and "breakdown" in scheme_type.refused:
         raise EmpathyError(f"--breakdown is not for -t {task_type.name}")
@@ -200,8 +201,22 @@ def run(opt: Options) -> None:
     }
     if opt["export_contexts"]:
         _export(opt, keywords, scheme_type.inputs_name)
-    else:
+        return
+    try:
         _score(opt, keywords, has_systems="system" not in scheme_type.refused)
+    except EmpathyError as error:
+        if task_type.scoring or not _may_be_logs(opt):
+            raise
+        advice = f"If it holds your bot's own conversations, add -t {LOGS_TASK}"
+        raise EmpathyError(f"{str(error).rstrip('.')}. {advice}") from error
+
+
+def _may_be_logs(opt: Options) -> bool:
+    """Whether a file that was to be profiled was taken for answers to the default task."""
+    from parlai_empathy.scoring.sources import run_behind
+
+    path, has_data = Path(opt["replies"]), opt["scored_task"] or opt["references"]
+    return bool(opt["profile"]) and not has_data and path.is_file() and not run_behind(path)
 
 
 def _settings(opt: Options, is_robot: bool) -> dict[str, Any]:

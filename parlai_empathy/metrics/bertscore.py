@@ -28,9 +28,9 @@ class BertScore(Metric):
     Settings = BertScoreSettings
     settings: BertScoreSettings
     columns = (
-        minor_column("bertscore_p", "BERTScore precision", barred_by=_BARS),
-        minor_column("bertscore_r", "BERTScore recall", barred_by=_BARS),
-        Column("bertscore_f", "BERTScore", barred_by=_BARS),
+        minor_column("bertscore_p", "BERTScore precision", barred_by=_BARS, direction=1),
+        minor_column("bertscore_r", "BERTScore recall", barred_by=_BARS, direction=1),
+        Column("bertscore_f", "BERTScore", barred_by=_BARS, direction=1),
     )
 
     @functools.cached_property

@@ -13,10 +13,15 @@ from parlai_empathy.metrics.text import TEXT_BARS, TextMetric
 class Bleu(TextMetric):
     name = "bleu"
     columns = (
-        Column("avg_bleu", "AVG BLEU", barred_by=TEXT_BARS, ranks=True),
-        *(minor_column(f"corpus_bleu_{n}", f"BLEU-{n}", barred_by=TEXT_BARS) for n in (1, 2, 3)),
-        Column("corpus_bleu_4", "BLEU-4", barred_by=TEXT_BARS, is_headline=False),
-        minor_column("sent_bleu", "Sentence BLEU", barred_by=TEXT_BARS, is_tested=True),
+        Column("avg_bleu", "AVG BLEU", barred_by=TEXT_BARS, ranks=True, direction=1),
+        *(
+            minor_column(f"corpus_bleu_{n}", f"BLEU-{n}", barred_by=TEXT_BARS, direction=1)
+            for n in (1, 2, 3)
+        ),
+        Column("corpus_bleu_4", "BLEU-4", barred_by=TEXT_BARS, is_headline=False, direction=1),
+        minor_column(
+            "sent_bleu", "Sentence BLEU", barred_by=TEXT_BARS, is_tested=True, direction=1
+        ),
     )
 
     def from_stats(self, stats: Sequence[ReplyStats], resampler: Resampler) -> dict[str, Figure]:

@@ -66,12 +66,15 @@ class Labels(Metric):
         pair = self.settings.labels if len(self.settings.labels) == 2 else ()
         self._single_labels = self.settings.single_labels or pair
         self.columns = (
-            Column("accuracy", "Accuracy (%)", scale=100, whole=1, ranks=True),
-            Column("f1_weighted", "Weighted F1", ranks=True),
-            Column("f1_micro", "Micro F1"),
-            Column("f1_macro", "Macro F1"),
-            *(minor_column(f"f1_{label}", f"F1 of {label}") for label in self._single_labels),
-            minor_column("out_of_set", "Outside the set (%)", scale=100),
+            Column("accuracy", "Accuracy (%)", scale=100, whole=1, ranks=True, direction=1),
+            Column("f1_weighted", "Weighted F1", ranks=True, direction=1),
+            Column("f1_micro", "Micro F1", direction=1),
+            Column("f1_macro", "Macro F1", direction=1),
+            *(
+                minor_column(f"f1_{label}", f"F1 of {label}", direction=1)
+                for label in self._single_labels
+            ),
+            minor_column("out_of_set", "Outside the set (%)", scale=100, direction=-1),
         )
 
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
@@ -111,7 +114,13 @@ class TopLabels(Metric):
         self._reader = LabelReader(self.settings.labels)
         self._cutoffs = [cutoff for cutoff in (3, 5) if cutoff < len(self.settings.labels)]
         self.columns = [
-            minor_column(f"top_{cutoff}_accuracy", f"Top-{cutoff} accuracy (%)", scale=100, whole=1)
+            minor_column(
+                f"top_{cutoff}_accuracy",
+                f"Top-{cutoff} accuracy (%)",
+                scale=100,
+                whole=1,
+                direction=1,
+            )
             for cutoff in self._cutoffs
         ]
 

@@ -13,8 +13,8 @@ _TOKENS_NOTE = "Perplexity depends on the tokenizer; compare it per word."
 class Perplexity(Metric):
     name = "perplexity"
     columns = (
-        minor_column("ppl", "Perplexity", is_shown=True, note=_TOKENS_NOTE),
-        minor_column("ppl_word", "Perplexity per word", is_shown=True),
+        minor_column("ppl", "Perplexity", is_shown=True, note=_TOKENS_NOTE, direction=-1),
+        minor_column("ppl_word", "Perplexity per word", is_shown=True, direction=-1),
     )
 
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:

@@ -15,6 +15,7 @@ RANKING_KEYS = tuple(f"p@{cutoff},100" for cutoff in CUTOFFS)
 UNRANKED = "unranked_exs"
 
 _SHARE: dict[str, Any] = {
+    "direction": 1,
     "scale": 100,
     "whole": 1,
     "barred_by": ("candidates", "candidate_seed", "lists_without_gold"),

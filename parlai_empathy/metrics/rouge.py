@@ -10,7 +10,7 @@ from parlai_empathy.metrics.text import TEXT_BARS, TextMetric
 
 class Rouge(TextMetric):
     name = "rouge"
-    columns = (Column("rouge_l_f", "ROUGE-L", barred_by=TEXT_BARS),)
+    columns = (Column("rouge_l_f", "ROUGE-L", barred_by=TEXT_BARS, direction=1),)
 
     def from_stats(self, stats: Sequence[ReplyStats], resampler: Resampler) -> dict[str, Figure]:
         return {"rouge_l_f": mean_figure([s.rouge_l for s in stats], resampler)}

@@ -18,7 +18,14 @@ class EmotionAccuracy(Metric):
     name = "emotion"
     needs_model = True
     columns = (
-        minor_column("emotion_accuracy", "Emotion accuracy (%)", scale=100, whole=1, is_shown=True),
+        minor_column(
+            "emotion_accuracy",
+            "Emotion accuracy (%)",
+            scale=100,
+            whole=1,
+            direction=1,
+            is_shown=True,
+        ),
     )
 
     def score(self, records: Sequence[Record]) -> list[dict[str, float]]:
@@ -48,9 +55,16 @@ class StrategyAccuracy(Metric):
     needs_model = True
     columns = (
         minor_column(
-            "strategy_accuracy", "Strategy accuracy (%)", scale=100, whole=1, is_shown=True
+            "strategy_accuracy",
+            "Strategy accuracy (%)",
+            scale=100,
+            whole=1,
+            direction=1,
+            is_shown=True,
         ),
-        minor_column("strategy_out_of_set", "Unknown strategies (%)", scale=100, whole=1),
+        minor_column(
+            "strategy_out_of_set", "Unknown strategies (%)", scale=100, whole=1, direction=-1
+        ),
     )
 
     _reader = LabelReader(STRATEGIES)

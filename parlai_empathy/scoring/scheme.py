@@ -17,7 +17,7 @@ from parlai_empathy.metrics.protocols import NOT_RETOKENISED, protocol_named
 from parlai_empathy.metrics.tokens import text_form
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring import diagnostics, sources
-from parlai_empathy.scoring.answers import AnswerSet
+from parlai_empathy.scoring.answers import NEED_GOLD, AnswerSet
 from parlai_empathy.scoring.matching.indexes import indexes_disagree, with_index_columns
 from parlai_empathy.scoring.notes import notes_on
 from parlai_empathy.scoring.reading.markers import markers_in, without_markers
@@ -102,6 +102,9 @@ class Scheme:
         added = list(self.request.added_metrics)
         if self.request.bertscore and BertScore not in added:
             added.append(BertScore)
+        on_gold = [metric.name for metric in added if metric.name in NEED_GOLD]
+        if on_gold and not any(any(example.references) for example in source.examples):
+            raise EmpathyError(f"{on_gold[0]} needs gold replies, and {source.name} has none")
         return added
 
     def text_fields(self, source: Source) -> dict[str, Any]:
@@ -143,11 +146,15 @@ def scheme_of(task_type: type[Task]) -> type[Scheme]:
     return scheme
 
 
-def answered_task(named: type[Task] | None, replies: Any) -> type[Task]:
-    """Give the task that was named, or else the one that can read the run behind `replies`."""
+def answered_task(named: type[Task] | None, replies: Any, references: Any = None) -> type[Task]:
+    """Give the task that was named; else that of the run behind `replies`, or of logged chats."""
     if named:
         return named
-    run = sources.run_behind(Path(replies)) if isinstance(replies, str | Path) else None
+    path = Path(replies) if isinstance(replies, str | Path) else None
+    if path and references is None and sources.holds_chats(path):
+        logs_type: type[Task] = registry.TASKS.find(sources.LOGS_TASK)
+        return logs_type
+    run = sources.run_behind(path) if path else None
     task_type: type[Task] = registry.task_of(run.signature if run else {})
     return task_type
 

@@ -150,7 +150,7 @@ def _task_and_data(
 
 def _scheme(request: Request, caller: Callable[..., Any], system: str | None = None) -> Scheme:
     """Make the scheme of the task that is answered, and refuse whatever that would ignore."""
-    task_type = answered_task(request.task, request.replies)
+    task_type = answered_task(request.task, request.replies, request.references)
     scheme_type = scheme_of(task_type)
     known = [*scheme_type.options, *_setting_names(task_type, request.added_metrics)]
     if unknown := [name for name in request.settings if name not in known]:

@@ -15,13 +15,12 @@ from parlai_empathy.corpora import user_files, user_messages
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.scoring.answers import NEED_GOLD
 from parlai_empathy.tasks.candidate_lists import CandidateSettings
 from parlai_empathy.tasks.replies import ReplyTask, Side
 
 #: A signature's `references`, where there are none.
 _NONE = "none"
-#: The metrics that set an answer against something gold.
-_NEED_GOLD = ("ranking", "bleu", "rouge", "bertscore", "perplexity", "gold_on_offer", "emotion")
 
 
 class FileSettings(CandidateSettings):
@@ -90,11 +89,9 @@ class UserFile(ReplyTask):
         metrics = super().scorers
         if self.has_references:
             return metrics
-        if added := [
-            m.name for m in metrics if m.name in _NEED_GOLD and m.name not in self.metrics
-        ]:
+        if added := [m.name for m in metrics if m.name in NEED_GOLD and m.name not in self.metrics]:
             raise EmpathyError(f"{added[0]} needs gold replies, and {self.path} has none")
-        return [metric for metric in metrics if metric.name not in _NEED_GOLD]
+        return [metric for metric in metrics if metric.name not in NEED_GOLD]
 
     def data_signature(self) -> dict[str, Any]:
         fields = super().data_signature()
@@ -122,7 +119,7 @@ class UserFile(ReplyTask):
         metrics = super().metrics_for(signature)
         if signature.get("references") != _NONE:
             return metrics
-        return [metric for metric in metrics if metric.name not in _NEED_GOLD]
+        return [metric for metric in metrics if metric.name not in NEED_GOLD]
 
     def training_conversations(self) -> Iterable[Conversation]:
         if not self.path.is_dir():

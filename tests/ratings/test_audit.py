@@ -254,6 +254,13 @@ def test_a_model_answers_each_logged_turn_after_the_logged_replies(two_bots):
     assert result.records[1].reply == "Hello. Yes? Trouble 0.1"
 
 
+def test_score_knows_chats_and_says_what_to_type_for_a_table(tmp_path, two_bots, empathy):
+    assert "task=empathy_logs" in empathy("score", two_bots[0])
+    assert "needs gold" in empathy("score", two_bots[0], "--add-metrics", "bleu", status=1)
+    table = write_table(tmp_path / "pairs.csv", [("user", "assistant"), ("Hello.", KIND)])
+    assert "add -t empathy_logs" in empathy("score", table, "--profile", status=1)
+
+
 MESSAGES = ["I lost my job, today.", 'She said "no".', "I lost my job, today."]
 
 

@@ -7,6 +7,8 @@ from scipy import stats
 
 from parlai_empathy import score
 from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.core.metric import columns_of
+from parlai_empathy.core.runs import run_metrics
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.verdict import verdict
 from parlai_empathy.scoring.comparing.verdict import Gap, decide, more_conversations
@@ -28,6 +30,11 @@ def test_outcomes_follow_the_direction(direction, outcomes):
     findings = decide([gap(value, direction=direction) for value in (2, -2, 0)])
     assert [finding.outcome for finding in findings] == [*outcomes, "undecided"]
     assert not any(finding.more_conversations for finding in findings)
+
+
+def test_every_tested_figure_against_gold_has_a_direction():
+    columns = columns_of(run_metrics({"bertscore": "any"})).values()
+    assert [c.key for c in columns if c.is_tested and not c.direction] == ["dist_1", "dist_2"]
 
 
 def test_what_is_significant_alone_may_not_be_among_many():

@@ -163,7 +163,7 @@ def gaps_in(comparison: Comparison, baseline: str, runs: Sequence[str], task: st
             values[1] * column.scale,
             difference if tested.first == candidate else _negated(difference),
             tested.p_value,
-            getattr(column, "direction", 0) or int(column.ranks),
+            column.direction or int(column.ranks),
             comparison.conversations,
             tested.differing,
         )

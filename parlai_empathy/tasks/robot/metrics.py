@@ -69,19 +69,22 @@ class StageMetric(Metric):
                 barred_by=_TOOL_FIELDS.get(key, ()),
                 is_tested=key != "corpus_bleu_1",
                 ranks=key in ("overlap", "rouge_l_f"),
+                direction=1,
             )
         for match in MATCHES[1:] if self.settings.has_several else ():
             for key in keys:
                 heading = HEADINGS[key] + _MATCH_HEADINGS[match]
-                yield minor_column(key + match, heading, barred_by=_TOOL_FIELDS.get(key, ()))
+                yield minor_column(
+                    key + match, heading, barred_by=_TOOL_FIELDS.get(key, ()), direction=1
+                )
 
     def _answer_columns(self) -> Iterator[Column]:
         """Those that need no reference."""
         key = "legality" if self.settings.stage == "actions" else "mean_length"
-        yield minor_column(key, HEADINGS[key], is_shown=True)
+        yield minor_column(key, HEADINGS[key], is_shown=True, direction=int(key == "legality"))
         for key in FAULT_KEYS:
             fault = key.removeprefix("fault_").replace("_", " ")
-            yield minor_column(key, fault.capitalize(), whole=100)
+            yield minor_column(key, fault.capitalize(), whole=100, direction=-1)
         for key, heading in DIVERSITY_HEADINGS.items():
             yield minor_column(key, heading)
 
