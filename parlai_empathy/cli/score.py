@@ -184,7 +184,7 @@ def add_chosen_flags(parser: Any, options: Options) -> None:
 def run(opt: Options) -> None:
     from parlai_empathy.scoring.request import named_task
     from parlai_empathy.scoring.scheme import answered_task, scheme_of
-    from parlai_empathy.scoring.sources import LOGS_TASK
+    from parlai_empathy.scoring.sources import logs_task
 
     if bool(opt["replies"]) == bool(opt["export_contexts"]):
         raise EmpathyError("give either a file of replies, first, or --export-contexts FILE")
@@ -207,7 +207,7 @@ def run(opt: Options) -> None:
     except EmpathyError as error:
         if task_type.scoring or not _may_be_logs(opt):
             raise
-        advice = f"If it holds your bot's own conversations, add -t {LOGS_TASK}"
+        advice = f"If it holds your bot's own conversations, add -t {logs_task().name}"
         raise EmpathyError(f"{str(error).rstrip('.')}. {advice}") from error
 
 

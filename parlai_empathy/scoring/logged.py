@@ -43,7 +43,7 @@ def _source(path: Path, settings: Mapping[str, Any]) -> Source:
             f"{path}: holds the world logs of an evaluation, with its gold replies; give its run, "
             "from --report-filename"
         )
-    task_type = registry.TASKS.find(sources.LOGS_TASK)
+    task_type = sources.logs_task()
     chosen = {name: settings[name] for name in task_type.option_names({}) if settings.get(name)}
     task = task_type("test", **{**chosen, "file": str(path)})
     records = list(task.logged())
@@ -73,7 +73,7 @@ def load_run_or_logs(path: Path) -> Run:
     except UnknownColumns as error:
         raise EmpathyError(
             f"{path}: not a run, nor conversations in a known layout; to name a table's columns, "
-            f"first run empathy score {path} -t {sources.LOGS_TASK} --context-column NAME "
+            f"first run empathy score {path} -t {sources.logs_task().name} --context-column NAME "
             "--reply-column NAME -rf RUN.json; to have messages answered, run empathy eval "
             f"-t {registry.FILE_TASK} --file {path}"
         ) from error

@@ -152,7 +152,7 @@ def answered_task(named: type[Task] | None, replies: Any, references: Any = None
         return named
     path = Path(replies) if isinstance(replies, str | Path) else None
     if path and references is None and sources.holds_chats(path):
-        logs_type: type[Task] = registry.TASKS.find(sources.LOGS_TASK)
+        logs_type: type[Task] = sources.logs_task()
         return logs_type
     run = sources.run_behind(path) if path else None
     task_type: type[Task] = registry.task_of(run.signature if run else {})

@@ -35,8 +35,6 @@ from parlai_empathy.scoring.reading.result_files import (
 )
 from parlai_empathy.scoring.reading.rows import ReplyTable, Row, read_replies
 
-#: The task that takes a file of conversations as its own answers.
-LOGS_TASK = "empathy_logs"
 _CHAT_KEYS = ("messages", "conversations", "conversation", "dialog")
 
 
@@ -94,6 +92,11 @@ def run_behind(path: Path) -> Run | None:
     """The run that `path` is, or whose logs it is. Scoring either reads both."""
     first = first_object(path)
     return load_run(path) if _is_run(first) else _run_beside(path) if "dialog" in first else None
+
+
+def logs_task() -> Any:
+    """The class of the task that takes a file of conversations as its own answers."""
+    return registry.TASKS.find(registry.TASKS.find(registry.FILE_TASK).as_logs)
 
 
 def holds_gold_replies(first: Mapping[str, Any]) -> bool:

@@ -45,6 +45,8 @@ class UserFile(ReplyTask):
     name = "empathy_file"
     Settings = FileSettings
     settings: FileSettings
+    #: The task that reads the same files, and takes their replies as a bot's and not as gold.
+    as_logs = "empathy_logs"
 
     @property
     def path(self) -> Path:
