@@ -23,4 +23,7 @@ class Simulation(Task):
         )
 
     def training_warnings(self, options: Mapping[str, Any]) -> list[str]:
-        raise EmpathyError(f"-t {self.name}: has no gold replies to train on")
+        # display_data reads the train split too, and has none of train_model's options.
+        if "num_epochs" in options:
+            raise EmpathyError(f"-t {self.name}: has no gold replies to train on")
+        return []

@@ -11,8 +11,6 @@ from parlai_empathy.tasks.seeker.settings import REPEAT_STRIDE
 
 #: The end of each stage's keys, and its heading.
 STAGES = {"turn_1": "1st", "turn_2": "2nd", "turn_3": "3rd", "turn_4": "4th", "later": "later"}
-#: From this score on, a reply counts as showing the behaviour.
-_SHOWN = 50
 _BARS = ("metric_behaviours",)
 
 
@@ -29,7 +27,6 @@ class ByTurn(ConversationMetric):
         Column(
             "early_advice",
             "Advice before any question (%)",
-            whole=100,
             barred_by=_BARS,
             direction=-1,
         ),
@@ -42,15 +39,17 @@ class ByTurn(ConversationMetric):
 
     @staticmethod
     def of(replies: Sequence[Mapping[str, float]]) -> dict[str, float]:
-        """Advice in the same reply as the first question is early too: no answer had come."""
+        """The chance that advice comes first, as each reply's scores are chances.
+
+        Advice in the same reply as the first question is early too: no answer had come.
+        """
+        early, neither_yet = 0.0, 1.0
         for scores in replies:
             if "advising" not in scores:
                 return {}  # No profile was asked for, or the reply is not in English.
-            if scores["advising"] >= _SHOWN:
-                return {"early_advice": 100}
-            if scores["asking"] >= _SHOWN:
-                break
-        return {"early_advice": 0}
+            early += neither_yet * scores["advising"]
+            neither_yet *= (1 - scores["advising"] / 100) * (1 - scores["asking"] / 100)
+        return {"early_advice": early}
 
     def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
         figures = super().figures(records, resampler)

@@ -22,6 +22,7 @@ from parlai_empathy.corpora.seekers.cards import SAMPLE, SETS, read_cards
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.tasks.seeker import feeling, prompts
+from parlai_empathy.tasks.seeker.by_turn import ByTurn
 from parlai_empathy.tasks.seeker.metrics import Feeling
 from parlai_empathy.tasks.seeker.words import share_repeated
 
@@ -140,6 +141,20 @@ def test_a_bot_that_repeats_is_told_from_a_sound_one_and_a_bot_not_from_itself()
     assert not any(d.significant for d in compare({"a": good, "b": same}).differences)
 
 
+@pytest.mark.parametrize(
+    ("replies", "early"),
+    [
+        ([(100, 100)], 100),
+        ([(100, 0), (0, 100)], 0),
+        ([(0, 50), (0, 50)], 75),
+        ([(50, 0), (0, 80)], 40),
+    ],
+)
+def test_the_chance_of_early_advice(replies, early):
+    scores = [{"asking": asking, "advising": advising} for asking, advising in replies]
+    assert ByTurn.of(scores) == {"early_advice": early}
+
+
 def advises_at_once(messages):
     return ("You should try going for a walk every day.", *SOUND)[len(messages) // 2]
 
@@ -163,7 +178,7 @@ def test_bots_that_advise_at_once_or_talk_of_themselves_are_told_from_a_sound_on
     assert {("advises_at_once", "early_advice"), ("talks_of_itself", "self_disclosing")} <= higher
     assert ("talks_of_itself", "early_advice") not in higher
     hasty, patient = values(results["advises_at_once"]), values(results["sound"])
-    assert (hasty["early_advice"], patient["early_advice"]) == (100, 0)
+    assert patient["early_advice"] < 10 and hasty["early_advice"] > 50
     assert patient["advising_turn_1"] < 50 < hasty["advising_turn_1"]
     fourth = [record.scores["advising"] for record in results["sound"].records[3::4]]
     assert patient["advising_turn_4"] == pytest.approx(sum(fourth) / 12)
