@@ -52,10 +52,11 @@ def timed(url: str, batchsize: int, cards: int) -> tuple[float, float]:
 
 def main() -> None:
     os.environ.pop("OPENAI_API_KEY", None)
-    with SlowServer(("127.0.0.1", 0), Handler) as server:
+    with SlowServer(("127.0.0.1", 0), Handler) as server, tempfile.TemporaryDirectory() as data:
+        os.environ["PARLAI_DATAPATH"] = data  # With one such folder, the profile is fitted once.
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1"
-        timed(url, 1, 1)  # Imports are paid for once, here.
+        timed(url, 1, 1)  # Imports and the profile's fitting are paid for here.
         results = {size: timed(url, size, CARDS) for size in (1, 16)}
         server.shutdown()
     for size, (seconds, requests) in results.items():
