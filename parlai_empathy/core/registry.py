@@ -34,10 +34,7 @@ class Registry:
         return {point.name: point.value for point in points}
 
     def names(self) -> list[str]:
-        root = Path(__file__).parents[2]
-        modules = {name: path.split(":")[0].replace(".", "/") for name, path in self.ours.items()}
-        present = [name for name, module in modules.items() if (root / f"{module}.py").exists()]
-        return list(dict.fromkeys([*present, *self._installed]))
+        return list(dict.fromkeys([*self.ours, *self._installed]))
 
     def __contains__(self, name: object) -> bool:
         """Whether it is known by name. A file is not, so that a saved run can never load one."""
