@@ -16,6 +16,17 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="The page, as .html; or its tables, as .md, .tex or .csv.",
     )
+    group.add_argument(
+        "--baseline",
+        metavar="RUN",
+        help="Open with a verdict on the other runs against this one, given by file or name.",
+    )
+    group.add_argument(
+        "--metrics",
+        nargs="+",
+        metavar="KEY",
+        help="The report keys that the verdict tests, with spaces between.",
+    )
     add_datapath_flag(group)
     add_data_flag(group)
 
@@ -24,5 +35,6 @@ def run(options: Options) -> None:
     from parlai_empathy.report import write_report
 
     paths = [Path(name) for name in options["runs"]]
-    write_report(paths, Path(options["out"]), data=data_location(options))
+    verdict = {key: options.get(key) for key in ("baseline", "metrics")}
+    write_report(paths, Path(options["out"]), data=data_location(options), **verdict)
     print(f"Wrote {options['out']}")

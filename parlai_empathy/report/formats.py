@@ -65,8 +65,10 @@ def _latex_cell(cell: Cell) -> str:
 def to_latex(grid: Grid) -> str:
     cells = [list(map(_latex_cell, row)) for row in (grid.columns, *grid.rows)]
     head, *body = _lines(cells, DataRow("", " & ", r" \\"), align="left")
+    prose = prose_columns(grid)
+    paragraph = rf"p{{{max(0.7 / max(1, sum(prose)), 0.3):.2g}\linewidth}}"
     alignment = "".join(
-        "r" if is_numeric else r"p{0.7\linewidth}" if _is_prose(grid, n) else "l"
+        "r" if is_numeric else paragraph if prose[n] else "l"
         for n, is_numeric in enumerate(numeric_columns(grid))
     )
     caption = _latex_cell(f"{grid.title}. {grid.note}")
@@ -84,8 +86,9 @@ def to_latex(grid: Grid) -> str:
     )
 
 
-def _is_prose(grid: Grid, column: int) -> bool:
-    return any(len(cell_text(row[column])) > _LONGEST_LINE for row in grid.rows)
+def prose_columns(grid: Grid) -> list[bool]:
+    columns = range(len(grid.columns))
+    return [any(len(cell_text(row[n])) > _LONGEST_LINE for row in grid.rows) for n in columns]
 
 
 def numeric_columns(grid: Grid) -> list[bool]:

@@ -12,9 +12,11 @@ from parlai_empathy.core import registry
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.metric import Column, columns_of
 from parlai_empathy.core.runs import Run, llm_trouble_note
+from parlai_empathy.core.simulation import Simulation
 from parlai_empathy.core.task import Task
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.report.outdated import has_older_metrics, older_metrics_note
+from parlai_empathy.report.profile.columns import versions
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.comparing.comparability import conflict, voided_keys
 from parlai_empathy.scoring.comparing.logs import check_logs
@@ -72,6 +74,16 @@ class Group:
     def is_sample(self) -> bool:
         return self.task_type.is_sample
 
+    @property
+    def is_simulated(self) -> bool:
+        return _is_simulated(self.entries)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What the task says of all its figures."""
+        caveats = self.task_type.caveats
+        return list(dict.fromkeys(text for e in self.entries for text in caveats(e.signature)))
+
 
 def load_groups(paths: Runs) -> list[Group]:
     """Load saved runs or results, and put those that can be compared into one group."""
@@ -111,11 +123,20 @@ def notes_on(entries: Sequence[Entry]) -> list[str]:
 def _conflict(first: Entry, second: Entry) -> str | None:
     def fields(entry: Entry) -> dict[str, Any]:
         # A run that had the gold reply on offer keeps its place, with its BLEU marked.
-        return {**entry.signature, GOLD_ON_OFFER: None}
+        # So does one with another version of the profile, which is then drawn apart.
+        kept = entry.signature.keys() - versions(entry.run)
+        return {k: v for k, v in entry.signature.items() if k in kept} | {GOLD_ON_OFFER: None}
 
     if _language(first) != _language(second):
         return "language"
     return conflict(fields(first), fields(second))
+
+
+def _is_simulated(entries: Sequence[Entry]) -> bool:
+    """Whether the conversations are simulated: the runs' own, or those that a judge rated."""
+    signature = entries[0].signature
+    judged = registry.task_of({"task": signature.get("judged_task")})
+    return bool(signature.get("simulated")) or issubclass(judged, Simulation)
 
 
 def _language(entry: Entry) -> str:
@@ -199,4 +220,6 @@ def _title(group: Sequence[Entry], groups: Sequence[Sequence[Entry]]) -> str:
         details.append(f"{field} {'none' if value is None else value}")
     if is_outdated:
         details.append("older metrics")
+    if _is_simulated(group):
+        details.append("simulated")
     return ", ".join([*(data(group) or [group[0].name]), *details])

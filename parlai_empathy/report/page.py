@@ -13,16 +13,20 @@ import jinja2
 from parlai_empathy import __version__, progress
 from parlai_empathy.core.display import SAMPLE_NOTE, Grid, cell_parts, scaled
 from parlai_empathy.core.metric import Column
-from parlai_empathy.core.runs import LoggedReply, refuse_run_sources
-from parlai_empathy.core.samples import ASSISTANT
+from parlai_empathy.core.runs import refuse_run_sources
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.report import plots
-from parlai_empathy.report.formats import FORMATS, numeric_columns
+from parlai_empathy.report.formats import FORMATS, numeric_columns, prose_columns
 from parlai_empathy.report.groups import Entry, Group, groups_of
+from parlai_empathy.report.profile.cards import cards_of
+from parlai_empathy.report.profile.columns import SHOWS
+from parlai_empathy.report.profile.tables import ProfileTables, profiles_of
 from parlai_empathy.report.tables import Tables, tables_of
+from parlai_empathy.report.verdict import Opening, listed
+from parlai_empathy.report.viewer import viewer_data
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.comparing.named_runs import Runs, named_runs
 
@@ -36,34 +40,53 @@ class _Section:
     main: Sequence[Grid]
     #: Folded away on the page.
     details: Sequence[Grid]
+    #: Each version's profile, with its tables.
+    profiles: Sequence[tuple[ProfileTables, Sequence[Grid]]]
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [*(grid for _, grids in self.profiles for grid in grids), *self.main, *self.details]
 
 
 def write_report(
-    run_paths: Runs, out: str | Path, *, data: str | Path | DataLocation | None = None
+    run_paths: Runs,
+    out: str | Path,
+    *,
+    data: str | Path | DataLocation | None = None,
+    baseline: str | Path | None = None,
+    metrics: Sequence[str] | None = None,
 ) -> None:
     """Write the page, or for `out` ending in .md, .tex or .csv its tables alone.
 
     `run_paths` are saved runs or results, in a list or in a dict by name.
     `data` is where the training text is, for the share of copies. Nothing is downloaded.
+    With `baseline`, a run's name or file, the report opens with the verdict on the other runs:
+    on the keys in `metrics`, or else on those that a comparison tests.
     """
     out = Path(out)
     suffix = out.suffix.lower()
     if suffix not in (*_PAGE_SUFFIXES, *FORMATS):
         raise EmpathyError(f"{out}: a report's name ends in .html, {', '.join(FORMATS)}")
+    if metrics and baseline is None:
+        raise EmpathyError("--metrics chooses the verdict's measures; also give --baseline")
+    run_paths = listed(run_paths)
     if not (runs := named_runs(run_paths, once=True)):
         raise EmpathyError("a report needs one or more runs")
     location = data if isinstance(data, DataLocation) else DataLocation.of(data)
     files = [path for given in runs if given.is_file for path in (given.run.path, given.run.logs)]
     check_outputs([out], files, location)
     refuse_run_sources([out], [given.run for given in runs])
+    opening = None if baseline is None else Opening(run_paths, runs, str(baseline), metrics)
     groups = progress.track(groups_of(runs), "Making the tables", unit="groups of runs")
     sections = [_section(group, location) for group in groups]
+    sections.sort(key=lambda section: not section.profiles)
     if suffix in FORMATS:
-        grids = [_titled(grid, s.group) for s in sections for grid in (*s.main, *s.details)]
+        grids = [opening.whole_grid] if opening else []
+        grids += [_titled(grid, section.group) for section in sections for grid in section.grids]
         text = ("\r\n" if suffix == ".csv" else "\n").join(map(FORMATS[suffix], grids))
     else:
         with progress.step("Drawing the page"):
-            text = _page(sections)
+            text = _page(sections, opening)
     # JSON can hold half a surrogate pair, and UTF-8 cannot.
     write_text(out, _utf8(text).decode())
 
@@ -84,10 +107,20 @@ def _section(group: Group, location: DataLocation) -> _Section:
         *tables.commonest(),
         tables.signatures(),
     ]
-    if group.is_sample:
-        main = [replace(grid, title=f"{grid.title} ({SAMPLE_NOTE})") for grid in main]
-        details = [replace(grid, title=f"{grid.title} (sample data)") for grid in details]
-    return _Section(group, tables, main, details)
+    own_titles = {grid.title for grid in main}
+    profiles = [
+        # A task may give one of the profile's tables in its own way.
+        (profile, _marked([g for g in profile.grids() if g.title not in own_titles], group))
+        for profile in profiles_of(group, tables.unit)
+    ]
+    main, details = _marked(main, group), _marked(details, group, "sample data")
+    return _Section(group, tables, main, details, profiles)
+
+
+def _marked(grids: list[Grid], group: Group, mark: str = SAMPLE_NOTE) -> list[Grid]:
+    if not group.is_sample:
+        return grids
+    return [replace(grid, title=f"{grid.title} ({mark})") for grid in grids]
 
 
 def _titled(grid: Grid, group: Group) -> Grid:
@@ -130,60 +163,29 @@ def _cost_plot(tables: Tables, cost: str) -> Iterator[plots.Plot]:
         yield plots.against_cost(points(column), column.heading, cost)
 
 
-def _replies(section: _Section) -> dict[str, Any] | None:
-    """The data of the page's viewer: each example, with each run's answer."""
-    systems = [
-        entry.answers
-        for entry in section.tables.entries
-        if entry.answers and (entry.answers.has_replies or entry.answers.is_labels)
-    ]
-    # An example is shown as the first run has it, unless only a later one knows its speakers.
-    candidates = [pair for system in reversed(systems) for pair in system.examples.items()]
-    examples = dict(sorted(candidates, key=lambda pair: bool(pair[1].speakers)))
-    if not examples:
-        return None
-    is_dialogue = any(system.is_prose for system in systems)
-    rows = [
-        {
-            "id": f"{example.conv_id}#{example.turn}",
-            "emotion": example.emotion,
-            "context": [text for text in example.context if text],
-            "speakers": _speakers(example) if is_dialogue else [],
-            "references": example.references,
-            "replies": [
-                (s.examples[key].reply or "") if key in s.examples else None for s in systems
-            ],
-        }
-        for key, example in sorted(examples.items())
-    ]
-    return {"runs": [system.name for system in systems], "rows": rows}
-
-
-def _speakers(example: LoggedReply) -> list[str]:
-    """Who said each line that is not blank. Empty where the logs do not say."""
-    lines = zip(example.speakers, example.context, strict=False)
-    return ["Listener" if role == ASSISTANT else "Speaker" for role, text in lines if text]
-
-
 def _data_uri(text: str, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(_utf8(text)).decode()}"
 
 
-def _downloads(grid: Grid, group: Group) -> Iterator[tuple[str, str, str]]:
+def _downloads(grid: Grid) -> Iterator[tuple[str, str, str]]:
     for (suffix, render), name in zip(FORMATS.items(), ("Markdown", "LaTeX", "CSV"), strict=True):
-        text = render(_titled(grid, group))
+        text = render(grid)
         yield name, f"table{suffix}", _data_uri(text, "text/plain;charset=utf-8")
 
 
-def _page(sections: Sequence[_Section]) -> str:
+def _page(sections: Sequence[_Section], opening: Opening | None) -> str:
     files = resources.files(__package__)
     script = (files / "static/report.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(lambda name: (files / "templates" / name).read_text("utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    template = environment.from_string((files / "templates/report.html").read_text("utf-8"))
-    return template.render(
+    return environment.get_template("report.html").render(
         sections=sections,
+        opening=opening,
         version=__version__,
         style=(files / "static/report.css").read_text(encoding="utf-8"),
         script=script,
@@ -192,6 +194,11 @@ def _page(sections: Sequence[_Section]) -> str:
         numeric_columns=numeric_columns,
         downloads=_downloads,
         plots=_plots,
-        replies=_replies,
+        viewer_data=viewer_data,
+        cards_of=cards_of,
+        shows=SHOWS,
+        sample_note=SAMPLE_NOTE,
+        titled=_titled,
+        prose_columns=prose_columns,
         data_uri=_data_uri,
     )

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +27,7 @@ _STYLE: Any = {
 # Okabe and Ito's colours, which colour-blind readers can tell apart; shapes tell the rest.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "osD^vP"
-_WIDTH = 5.2
+_WIDTH, _NARROW_WIDTH = 5.2, 3.9
 _MOST_WITH_BARS = 4
 _MOST_WITH_COUNTS = 10
 _LONGEST_NAME = 28
@@ -40,10 +40,10 @@ class Plot:
 
 
 @contextmanager
-def _axes(height: float) -> Iterator[tuple[Any, Callable[[], str]]]:
+def _axes(height: float, width: float = _WIDTH) -> Iterator[tuple[Any, Callable[[], str]]]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+        figure = Figure(figsize=(width, height), layout="constrained")
 
         def svg() -> str:
             text = io.StringIO()
@@ -58,11 +58,14 @@ def _short(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[:12]}…{name[13 - _LONGEST_NAME :]}"
 
 
+def colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
 def _style(index: int) -> dict[str, Any]:
-    colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
     return {
-        "color": colour,
-        "marker": marker,
+        "color": colour(index),
+        "marker": _MARKERS[index % len(_MARKERS)],
         "linestyle": "",
         "markersize": 4.5,
         "elinewidth": 0.7,
@@ -106,6 +109,30 @@ def by_emotion(grid: Grid, metric: str) -> Plot:
         return Plot(grid.title + ", with 95% intervals" * has_bars, svg())
 
 
+def by_turn(
+    figures: Mapping[str, Sequence[Estimate | None]],
+    turns: Sequence[str],
+    names: Sequence[str],
+    metric: str,
+) -> Plot:
+    """A line for each run in `figures`, in the style of its place in `names`."""
+    with _axes(1.9 + 0.1 * len(figures), _NARROW_WIDTH) as (axes, svg):
+        for place, (name, by_place) in enumerate(figures.items()):
+            points = {x: figure for x, figure in enumerate(by_place) if figure}
+            shift = 0.3 * (place - (len(figures) - 1) / 2) / len(figures)
+            axes.errorbar(
+                [x + shift for x in points],
+                [figure.value for figure in points.values()],
+                yerr=_reach(list(points.values())),
+                **_style(names.index(name)) | {"linestyle": "-", "linewidth": 1.2},
+            )
+        last = max(x for by_place in figures.values() for x, f in enumerate(by_place) if f)
+        axes.set_xticks(range(last + 1), turns[: last + 1])
+        axes.set(xlabel="Reply in the conversation", ylim=(-4, 104), yticks=(0, 50, 100))
+        _legend(axes, list(figures))
+        return Plot(f"{metric} by turn, with 95% intervals", svg())
+
+
 def against_cost(points: Sequence[tuple[str, float, Estimate]], metric: str, cost: str) -> Plot:
     """`points` are (run, cost, figure)."""
     with _axes(3.2 + 0.1 * len(points)) as (axes, svg):
@@ -147,6 +174,6 @@ def confusion(answers: AnswerSet) -> Plot:
         axes.set_yticks(range(len(labels)), names[: len(labels)], fontsize=size)
         axes.set(xlabel="Predicted", ylabel="Gold")
         for (y, x), count in np.ndenumerate(matrix) if is_small else ():
-            colour = "white" if shares[y, x] > 55 else "black"
-            axes.text(x, y, str(count), ha="center", va="center", color=colour, fontsize=8)
+            ink = "white" if shares[y, x] > 55 else "black"
+            axes.text(x, y, str(count), ha="center", va="center", color=ink, fontsize=8)
         return Plot(f"Confusion matrix of {answers.name}", svg())

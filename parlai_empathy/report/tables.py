@@ -16,6 +16,7 @@ from parlai_empathy.core.runs import llm_trouble_note
 from parlai_empathy.core.signature import is_as_published, signature_line
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.report.groups import Entry, Group, notes_on
+from parlai_empathy.report.profile.columns import mixed_fields, profile_metrics
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import AnswerSet, is_of_a_task
 from parlai_empathy.scoring.comparing.comparability import fairness_note, on_shared_examples
@@ -59,11 +60,14 @@ class Tables:
         """`training` has the task's training utterances, for the share of copies."""
         self._group, self._training = group, training
         in_order = columns_of(metric for entry in group.entries for metric in entry.run.metrics)
-        #: Those that any run has a figure for.
+        runs = [entry.run for entry in group.entries]
+        of_profile = columns_of(metric for run in runs for metric in profile_metrics(run))
+        self._mixed_fields = mixed_fields(runs)
+        #: Those that any run has a figure for. The profile has tables of its own.
         self.columns = {
             key: column
             for key, column in in_order.items()
-            if any(key in entry.columns for entry in group.entries)
+            if key not in of_profile and any(key in entry.columns for entry in group.entries)
         }
         self.entries = self._ranked(group.entries, {e.name: e.figures for e in group.entries})
         self._logged = [entry for entry in self.entries if entry.answers]
@@ -103,8 +107,13 @@ class Tables:
         if len(self.shared) < 2:
             return None
         keys = [key for key, c in self.columns.items() if c.is_tested and c.is_headline]
+        keys = [key for key in keys if not self._is_of_mixed_versions(self.columns[key])]
         barred = {(e.name, key) for e in self._logged for key in keys if not e.is_comparable(key)}
         return compare_answers(self.shared, keys, barred=barred)
+
+    def _is_of_mixed_versions(self, column: Column) -> bool:
+        """Whether it rests on a profile of which the runs have different versions."""
+        return not self._mixed_fields.isdisjoint(column.barred_by)
 
     @cached_property
     def _is_cut(self) -> bool:
@@ -170,6 +179,13 @@ class Tables:
                 f"{', '.join(offered)}: the gold reply was on offer, so BLEU, ROUGE and Dist are "
                 "not comparable."
             )
+            if any(profile_metrics(e.run) for e in entries if e.name in offered):
+                notes.append("Nor is the profile, which is left out.")
+        if mixed := [column.heading for column in columns if self._is_of_mixed_versions(column)]:
+            notes.append(
+                f"{', '.join(mixed)}: from different versions of the profile, so neither "
+                "comparable nor tested."
+            )
         if any(has_no_width(cell) for row in rows for cell in row):
             notes.append(NO_WIDTH_NOTE)
         is_on_candidates = any("candidates" in column.barred_by for column in columns)
@@ -180,8 +196,7 @@ class Tables:
         return Grid(title, headings, rows, " ".join(filter(None, notes)))
 
     def _caveats(self) -> list[str]:
-        caveats = self._group.task_type.caveats
-        return list(dict.fromkeys(text for e in self.entries for text in caveats(e.signature)))
+        return self._group.caveats
 
     @staticmethod
     def _other_figures(entries: Sequence[Entry]) -> Iterator[Grid]:
@@ -254,6 +269,8 @@ class Tables:
 
     def by_group(self, by: str) -> Iterator[tuple[Grid, str]]:
         """Give a table for each column that ranks, with that column's heading."""
+        if self._group.is_simulated:
+            return  # What ranks them is of a whole conversation, and of no turn.
         entries = {entry.name: entry for entry in self._logged}
         for column in self.ranking_columns:
             runs = {

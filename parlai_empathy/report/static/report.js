@@ -1,6 +1,7 @@
 "use strict";
 
-const PAGE_SIZE = 10;
+const EXAMPLES_A_PAGE = 10;
+const CONVERSATIONS_A_PAGE = 3;
 
 // Everything from a run enters the page as a text node, never as markup.
 function element(tag, className, ...children) {
@@ -10,11 +11,17 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function answer(name, text, className) {
+function behaviours(marks) {
+  return marks.map(([label, sentence]) =>
+    element("div", "shown", element("span", "mark", label), sentence && element("q", "", sentence)),
+  );
+}
+
+function answer(name, text, className, marks = []) {
   const body = text
     ? element("p", "", text)
     : element("p", "note", text === null ? "not covered" : "empty");
-  return element("div", className, element("b", "", name), body);
+  return element("div", className, element("b", "", name), body, ...behaviours(marks));
 }
 
 // The stylesheet writes the speaker's name before the line.
@@ -35,29 +42,48 @@ function card(row, runs) {
       "div",
       "answers",
       ...row.references.map((text) => answer("reference", text, "gold")),
-      ...row.replies.map((text, index) => answer(runs[index], text, "reply")),
+      ...row.replies.map((text, index) => answer(runs[index], text, "reply", row.marks?.[index])),
     ),
   );
 }
 
+function chat(name, messages) {
+  if (!messages) return answer(name, null, "chat");
+  const said = messages.map(({ speaker, text, marks }) =>
+    element("div", speaker.toLowerCase(), line(text, speaker), ...behaviours(marks)),
+  );
+  return element("div", "chat", element("b", "", name), ...said);
+}
+
+function conversation(row, runs) {
+  const chats = row.chats.map((messages, index) => chat(runs[index], messages));
+  return element("article", "", element("p", "note", row.id), element("div", "answers chats", ...chats));
+}
+
+function searchedText(row) {
+  const messages = (row.chats ?? []).flat().filter(Boolean);
+  const said = messages.map(({ text, marks }) => [text, marks]);
+  const parts = [row.id, row.emotion, row.context, row.references, row.replies, row.marks, said];
+  return parts.flat(Infinity).join("\n").toLowerCase();
+}
+
 function start(viewer) {
   const find = (selector) => viewer.querySelector(selector);
-  const { runs, rows } = JSON.parse(find("script").textContent);
-  const texts = rows.map((row) =>
-    [row.id, row.emotion, ...row.context, ...row.references, ...row.replies].join("\n").toLowerCase(),
-  );
+  const { runs, rows, whole } = JSON.parse(find("script").textContent);
+  const [draw, pageSize] = whole ? [conversation, CONVERSATIONS_A_PAGE] : [card, EXAMPLES_A_PAGE];
+  const texts = rows.map(searchedText);
   let found = rows;
 
   function show(first) {
-    const page = found.slice(first, first + PAGE_SIZE);
-    find(".examples").replaceChildren(...page.map((row) => card(row, runs)));
+    const page = found.slice(first, first + pageSize);
+    find(".examples").replaceChildren(...page.map((row) => draw(row, runs)));
     find(".count").textContent = page.length
       ? `${first + 1} to ${first + page.length} of ${found.length.toLocaleString("en")}`
       : "Nothing found";
     find(".previous").disabled = first === 0;
-    find(".next").disabled = first + PAGE_SIZE >= found.length;
-    find(".previous").onclick = () => show(first - PAGE_SIZE);
-    find(".next").onclick = () => show(first + PAGE_SIZE);
+    find(".next").disabled = first + pageSize >= found.length;
+    find(".previous").onclick = () => show(first - pageSize);
+    find(".next").onclick = () => show(first + pageSize);
   }
 
   find("input").addEventListener("input", (event) => {
