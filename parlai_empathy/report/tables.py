@@ -19,7 +19,11 @@ from parlai_empathy.report.groups import Entry, Group, notes_on
 from parlai_empathy.report.profile.columns import mixed_fields, profile_metrics
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import AnswerSet, is_of_a_task
-from parlai_empathy.scoring.comparing.comparability import fairness_note, on_shared_examples
+from parlai_empathy.scoring.comparing.comparability import (
+    fairness_note,
+    hold_own_conversations,
+    on_shared_examples,
+)
 from parlai_empathy.scoring.comparing.comparison import Comparison, compare_answers
 from parlai_empathy.scoring.diagnostics import Breakdown
 
@@ -116,10 +120,22 @@ class Tables:
         return not self._mixed_fields.isdisjoint(column.barred_by)
 
     @cached_property
+    def _has_own_conversations(self) -> bool:
+        """Such runs share conversations, in which each may have another number of replies."""
+        return bool(self.shared) and hold_own_conversations(self.shared)
+
+    @cached_property
     def _is_cut(self) -> bool:
         """Whether the runs with logs cover different examples."""
-        sets = {frozenset(entry.answers.examples) for entry in self._logged if entry.answers}
-        return len(sets) > 1
+        keys = [entry.answers.examples for entry in self._logged if entry.answers]
+        if self._has_own_conversations:
+            return len({frozenset(key[0] for key in of_run) for of_run in keys}) > 1
+        return len(set(map(frozenset, keys))) > 1
+
+    def _extent(self, comparison: Comparison, shared: str = "") -> str:
+        if self._has_own_conversations:
+            return f"{comparison.conversations:,} {shared}{self.unit}s"
+        return f"{comparison.examples:,} {shared}examples"
 
     def leaderboards(self) -> Iterator[Grid]:
         entries = [entry for entry in self.entries if entry.figures]
@@ -137,10 +153,13 @@ class Tables:
         if self._is_cut and (comparison := self._comparison):
             ranked = self._ranked(self._logged, comparison.figures)
             sizes = dict.fromkeys(comparison.figures, comparison.examples)
-            heading = f"Leaderboard on the {comparison.examples:,} shared examples"
+            if self._has_own_conversations:
+                sizes |= {answers.name: len(answers.examples) for answers in self.shared}
+            heading = f"Leaderboard on the {self._extent(comparison, 'shared ')}"
             yield self._board(heading, ranked, comparison.figures, sizes, "")
         coverages = {(counts[e.name], *coverage_of(e)) for e in entries}
-        if self._is_cut or len(coverages) > 1:
+        is_told_by_logs = self._has_own_conversations and all(e.answers for e in entries)
+        if self._is_cut or (len(coverages) > 1 and not is_told_by_logs):
             title = "Each run on its own examples"
             note = "The runs cover different examples, so this table is no ranking."
         yield self._board(title, entries, {e.name: e.figures for e in entries}, counts, note)
@@ -227,7 +246,7 @@ class Tables:
             for d in comparison.differences
         ]
         note = (
-            f"Paired by {self.unit}, on {comparison.examples:,} examples. Each interval is for "
+            f"Paired by {self.unit}, on {self._extent(comparison)}. Each interval is for "
             f"its row alone; p is corrected by Holm's method for the whole table."
         )
         yield Grid("Differences", ["Metric", "A", "B", "A less B", "p", "Significant"], rows, note)
@@ -240,11 +259,13 @@ class Tables:
             a.name: diagnostics.shares(a, a.resampler(), self._training) for a in self._in_prose
         }
         columns = [column for column in diagnostics.SHARES if column.key in by_run[first.name]]
+        sizes = sorted({len(answers.examples) for answers in self._in_prose})
+        extent = f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
         yield Grid(
             "Kinds of reply, in percent",
             ["Run", *(column.heading for column in columns)],
             [[name, *(shares.get(c.key) for c in columns)] for name, shares in by_run.items()],
-            f"Of {len(first.examples):,} replies. {diagnostics.detector_note(first)}".strip(),
+            f"Of {extent} replies. {diagnostics.detector_note(first)}".strip(),
         )
 
     def commonest(self) -> Iterator[Grid]:

@@ -1,19 +1,22 @@
 """The verdict that opens a report: that of `empathy compare`, on the runs that allow one."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from parlai_empathy.core import registry
 from parlai_empathy.core.display import SAMPLE_NOTE, Grid
+from parlai_empathy.core.metric import columns_of
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import llm_trouble_note
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED
 from parlai_empathy.ratings.verdict import verdict
-from parlai_empathy.report.profile.columns import profile_metrics, weaker_fits
+from parlai_empathy.report.profile.columns import count_left_out, profile_metrics, weaker_fits
 from parlai_empathy.scoring.comparing.named_runs import NamedRun, Runs
+from parlai_empathy.scoring.comparing.verdict import BETTER, LESS, MORE, UNDECIDED, WORSE, Verdict
 
 
 class Opening:
@@ -41,8 +44,21 @@ class Opening:
         compared = {name for comparison in decided.comparisons for name in comparison.figures}
         tested = [named for named in usable if named.name in compared]
         lone = [n.name for n in usable if n.name not in compared and not _is_judged(n)]
-        #: The verdict in words.
-        self.sentences = replace(decided, notes=()).sentences
+        by_task = defaultdict(list)
+        for finding in decided.findings:
+            by_task[finding.gap.task].append(finding)
+        parts = {task: Verdict(findings) for task, findings in by_task.items()}
+        #: The verdict in words, by task. Those with a loss come first.
+        self.sentences = {
+            task: parts[task].sentences for task in sorted(parts, key=lambda t: not parts[t].losses)
+        }
+        outcomes = Counter(finding.outcome for finding in decided.findings)
+        self.summary = (
+            f"Against the baseline: {outcomes[WORSE]} worse, {outcomes[BETTER]} better, "
+            f"{outcomes[UNDECIDED]} undecided."
+        )
+        if described := outcomes[MORE] + outcomes[LESS]:
+            self.summary += f" Neither better nor worse, but more or less: {described}."
         self.notes = [*decided.notes, *_caveats(tested)]
         if unusable:
             names = ", ".join(named.name for named in unusable)
@@ -56,7 +72,9 @@ class Opening:
     @property
     def whole_grid(self) -> Grid:
         """Away from the page, the table carries the words too."""
-        return replace(self.grid, note=" ".join([*self.sentences, self.grid.note, *self.notes]))
+        words = [f"In {task}: {' '.join(said)}" for task, said in self.sentences.items()]
+        notes = [self.summary, *words, self.grid.note, *self.notes]
+        return replace(self.grid, note=" ".join(notes))
 
 
 def listed(runs: Runs) -> Runs:
@@ -95,4 +113,12 @@ def _caveats(tested: Sequence[NamedRun]) -> list[str]:
     if any(profile_metrics(named.run) for named in tested):
         is_weaker = any(weaker_fits(named.run) for named in tested)
         notes.append(f"The profile is model-scored{', by its weaker version' * is_weaker}.")
+    for named in tested:
+        if columns := columns_of(profile_metrics(named.run)).values():
+            replies = named.run.replies()
+            if count := count_left_out(replies, columns):
+                notes.append(
+                    f"It leaves out {count:,} of {named.name}'s {len(replies):,} replies, as not "
+                    "English."
+                )
     return list(dict.fromkeys(filter(None, notes)))

@@ -1,9 +1,9 @@
 """Which of a run's columns are its profile's, and which version of the profile scored them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from parlai_empathy.core.metric import Column, Metric
-from parlai_empathy.core.runs import Run
+from parlai_empathy.core.runs import LoggedReply, Run
 
 #: A behaviour runs from 0 to 100. From this score on, a reply counts as showing it.
 SHOWS = 50
@@ -40,3 +40,9 @@ def weaker_fits(run: Run) -> list[str]:
 def behaviours(columns: Iterable[Column]) -> list[Column]:
     """The measures that a sentence can show."""
     return [column for column in columns if column.evidence_key]
+
+
+def count_left_out(replies: Iterable[LoggedReply], columns: Collection[Column]) -> int:
+    """Count the replies that have no score for a behaviour: every reply in English has one."""
+    keys = [column.key for column in behaviours(columns) or columns if column.human_key]
+    return sum(e.reply is not None and e.metrics.keys().isdisjoint(keys) for e in replies)

@@ -20,7 +20,7 @@ from parlai_empathy.core.metric import Column, columns_of
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.core.samples import USER
 from parlai_empathy.report.groups import Entry
-from parlai_empathy.report.profile.columns import profile_metrics
+from parlai_empathy.report.profile.columns import count_left_out, profile_metrics
 from parlai_empathy.scoring.answers import AnswerSet, Key
 from parlai_empathy.scoring.comparing.comparability import (
     hold_own_conversations,
@@ -61,12 +61,13 @@ class Profile:
         #: The columns of each of the profile's metrics.
         self.parts = [metric.columns for metric in metrics]
         self.columns = columns_of(metrics)
-        #: Those that any run has a figure for.
+        #: Those that any run has a figure for, the behaviours first.
         self.measures = [
             column
             for key, column in self.columns.items()
             if column.human_key and any(key in entry.figures for entry in entries)
         ]
+        self.measures.sort(key=lambda column: not column.evidence_key)
         logged = [entry.answers for entry in entries if entry.answers]
         self.has_own_conversations = bool(logged) and hold_own_conversations(logged)
         self.is_paired = bool(logged) and bool(set.intersection(*(set(a.examples) for a in logged)))
@@ -120,12 +121,7 @@ class Profile:
         return by_run
 
     def left_out(self, answers: AnswerSet) -> int:
-        """Count the replies that the profile gave no score: it knows only English."""
-        keys = [key for key, column in self.columns.items() if column.human_key]
-        return sum(
-            example.reply is not None and example.metrics.keys().isdisjoint(keys)
-            for example in answers.examples.values()
-        )
+        return count_left_out(answers.examples.values(), answers.columns.values())
 
     @cached_property
     def against_gold(self) -> list[Contrast]:

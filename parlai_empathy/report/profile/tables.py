@@ -61,14 +61,19 @@ class ProfileTables:
     @cached_property
     def notes(self) -> list[str]:
         """What the figures cover."""
-        return [*self._coverage(), *self._absences()]
+        notes = [*self._coverage(), *self._absences()]
+        if any(has_no_width(figure) for row in self.figures.values() for figure in row):
+            notes.append(NO_WIDTH_NOTE)
+        return notes
 
     def _coverage(self) -> Iterator[str]:
         profile = self.profile
         systems = profile.systems
-        counts = [f"{n} {profile.left_out(a):,} of {len(a.examples):,}" for n, a in systems.items()]
+        counts = [
+            f"{profile.left_out(a):,} of {n}'s {len(a.examples):,}" for n, a in systems.items()
+        ]
         if any(map(profile.left_out, systems.values())):
-            yield f"Replies left out as not English: {'; '.join(counts)}."
+            yield f"Replies left out as not English: {', '.join(counts)}."
         elif systems:
             yield "No reply was left out as not English."
         if systems and not profile.is_paired:
@@ -82,7 +87,7 @@ class ProfileTables:
             )
             shared = ", on only what the runs share" if is_cut else ""
             few = ", so intervals are likely too narrow" if size < _FEW_CONVERSATIONS else ""
-            yield f"Each figure is a mean over replies{shared}."
+            yield f"Each figure is a mean over replies{shared}. Behaviours run from 0 to 100."
             yield f"{self._unit.capitalize()}s: {size:,}{few}."
 
     def _absences(self) -> Iterator[str]:
@@ -149,8 +154,6 @@ class ProfileTables:
             for key, row in self.figures.items()
         ]
         notes = [*self.warnings, f"In brackets: 95% intervals, by {self._unit}.", *self.notes]
-        if any(has_no_width(cell) for row in rows for cell in row):
-            notes.append(NO_WIDTH_NOTE)
         headings = ["Measure", *names, "Agreement with people"]
         yield Grid(self.title, headings, rows, " ".join([*notes, *self._group.caveats]))
         for grid in (
