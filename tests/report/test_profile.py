@@ -173,7 +173,13 @@ def test_a_run_with_no_english_reply_says_so(report):
 
 def chats(name, reply_of):
     return evaluate(
-        "empathy_seeker", reply_of, name=name, repeats=2, turns=3, add_metrics=profile()
+        "empathy_seeker",
+        reply_of,
+        name=name,
+        repeats=2,
+        turns=3,
+        profile=False,
+        add_metrics=profile(),
     )
 
 
