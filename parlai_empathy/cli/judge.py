@@ -1,5 +1,6 @@
 """`empathy judge`: a model rates saved runs, or is checked against people's ratings."""
 
+import logging
 from argparse import ArgumentParser
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +18,14 @@ from parlai_empathy.tasks.robot import options as robot_options
 if TYPE_CHECKING:
     from parlai_empathy.ratings.judge.base import Judge, Results
     from parlai_empathy.ratings.judge.evaluation import JudgedRun
+    from parlai_empathy.ratings.judge.ready_rater import ReadyRater
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ITEMS = 100
+READY = "ready"
 REASONED_TOKENS = 400
 _ADDED_BY_PARLAI = ("parlai_home", "datapath", "override", "starttime")
+_log = logging.getLogger(__name__)
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -54,7 +58,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "--fit",
         nargs="+",
         metavar="RATINGS",
-        help="Fit a rater on these, save it as --rater, and check it on a held-out fifth.",
+        help="Adapt the ready rater to these, save it as --rater, and check it on a held-out fifth.",
     )
     group.add_argument(
         "--speakers",
@@ -85,7 +89,11 @@ def add_flags(parser: ArgumentParser) -> None:
     robot_options.add_scenarios_flag(group)
     add_data_flag(group)
     group = parser.add_argument_group("The judge")
-    group.add_argument("--rater", metavar="FILE", help="A learned rater, in place of --llm.")
+    group.add_argument(
+        "--rater",
+        metavar="FILE",
+        help=f"A learned rater, in place of --llm. The word {READY} gives one that needs no ratings.",
+    )
     group.add_argument(
         "--encoder",
         metavar="NAME_OR_FOLDER",
@@ -153,7 +161,9 @@ def _check_flags(opt: Options) -> None:
     if opt["fit"] and (opt["llm"] or not opt["rater"]):
         raise EmpathyError("--fit needs --rater FILE, to save the rater in, and no --llm")
     if bool(opt["llm"]) == bool(opt["rater"]):
-        raise EmpathyError("name one judge: --llm NAME_OR_FOLDER, or --rater FILE")
+        raise EmpathyError(
+            f"name one judge: --llm NAME_OR_FOLDER, --rater {READY}, or --rater FILE"
+        )
     needs = [("pairwise", "runs"), ("speakers", "runs"), ("encoder", "rater")]
     needs += [("speakers", "llm"), ("llm_dry_run", "llm"), ("llm_url", "llm")]
     needs += [("unit", "runs"), ("reasons", "llm")]
@@ -190,10 +200,15 @@ def _check_outputs(opt: Options) -> None:
 
 def _open_judge(opt: Options) -> "Judge":
     with progress.step("Loading the judge"):
+        if opt["rater"] == READY and not Path(READY).is_file():
+            from parlai_empathy.ratings.judge.ready_rater import ready_rater
+
+            return ready_rater(data_location(opt), opt["encoder"])
         if opt["rater"]:
             from parlai_empathy.ratings.judge.rater import Rater
 
-            return Rater.load(Path(opt["rater"]), opt["encoder"], opt["no_cuda"])
+            path = Path(opt["rater"])
+            return Rater.load(path, opt["encoder"], opt["no_cuda"], data_location(opt))
         from parlai_empathy.models.llm.base import open_llm
         from parlai_empathy.ratings.judge.llm import LLMJudge
 
@@ -224,6 +239,20 @@ def _judge_runs(opt: Options) -> tuple["Judge", "Results"]:
     return judge, judge_runs(judge, plan)
 
 
+def _rater_to_adapt(opt: Options) -> "ReadyRater | None":
+    """The ready rater has its own encoder, so with another one the fit starts from nothing."""
+    from parlai_empathy.models.profile.profiler import PartMissing
+    from parlai_empathy.ratings.judge.ready_rater import ready_rater
+
+    if opt["encoder"]:
+        return None
+    try:
+        return ready_rater(data_location(opt))
+    except PartMissing as missing:
+        _log.warning(f"Fitting on these ratings alone. {missing}")
+        return None
+
+
 def _check_against_ratings(opt: Options) -> tuple["Judge", "Results"]:
     from parlai_empathy.ratings.judge.base import Results
     from parlai_empathy.ratings.judge.inputs import load_ratings
@@ -242,7 +271,8 @@ def _check_against_ratings(opt: Options) -> tuple["Judge", "Results"]:
         from parlai_empathy.ratings.judge.fitting import fit_rater
 
         chosen = [ratings for ratings, _ in sets[: len(fitted)]]
-        rater = fit_rater(chosen, opt["encoder"] or DEFAULT_ENCODER, opt["no_cuda"])
+        encoder = opt["encoder"] or DEFAULT_ENCODER
+        rater = fit_rater(chosen, encoder, opt["no_cuda"], _rater_to_adapt(opt))
         rater.save(Path(opt["rater"]))
         print(printable(f"Saved a rater of {', '.join(rater.heads)} to {opt['rater']}"), end="\n\n")
         judge: Judge = rater

@@ -92,15 +92,16 @@ class ProfileMetric(Metric):
             return [{} for _ in records]
         pairs = [_reply_and_gold(record) for record in records]
         wanted = [reply for pair in pairs for reply in pair if reply]
-        known = dict(zip(wanted, self.settings.profiler.scores(self.name, wanted), strict=True))
+        scores = self.settings.profiler.scores(self.name, wanted)
+        known: dict[Reply | None, Any] = dict(zip(wanted, scores, strict=True))
         return [
             self.joined(known[reply], known.get(gold)) if reply else {} for reply, gold in pairs
         ]
 
     def joined(self, own: dict[str, float], gold: dict[str, float] | None) -> dict[str, float]:
         """A record's scores. Those of a text in another language are empty."""
-        keys = [column.key for column in self.measures]
-        return own | ({_HUMAN + key: gold[key] for key in keys} if own and gold else {})
+        keys = [column.key for column in self.measures if column.key in own]
+        return own | {_HUMAN + key: gold[key] for key in keys if gold}
 
     def notes(self, records: Sequence[Record]) -> list[str]:
         return list(self._part.notes)
@@ -145,7 +146,7 @@ class Behaviours(ProfileMetric):
 class Epitome(ProfileMetric):
     name = "epitome"
     measures = tuple(
-        Column(key, heading, is_headline=False, is_tested=False)
+        Column(key, f"{heading} (0 to 2)", is_headline=False, is_tested=False)
         for key, heading in zip(
             MECHANISMS, ("Emotional reactions", "Interpretations", "Explorations"), strict=True
         )
@@ -175,6 +176,11 @@ class ContextFit(ProfileMetric):
 class RatedQuality(ProfileMetric):
     name = "rater"
     measures = tuple(
-        Column(f"rated_{aspect}", f"Rated {aspect}", is_headline=aspect == "empathy", direction=1)
+        Column(
+            f"rated_{aspect}",
+            f"Rated {aspect} (1 to 5)",
+            is_headline=aspect == "empathy",
+            direction=1,
+        )
         for aspect in ASPECTS
     )

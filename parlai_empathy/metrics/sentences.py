@@ -1,5 +1,6 @@
 """Cut a reply into sentences, and spell each in one way however it was typed or tokenised."""
 
+import functools
 import re
 
 from parlai_empathy.metrics.tokens import rejoin
@@ -41,6 +42,7 @@ def sentences(reply: str) -> list[str]:
     return [piece for piece in pieces if any(map(str.isalpha, piece))]
 
 
+@functools.lru_cache(maxsize=50_000)
 def plain(text: str) -> str:
     """Give the words alone: in lower case, contractions written out, and with no punctuation.
 
@@ -51,6 +53,7 @@ def plain(text: str) -> str:
     return " ".join(_written_out(token) for token in _TOKEN.findall(text))
 
 
+@functools.lru_cache(maxsize=50_000)
 def _written_out(word: str) -> str:
     if unmarked := _UNMARKED.fullmatch(word):
         word = "'".join(filter(None, unmarked.groups()))

@@ -100,7 +100,8 @@ def shares(
     if training is not None:
         flags["copy_share"] = [text_key(reply) in training for reply in replies]
     emotions = [example.emotion for example in answers.examples.values()]
-    if any(emotion in VALENCE for emotion in emotions) and is_english(answers):
+    has_emotions = any(emotion in VALENCE for emotion in emotions)
+    if has_emotions and is_english(answers) and not _has_misfits(answers):
         flags["tone_clash_share"] = list(map(clashes, replies, emotions))
     # The ten are chosen from these very replies, so resampling would misstate their spread.
     top = Estimate(100 * sum(count for _, count in commonest(answers, 10)) / len(replies))
@@ -110,8 +111,15 @@ def shares(
     }
 
 
+def _has_misfits(answers: AnswerSet) -> bool:
+    """The profile's figure takes the place of the tone detector's, which needs no model."""
+    return "misfit_share" in answers.columns
+
+
 def detector_note(answers: AnswerSet) -> str:
     """How the tone detector does on the references of these examples."""
+    if _has_misfits(answers):
+        return ""
     examples = answers.examples.values()
     if any(example.emotion in VALENCE for example in examples) and not is_english(answers):
         return "tone_clash_share is left out: its detector knows English only."
@@ -124,7 +132,8 @@ def detector_note(answers: AnswerSet) -> str:
     return (
         f"The tone detector hears a tone in {len(heard):,} references to a positive or negative "
         f"emotion, and {100 * sum(heard) / len(heard):.1f}% of them match it: the references' own "
-        f"clash share is {100 * heard.count(False) / len(examples):.2f}."
+        f"clash share is {100 * heard.count(False) / len(examples):.2f}. "
+        "It misses most clashes; --profile replaces it with misfit_share."
     )
 
 

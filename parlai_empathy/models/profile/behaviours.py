@@ -24,7 +24,7 @@ _WRITTEN_WEIGHT = 0.4
 #: Lesser chances count as none. They would add up to a behaviour in any long reply.
 _NOISE = 0.1
 #: Even a sure sentence leaves room for a second one to add to the reply's score.
-_SUREST = 0.95
+_SUREST = 0.9
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,8 @@ class EpitomeModel:
         cls, exchanges: Sequence[epitome.Exchange], batch: Batch, behaviours: BehaviourModel
     ) -> Self:
         levels = np.array([exchange.levels for exchange in exchanges])
-        pairs = zip(batch.typed, batch.owners, strict=True)
-        marked = np.array([marked_in(sentence, exchanges[owner]) for sentence, owner in pairs])
+        owners = [exchanges[owner] for owner in batch.owners.tolist()]
+        marked = np.array(list(map(marked_in, batch.typed, owners)))
         own_levels = levels[batch.owners]
         targets = np.hstack([marked, marked & (own_levels == 1), marked & (own_levels == 2)])
         ngrams = Ngrams.of(batch.sentences)

@@ -19,6 +19,7 @@ from parlai_empathy.metrics.profiled import Reply
 from parlai_empathy.metrics.sentences import plain, sentences
 
 DATA = Path(__file__).with_name("data")
+RATED_FILE = DATA / "rated_conversations.txt"
 CORPORA = ("esconv", "ed", "annomi", "intents", "epitome")
 
 #: In the order of `BEHAVIOURS`. A capital is a clear case, and a small letter a weak or stock one.
@@ -122,6 +123,13 @@ def from_corpora(
         lessons.append(Lesson.of(marked))
     conversations = [conversation for of_corpus in loaded.values() for conversation in of_corpus]
     return list(_labelled(conversations, labels)), lessons
+
+
+def unrated_conversations(location: DataLocation) -> list[Conversation]:
+    """ED's training conversations that no public set of ratings holds, in a fixed shuffle."""
+    rated = {line for _, line in read_lines(RATED_FILE)}
+    conversations = (c for c in catalog.load("ed", "train", location) if c.id not in rated)
+    return sorted(conversations, key=lambda conversation: fingerprint(["order", conversation.id]))
 
 
 def marked_in(sentence: str, exchange: epitome.Exchange) -> list[bool]:

@@ -17,15 +17,15 @@ _LEAST_SPREAD = 0.02
 
 @dataclass(frozen=True)
 class Ngrams:
-    """TF-IDF of the runs of words that occurred twice. A text's two ends count as words."""
+    """TF-IDF of the runs of words that recur. A text's two ends count as words."""
 
     #: In UTF-8, one a line.
     terms: np.ndarray
     idf: np.ndarray
 
     @classmethod
-    def of(cls, texts: Sequence[str], longest: int = 3) -> Self:
-        fitted = _vectorizer(longest, min_df=2).fit(map(_framed, texts))
+    def of(cls, texts: Sequence[str], longest: int = 3, fewest: int = 2) -> Self:
+        fitted = _vectorizer(longest, min_df=fewest).fit(map(_framed, texts))
         terms = "\n".join(fitted.get_feature_names_out()).encode()
         return cls(np.frombuffer(terms, np.uint8), fitted.idf_)
 

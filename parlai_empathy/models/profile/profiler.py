@@ -147,6 +147,9 @@ class Profiler:
         known: dict[tuple[str, Reply], Any] = dict.fromkeys(itertools.product(models, replies), {})
         if english := [reply for reply in replies if reply.is_english]:
             batch = Batch(english, self.encoder)
+            if "context_fit" in models:
+                # In one call: a pass of the encoder costs a lone reply more than its tokens do.
+                batch.encoder([*batch.sentences, *itertools.chain.from_iterable(batch.heard)])
             for name, model in models.items():
                 for reply, scores in zip(english, model.scores(batch, models), strict=True):
                     # Rounded, so that the last bits, which follow the batch, make no difference.

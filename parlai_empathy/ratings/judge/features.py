@@ -21,6 +21,7 @@ from parlai_empathy.models.checkpoint import load_tensors, save_tensors, tensors
 from parlai_empathy.models.encoders.encoder import TextEncoder
 from parlai_empathy.models.hardware import choose_device
 from parlai_empathy.ratings.judge.base import listener_turns
+from parlai_empathy.ratings.judge.ready_rater import ReadyRater
 from parlai_empathy.ratings.rating_set import RatedText
 
 MEASURES = (
@@ -39,13 +40,22 @@ _log = logging.getLogger(__name__)
 
 
 class Features:
-    """A row is the MEASURES, the reply's vector, and its product with the speaker's."""
+    """A row is the MEASURES, the reply's vector, and its product with the speaker's.
 
-    def __init__(self, encoder: str, no_cuda: bool = False, is_bare: bool = False) -> None:
+    With `ready`, it ends with the log-odds of that rater's score for each of its ASPECTS.
+    """
+
+    def __init__(
+        self,
+        encoder: str,
+        no_cuda: bool = False,
+        is_bare: bool = False,
+        ready: ReadyRater | None = None,
+    ) -> None:
         """`is_bare` takes the mean of the token states, whatever modules the encoder names."""
         device = choose_device(allow_cuda=not no_cuda)
         self._encoder = TextEncoder.pretrained(encoder, is_bare=is_bare).to(device).eval()
-        self.name, self.is_bare = encoder, is_bare
+        self.name, self.is_bare, self.ready = encoder, is_bare, ready
         self._has_warned = False
         self.weights_hash = tensors_hash(self._encoder.state_dict())
         self._vectors: dict[str, np.ndarray] = {}
@@ -64,9 +74,10 @@ class Features:
             self._has_warned = True
             _log.warning("The learned rater's measures are for English, and these texts are not.")
         self._embed(lines)
-        return np.stack(
+        rows = np.stack(
             [np.mean([self._row(*turn) for turn in listener_turns(text)], axis=0) for text in texts]
         )
+        return np.hstack([rows, self.ready.log_odds(texts)]) if self.ready else rows
 
     def _row(self, context: Sequence[str], reply: str) -> np.ndarray:
         vector = self._vectors[reply]

@@ -12,9 +12,11 @@ from scipy import linalg
 from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
+from parlai_empathy.metrics.profiled import ASPECTS
 from parlai_empathy.ratings.judge.base import conversation_key, family
 from parlai_empathy.ratings.judge.features import MEASURES, Features
 from parlai_empathy.ratings.judge.rater import Head, Rater
+from parlai_empathy.ratings.judge.ready_rater import ReadyRater
 from parlai_empathy.ratings.rating_set import RatingSet, Unit
 from parlai_empathy.ratings.stats.agreement import scores_by_unit
 
@@ -41,10 +43,13 @@ def is_held_out(conversation: str) -> bool:
     return _bucket("held out", conversation) == 0
 
 
-def fit_rater(sets: Sequence[RatingSet], encoder: str, no_cuda: bool = False) -> Rater:
+def fit_rater(
+    sets: Sequence[RatingSet], encoder: str, no_cuda: bool = False, ready: ReadyRater | None = None
+) -> Rater:
+    """With `ready`, the rater starts from that one's scores, and learns what the ratings add."""
     if bare := [ratings.name for ratings in sets if not ratings.texts]:
         raise EmpathyError(f"{bare[0]}: has no texts; a table needs the columns context and reply")
-    features = Features(encoder, no_cuda)
+    features = Features(encoder, no_cuda, ready=ready)
     blocks = defaultdict(list)
     for ratings in sets:
         rows = dict(zip(ratings.texts, features(list(ratings.texts.values())), strict=True))
@@ -56,7 +61,7 @@ def fit_rater(sets: Sequence[RatingSet], encoder: str, no_cuda: bool = False) ->
     for aspect, of_aspect in progress.track(blocks.items(), "Fitting the rater", unit="aspects"):
         conversations = {key for block in of_aspect for key in block.conversations}
         if len(conversations) >= FEWEST_CONVERSATIONS:
-            heads[aspect] = _fit_head(of_aspect)
+            heads[aspect] = _fit_head(of_aspect, _start(aspect) if ready else np.empty(0))
             seen |= conversations
     names = [ratings.name for ratings in sets]
     if not heads:
@@ -64,7 +69,18 @@ def fit_rater(sets: Sequence[RatingSet], encoder: str, no_cuda: bool = False) ->
             f"{', '.join(names)}: a rater needs ratings that differ, on {FEWEST_CONVERSATIONS} "
             "or more conversations besides the fifth that is held out"
         )
-    return Rater(features, heads, names, frozenset(map(fingerprint, seen)))
+    hashed = frozenset(map(fingerprint, seen))
+    if not ready:
+        return Rater(features, heads, names, hashed)
+    zeros = [0.0] * (len(next(iter(heads.values())).weights) - len(ASPECTS))
+    # At this level and spread, a head turns the ready rater's log-odds back into its scores.
+    kept = {aspect: Head([*zeros, *_start(aspect).tolist()], 0.0, 0.5, 0.25) for aspect in ASPECTS}
+    return Rater(features, kept | heads, names, hashed | ready.seen)
+
+
+def _start(aspect: str) -> np.ndarray:
+    """The fixed weights of the ready rater's columns."""
+    return np.array([float(aspect == known) for known in ASPECTS])
 
 
 def _scored(
@@ -99,16 +115,18 @@ def _compared(
             yield aspect, _Block(np.stack(differences), np.array(outcomes, float), conversations)
 
 
-def _fit_head(blocks: Sequence[_Block]) -> Head:
-    x = np.concatenate([block.rows for block in blocks])
-    y = np.concatenate([block.targets for block in blocks])
+def _fit_head(blocks: Sequence[_Block], start: np.ndarray) -> Head:
+    """`start` has the weights of the last columns, which are not fitted."""
+    rows = np.concatenate([block.rows for block in blocks])
+    x, given = np.hsplit(rows, [rows.shape[1] - len(start)])
+    y = np.concatenate([block.targets for block in blocks]) - given @ start
     folds = np.array([_bucket("fold", key) for block in blocks for key in block.conversations])
     sizes = np.ones(x.shape[1])
     # The floor keeps a measure that hardly varies here from swamping the rest elsewhere.
     sizes[: len(MEASURES)] = np.maximum(x[:, : len(MEASURES)].std(axis=0), 0.01)
-    weights = _ridge(x / sizes, y, folds) / sizes
+    weights = np.concatenate([_ridge(x / sizes, y, folds) / sizes, start])
     anchors = [block.anchor for block in blocks if block.anchor] or [
-        (np.zeros_like(sizes), 0.5, 0.25)
+        (np.zeros_like(weights), 0.5, 0.25)
     ]
     centre, level, spread = (np.mean(part, axis=0) for part in zip(*anchors, strict=True))
     return Head(weights.tolist(), float(-centre @ weights), float(level), float(spread))

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint, write_json
 from parlai_empathy.ratings.judge.base import Verdicts, family
 from parlai_empathy.ratings.judge.features import Features
+from parlai_empathy.ratings.judge.ready_rater import ready_rater
 from parlai_empathy.ratings.rating_set import RatedText
 from parlai_empathy.ratings.rubric import Question, Rubric
 
 #: It also stands for the features: a change to them needs a new one.
 RATER_FORMAT = 1
+#: That of a rater which adapts the ready one, and so has its scores among the features.
+ADAPTED_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,9 @@ class Rater:
         return [(int(sign), int(sign)) for sign in signs]
 
     def signature(self) -> dict[str, Any]:
+        ready = self.features.ready
         return {
+            **({"adapts": ready.version} if ready else {}),
             "judge": "learned",
             "encoder": Path(self.features.name).name,
             "fitted_on": ",".join(self.fitted_on),
@@ -91,23 +97,41 @@ class Rater:
             "heads": self._heads_as_json(),
             "seen": sorted(self.seen),
         }
+        if ready := self.features.ready:
+            content |= {"format": ADAPTED_FORMAT, "adapts": ready.version}
         write_json(path, content)
 
     @classmethod
-    def load(cls, path: Path, encoder: str | None = None, no_cuda: bool = False) -> "Rater":
-        """`encoder` says where the saved one is now, if it has moved."""
+    def load(
+        cls,
+        path: Path,
+        encoder: str | None = None,
+        no_cuda: bool = False,
+        location: DataLocation | None = None,
+    ) -> "Rater":
+        """`encoder` says where the saved one is now, if it has moved.
+
+        `location` has the corpora of the ready rater, for one that adapts it.
+        """
         content = read_json(path)
         problem = EmpathyError(f"{path}: not a rater, as empathy judge --fit saves")
         if not isinstance(content, dict) or content.get("kind") != "rater":
             raise problem
-        if (version := content.get("format")) != RATER_FORMAT:
+        if (version := content.get("format")) not in (RATER_FORMAT, ADAPTED_FORMAT):
             raise EmpathyError(f"{path}: rater format {version} is unknown; upgrade parlai_empathy")
         try:
             heads = {aspect: Head(**head) for aspect, head in content["heads"].items()}
             fitted_on, seen = list(map(str, content["fitted_on"])), frozenset(content["seen"])
             # Release 0.1.0 wrote no such key, and passed over an encoder's pooling and layers.
             is_bare = not content.get("encoder_modules")
-            features = Features(encoder or str(content["encoder"]), no_cuda, is_bare)
+            encoder = encoder or str(content["encoder"])
+            ready = ready_rater(location, encoder) if version == ADAPTED_FORMAT else None
+            if ready and ready.version != content["adapts"]:
+                raise EmpathyError(
+                    f"{path}: adapts the ready rater {content['adapts']}, and the corpora here "
+                    f"give {ready.version}; use the same copies, or fit it again"
+                )
+            features = Features(encoder, no_cuda, is_bare, ready)
             if features.weights_hash != content["encoder_hash"]:
                 raise EmpathyError(f"{path}: was fitted on other weights than {features.name} has")
             probe = features([RatedText(("Hello.",), "Hello.")])

@@ -128,7 +128,11 @@ def _with_references_of(leader: AnswerSet, system: AnswerSet, keys: Sequence[Key
                 f"at turn {key[1]} of {key[0]}"
             )
     # A score that was logged against another spelling of the references no longer holds.
-    lasting = columns_of(metric for metric in system.metrics if metric.needs_model)
+    lasting = {*columns_of(metric for metric in system.metrics if metric.needs_model)}
+    # A profile's still does, as it reads words however they are spelt.
+    for metric in system.metrics:
+        if any(column.human_key for column in metric.columns):
+            lasting.update(key for c in metric.columns for key in (c.key, c.evidence_key))
     examples = {}
     for key in keys:
         example = system.examples[key]
