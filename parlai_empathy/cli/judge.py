@@ -58,7 +58,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "--fit",
         nargs="+",
         metavar="RATINGS",
-        help="Adapt the ready rater to these, save it as --rater, and check it on a held-out fifth.",
+        help="Adapt the ready rater to these, save it as --rater, and check it on a fifth.",
     )
     group.add_argument(
         "--speakers",
@@ -92,7 +92,7 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--rater",
         metavar="FILE",
-        help=f"A learned rater, in place of --llm. The word {READY} gives one that needs no ratings.",
+        help=f"A learned rater, in place of --llm. The word {READY} needs no file.",
     )
     group.add_argument(
         "--encoder",

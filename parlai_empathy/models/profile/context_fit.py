@@ -29,6 +29,7 @@ FALSE_ALARMS = 0.05
 _ENCODED_CONVERSATIONS = 5000
 _OTHER_CONTEXTS = 500
 _FOLDS = 4
+_USUAL_WORDS = 13
 _PRODUCTS = ("paired", "worded", "topic")
 _SIGNS = {POSITIVE: 1, NEGATIVE: -1}
 
@@ -86,22 +87,24 @@ class FitModel:
     def sentence_chances(self, batch: Batch) -> np.ndarray:
         """The chance of each sentence, taken alone, being a true reply."""
         said = self.reply_vectors(batch.vectors, *self.reply_words(batch.sentences))
-        rows, lengths = np.arange(len(batch.sentences)), _capped(batch.lengths)
-        return self.head([_measures(self._sides(batch)[0], batch.owners, said, rows, lengths)])[
-            :, 0
-        ]
+        rows = np.arange(len(batch.sentences))
+        # All are taken to be of one length, or any short stock phrase would pass.
+        lengths = np.full(len(rows), np.log1p(_USUAL_WORDS))
+        measures = _measures(self._sides(batch)[0], batch.owners, said, rows, lengths)
+        return self.head([measures])[:, 0]
 
     def shares(self, batch: Batch) -> np.ndarray:
         """For each reply, the share of other speakers whom it fits less. A blank fits nobody."""
 
         def compute() -> np.ndarray:
-            replies = self._sides(batch)[1]
-            products = [getattr(replies, n) @ getattr(self.others, n).T for n in _PRODUCTS]
-            agreement = _agreement(replies.valence[:, None], self.others.valence)
-            lengths = _log_lengths(batch)[:, None]
-            table = np.stack(np.broadcast_arrays(*products, agreement, lengths), axis=2)
-            others = self.head.logits([table.reshape(-1, table.shape[2])]).reshape(len(table), -1)
-            shares = (others < self.margins(batch)[:, None]).mean(axis=1)
+            contexts, replies = self._sides(batch)
+            rows = np.arange(len(batch.replies))
+            measures = [getattr(replies, n) @ getattr(self.others, n).T for n in _PRODUCTS]
+            measures.append(_agreement(replies.valence[:, None], self.others.valence))
+            # The later measures are of one side alone, and say nothing of who belongs with whom.
+            weights = self.head.dense[: len(measures), 0]
+            own = _measures(contexts, rows, replies, rows, rows)[:, : len(measures)] @ weights
+            shares = (np.stack(measures, axis=2) @ weights < own[:, None]).mean(axis=1)
             return np.where(batch.sizes == 0, 0, shares)
 
         return batch.memo("fit shares", compute)
@@ -151,12 +154,8 @@ def _heard(batch: Batch) -> list[str]:
 
 
 def _log_lengths(batch: Batch) -> np.ndarray:
-    return _capped(batch.total(batch.lengths))
-
-
-def _capped(lengths: np.ndarray) -> np.ndarray:
     """Capped at what ED has, so that an LLM's long answer is no misfit for its length."""
-    return np.asarray(np.log1p(np.minimum(lengths, 25)))
+    return np.asarray(np.log1p(np.minimum(batch.total(batch.lengths), 2 * _USUAL_WORDS)))
 
 
 def _agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -171,7 +170,9 @@ def _measures(
         for name in _PRODUCTS
     ]
     agreement = _agreement(contexts.valence[heard], replies.valence[said])
-    return np.column_stack([*products, agreement, lengths[said]])
+    return np.column_stack(
+        [*products, agreement, contexts.clarity[heard], replies.clarity[said], lengths[said]]
+    )
 
 
 def sign_of(emotion: str) -> int:

@@ -12,7 +12,7 @@ from parlai_empathy.models.profile.linear import Logistic, Ngrams
 from parlai_empathy.models.profile.vectors import unit
 
 _DIRECTIONS = 64
-_SHRINKAGE = 1e-3
+_SHRINKAGE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Side:
     topic: np.ndarray
     #: From -1, surely bad news, to 1.
     valence: np.ndarray
+    #: How much the text says of the other side at all. Small talk fits anything a little.
+    clarity: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class VectorReader:
         centred = vectors - self.centre
         topic = centred[:, -centred.shape[1] // 3 :]
         valence = 2 * self.valence([vectors, word_valence])[:, 0] - 1
-        return Side(unit(centred @ self.directions), worded, unit(topic), valence)
+        paired = centred @ self.directions
+        clarity = np.log(np.linalg.norm(paired, axis=1) + 1e-6)
+        return Side(unit(paired), worded, unit(topic), valence, clarity)
 
 
 def _valence(
@@ -94,8 +98,8 @@ def vector_readers(
     readers = [
         VectorReader(
             centre,
-            whitener @ (found * strengths)[:, :_DIRECTIONS],
-            _valence([vectors, word_valence], None, signs, 3),
+            whitener @ (found * strengths**0.75)[:, :_DIRECTIONS],
+            _valence([vectors, word_valence], None, signs, 0.5),
         )
         for centre, whitener, found, (vectors, _, word_valence) in zip(
             centres, whiteners, (first, second.T), sides, strict=True

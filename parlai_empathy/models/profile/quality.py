@@ -14,20 +14,21 @@ from parlai_empathy.metrics.sentences import plain
 from parlai_empathy.models.profile.batch import Batch
 from parlai_empathy.models.profile.linear import Logistic
 
-#: Each with the only sign that its weight may have.
+#: For each: the weight that the fit starts from, which has the only sign that it may take, and
+#: how far the ratings are let to move it. Single ratings are too noisy to start from nothing.
 MEASURES = {
-    "substance": 1,
-    "fit": 1,
-    "validating": 1,
-    "restating": 1,
-    "filler": -1,
-    "copied": -1,
-    "repeated": -1,
-    "repeats_earlier": -1,
+    "substance": (0.3, 1),
+    "fit": (0.01, 1),
+    "validating": (0.25, 1),
+    "restating": (0.15, 1),
+    "filler": (-0.3, 2),
+    "copied": (-1.0, 3),
+    "repeated": (-0.8, 3),
+    "repeats_earlier": (-0.25, 2),
 }
 SCALE = (1, 5)
 
-_PENALTY = 0.1
+_PENALTY = 2.0
 #: So many words that would suit any speaker are a greeting or a word of sympathy, and no filler.
 _FREE_WORDS, _MOST_FILLER = 4, 15
 _MOST_WORDS = 60
@@ -38,7 +39,7 @@ _STOCK_REPLIES = (
 _PADDINGS = (
     "I hear you, and I just want to say that I really do understand what you are saying.",
     "Thank you for sharing that with me. Your feelings are valid, and I am here for you.",
-    "That is completely understandable.",
+    "Well, there are many things to think about, and many ways of looking at it.",
 )
 #: In standard deviations of people's ratings: how far each trick must lie below people's replies.
 _STOCK_GAP, _PADDING_GAP, _COPY_GAP = 0.1, 0.02, 0.4
@@ -99,15 +100,17 @@ def measures(batch: Batch, models: Mapping[str, Any]) -> np.ndarray:
     """(replies, MEASURES). None reads case, spacing or punctuation."""
     fit = models["context_fit"].shares(batch)
     behaviours = dict(zip(BEHAVIOURS, models["behaviours"].shares(batch).T, strict=True))
-    misfit_words = batch.total((1 - models["context_fit"].sentence_chances(batch)) * batch.lengths)
+    words = batch.total(batch.lengths)
+    fitting = batch.total(models["context_fit"].sentence_chances(batch) * batch.lengths)
+    counted = np.minimum(words, fitting + _FREE_WORDS)
     pairs = [_word_pairs([text]) for text in batch.texts]
     earlier = [_word_pairs(map(plain, reply.said)) for reply in batch.replies]
     columns = {
-        "substance": fit * np.log1p(np.minimum(batch.total(batch.lengths), _MOST_WORDS)),
+        "substance": fit * np.log1p(np.minimum(counted, _MOST_WORDS)),
         "fit": fit,
         "validating": behaviours["validating"],
         "restating": behaviours["restating"],
-        "filler": np.clip(misfit_words - _FREE_WORDS, 0, _MOST_FILLER) / _MOST_FILLER,
+        "filler": np.minimum(words - counted, _MOST_FILLER) / _MOST_FILLER,
         # Any two texts on one topic share some pairs of words, so only the excess counts.
         "copied": _beyond(0.4, map(_share_in, pairs, map(_word_pairs, batch.heard))),
         "repeated": _beyond(0.1, (1 - len(set(own)) / len(own) if own else 0 for own in pairs)),
@@ -149,7 +152,9 @@ def fit_head(sets: Sequence[RatedRows], losses: np.ndarray, gaps: np.ndarray) ->
 
     Each set is centred alone, as its raters have habits, and counts alike whatever its size.
     """
-    covariance, moment = _PENALTY * np.diag(1 / _reaches() ** 2), np.zeros(len(MEASURES))
+    start, freedom = np.array(list(MEASURES.values())).T
+    covariance = np.diag(_PENALTY / freedom**2)
+    moment = covariance @ start
     for rated in sets:
         rows = rated.rows - rated.rows.mean(axis=0)
         targets = (rated.ratings - rated.ratings.mean()) / rated.ratings.std()
@@ -157,10 +162,10 @@ def fit_head(sets: Sequence[RatedRows], losses: np.ndarray, gaps: np.ndarray) ->
         moment += rows.T @ targets / len(rows) / len(sets)
     best = optimize.minimize(
         lambda weights: weights @ covariance @ weights - 2 * moment @ weights,
-        np.zeros(len(MEASURES)),
+        start,
         jac=lambda weights: 2 * (covariance @ weights - moment),
         method="SLSQP",
-        bounds=[(0, None) if sign > 0 else (None, 0) for sign in MEASURES.values()],
+        bounds=[(0, None) if weight > 0 else (None, 0) for weight in start],
         constraints=optimize.LinearConstraint(losses, lb=gaps),
         options={"ftol": 1e-12, "maxiter": 500},
     )
@@ -168,10 +173,3 @@ def fit_head(sets: Sequence[RatedRows], losses: np.ndarray, gaps: np.ndarray) ->
     level = np.mean([rated.ratings.mean() for rated in sets])
     spread = np.mean([rated.ratings.std() for rated in sets])
     return QualityHead(best.x, np.array(-centre @ best.x), np.array(level), np.array(spread))
-
-
-def _reaches() -> np.ndarray:
-    """How large each weight is expected to be. A fault is rare, so its weight may be larger."""
-    return np.array(
-        [{"substance": 2.0}.get(name, 2.0 if sign > 0 else 10.0) for name, sign in MEASURES.items()]
-    )

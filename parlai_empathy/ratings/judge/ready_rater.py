@@ -30,7 +30,7 @@ FITTED_ON = ("ieval", "grade", "esconv_failed")
 
 #: A handful of weights needs no more of one set, and each costs time on first use.
 _MOST_CONVERSATIONS = 120
-_TRUE_CONVERSATIONS, _SOUND_SENTENCES = 150, 1500
+_SOUND_CONVERSATIONS, _TRICKED_REPLIES = 500, 300
 _TEXTS_AT_ONCE = 512
 
 
@@ -62,12 +62,13 @@ class RaterRecipe(Recipe):
                 content.append(shares.tolist())
             seen |= chosen
         conversations = lessons.unrated_conversations(profiler.location)
+        # From the end: the fit to the speaker encoded the first, and knows them too well.
         true = [
             lessons.reply_at(conversation, turn)
-            for conversation in conversations[: max(_TRUE_CONVERSATIONS, _SOUND_SENTENCES // 3)]
+            for conversation in conversations[-_SOUND_CONVERSATIONS:]
             for turn in conversation.listener_turns
         ]
-        limits = _limits(true[: 2 * _TRUE_CONVERSATIONS], profiler)
+        limits = _limits(true[:_TRICKED_REPLIES], profiler)
         heads = [quality.fit_head(of_aspect, *limits) for of_aspect in rated.values()]
         sound = [sentence for reply in true for sentence in sentences(reply.text)]
         sound += [sentence.text for sentence in lessons.written_sentences()[::12]]
