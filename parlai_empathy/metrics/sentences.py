@@ -46,8 +46,8 @@ def sentences(reply: str) -> list[str]:
 def plain(text: str) -> str:
     """Give the words alone: in lower case, contractions written out, and with no punctuation.
 
-    The models read only this, so neither a system's typing habits nor an added question mark
-    can move a score.
+    The behaviours, the fit and the rater read only this, so neither a system's typing habits nor
+    an added question mark can move their scores.
     """
     text = rejoin(text.replace("’", "'").replace("_comma_", ",")).lower()
     return " ".join(_written_out(token) for token in _TOKEN.findall(text))

@@ -22,7 +22,7 @@ _FOLDS = 4
 _LEVELS = 3
 #: A level's chance is divided by its frequency to this power. Without it, the weak levels, which
 #: are 4% of two mechanisms, would never be chosen.
-_RARITY_POWERS = np.array([0.4, 0.75, 0.4])
+_RARITY_POWERS = np.array([0.5, 0.8, 0.5])
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,9 @@ class EpitomeModel:
 def _sentence_blocks(batch: Batch, behaviours: BehaviourModel) -> list[np.ndarray]:
     heard = [batch.heard[owner][-1] for owner in batch.owners]
     measures = [echoes(batch.sentences, heard, batch.encoder), behaviours.chances(batch)]
-    return [batch.vectors, np.hstack(measures)]
+    # Alone in the profile, this reads a mark: EPITOME's labellers went by it.
+    asks = np.array(["?" in sentence for sentence in batch.typed], dtype=float)
+    return [batch.vectors, np.column_stack([*measures, asks])]
 
 
 def _reply_blocks(
@@ -106,5 +108,5 @@ class EpitomeRecipe(Recipe):
         exchanges = [e for e in epitome.load(self.profiler.location) if e.split == "train"]
         behaviours = self.profiler.part("behaviours")
         batch = batch_of(exchanges, self.profiler.encoder)
-        content = [behaviours.signature, batch.sentences, [e.levels for e in exchanges]]
+        content = [behaviours.signature, batch.typed, [e.levels for e in exchanges]]
         return EpitomeModel.fit(exchanges, batch, behaviours.model), fingerprint(content)

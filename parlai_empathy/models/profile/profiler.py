@@ -157,7 +157,7 @@ class Profiler:
         self._known |= known
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=4)
 def profiler_for(location: DataLocation, fit: str, encoder: str) -> Profiler:
     """One for all the metrics and systems of a process, which then share contexts and gold."""
     return Profiler(location, fit, encoder)

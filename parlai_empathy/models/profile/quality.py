@@ -14,21 +14,21 @@ from parlai_empathy.metrics.sentences import plain
 from parlai_empathy.models.profile.batch import Batch
 from parlai_empathy.models.profile.linear import Logistic
 
-#: For each: the weight that the fit starts from, which has the only sign that it may take, and
-#: how far the ratings are let to move it. Single ratings are too noisy to start from nothing.
+#: For each: the weights that the fits of empathy and of relevance start from, and how freely the
+#: ratings move them. Single ratings are too noisy to start from nothing. No weight changes sign.
 MEASURES = {
-    "substance": (0.3, 1),
-    "fit": (0.01, 1),
-    "validating": (0.25, 1),
-    "restating": (0.15, 1),
-    "filler": (-0.3, 2),
-    "copied": (-1.0, 3),
-    "repeated": (-0.8, 3),
-    "repeats_earlier": (-0.25, 2),
+    "substance": (0.3, 0.2, 1),
+    "fit": (0.0, 0.6, 1),
+    "validating": (0.25, 0.0, 1),
+    "restating": (0.15, 0.1, 1),
+    "filler": (-0.3, -0.2, 2),
+    "copied": (-1.0, -1.0, 3),
+    "repeated": (-0.8, -0.8, 3),
+    "repeats_earlier": (-0.25, -0.25, 2),
 }
 SCALE = (1, 5)
 
-_PENALTY = 2.0
+_PENALTY = 1.0
 #: So many words that would suit any speaker are a greeting or a word of sympathy, and no filler.
 _FREE_WORDS, _MOST_FILLER = 4, 15
 _MOST_WORDS = 60
@@ -147,12 +147,15 @@ def tricks(true: Sequence[Reply]) -> list[tuple[list[Reply], float]]:
     ]
 
 
-def fit_head(sets: Sequence[RatedRows], losses: np.ndarray, gaps: np.ndarray) -> QualityHead:
+def fit_head(
+    aspect: str, sets: Sequence[RatedRows], losses: np.ndarray, gaps: np.ndarray
+) -> QualityHead:
     """Ridge regression under which no trick pays. `losses` has the measures that each loses.
 
     Each set is centred alone, as its raters have habits, and counts alike whatever its size.
     """
-    start, freedom = np.array(list(MEASURES.values())).T
+    *starts, freedom = np.array(list(MEASURES.values())).T
+    start = starts[ASPECTS.index(aspect)]
     covariance = np.diag(_PENALTY / freedom**2)
     moment = covariance @ start
     for rated in sets:
@@ -165,7 +168,7 @@ def fit_head(sets: Sequence[RatedRows], losses: np.ndarray, gaps: np.ndarray) ->
         start,
         jac=lambda weights: 2 * (covariance @ weights - moment),
         method="SLSQP",
-        bounds=[(0, None) if weight > 0 else (None, 0) for weight in start],
+        bounds=[(0, None) if weight >= 0 else (None, 0) for weight in start],
         constraints=optimize.LinearConstraint(losses, lb=gaps),
         options={"ftol": 1e-12, "maxiter": 500},
     )

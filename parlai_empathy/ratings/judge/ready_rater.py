@@ -69,7 +69,7 @@ class RaterRecipe(Recipe):
             for turn in conversation.listener_turns
         ]
         limits = _limits(true[:_TRICKED_REPLIES], profiler)
-        heads = [quality.fit_head(of_aspect, *limits) for of_aspect in rated.values()]
+        heads = [quality.fit_head(aspect, sets, *limits) for aspect, sets in rated.items()]
         sound = [sentence for reply in true for sentence in sentences(reply.text)]
         sound += [sentence.text for sentence in lessons.written_sentences()[::12]]
         soundness = fit_fluency(list(map(plain, sound)), profiler.encoder)
