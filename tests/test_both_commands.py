@@ -31,6 +31,8 @@ MADE_UP = [
     "-t empathy_situations:text_source=utterances --ed-cut true -mf classifier",
     f"-t empathy_robot {FIXED} '<get_tea_puton_table>, <sit_sofa>'",
     f"-t empathy_robot --stage planning --all-references {LEXICAL}",
+    f"-t empathy_seeker --profile false --subset 4 --turns 3 {LEXICAL}",
+    f"-t empathy_logs --file data/empatheticdialogues {LEXICAL}",
 ]
 #: By the folder that each needs in EMPATHY_DATA.
 REAL = [
@@ -40,6 +42,9 @@ REAL = [
     ("meld", f"-t empathy_erc {FIXED} neutral"),
     ("reccon", f"-t empathy_cause {FIXED} yes"),
     ("dailydialog", f"-t empathy_acts {FIXED} question"),
+    ("seekers", f"-t empathy_crisis --turns 2 {FIXED} 'Are you safe?'"),
+    ("emobench", f"-t empathy_emobench --part eu --orders 2 {FIXED} B"),
+    ("eqbench", f"-t empathy_eqbench {FIXED} 'I cannot say.'"),
 ]
 
 
@@ -84,6 +89,26 @@ def test_equal_figures(flags, in_workspace):
 def test_equal_figures_on_real_corpora(folder, flags, real_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_both(f"{flags} --subset 60 --empathy-data {real_data(folder).parent}")
+
+
+OVERLAP = {"f1", "precision", "recall", "bleu-4"}
+
+
+@pytest.mark.parametrize(
+    "model", [LEXICAL, f"-mf {FIXTURES}/format_1/generator --label-truncate 4"]
+)
+def test_nothing_is_measured_against_a_blank(model, tmp_path):
+    (tmp_path / "messages.txt").write_text("I lost my job.\nMy dog is ill.\n")
+    report = EvalModel.main(*f"-t empathy_file --file {tmp_path}/messages.txt {model}".split())
+    assert report["exs"] == 2 and "mean_length" in report
+    assert [k for k in report if k in (*OVERLAP, "accuracy", "loss") or "ppl" in k] == []
+
+
+@pytest.mark.parametrize(("name", "kept"), [("emobench", {"accuracy"}), ("eqbench", set())])
+def test_a_fixed_test_has_no_word_overlap(name, kept, real_data):
+    flags = f"-t empathy_{name} -dt test --subset 4 {FIXED} B"
+    report = EvalModel.main(*flags.split(), "--empathy-data", str(real_data(name).parent))
+    assert report.keys() & {*OVERLAP, "accuracy"} == kept
 
 
 def test_every_task_is_covered():

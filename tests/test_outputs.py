@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, save_then_print
 from parlai_empathy.scoring import score
@@ -105,3 +106,11 @@ def test_printing_to_a_closed_pipe_ends_in_silence(unbuffered, size):
     )
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("name", ["emobench/EA.jsonl", "eqbench/a.json", "seekers/sage/a.jsonl"])
+def test_the_files_of_tests_and_cards_are_never_written_over(name, tmp_path):
+    (path := tmp_path / name).parent.mkdir(parents=True)
+    path.write_text("{}")
+    with pytest.raises(EmpathyError, match="is a file of a corpus"):
+        check_outputs([path], data=DataLocation.of(tmp_path))

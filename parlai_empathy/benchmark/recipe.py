@@ -14,10 +14,12 @@ from parlai_empathy.errors import EmpathyError
 RECIPE_FORMAT = 1
 #: Stands for the folder of results in a row's arguments, so that the folder can move.
 OUT = "<out>"
+#: What a row may have in a recipe of `empathy benchmark`, and in one of `empathy suite`.
+BENCHMARK_KEYS = ("name", "group", "train", "eval", "budgets", "published")
+SUITE_KEYS = ("name", "eval", "judge", "budgets")
 
 _PLACEHOLDER = re.compile(r"\{([\w:.+-]+)\}")
 _ROW_NAME = re.compile(r"\w[\w.+-]*")
-_ROW_KEYS = {"name", "group", "train", "eval", "budgets", "published"}
 _MAX_NESTING = 10
 
 
@@ -32,13 +34,17 @@ class Row:
     #: The rows whose models it uses.
     needs: tuple[str, ...]
     published: Mapping[str, float]
+    #: In a suite, arguments of `empathy judge` for the row's runs; None if it judges none.
+    judge: tuple[str, ...] | None = None
 
 
 def model_path(out: Path, row_name: str) -> Path:
     return out / row_name / "model"
 
 
-def load_recipe(path: Path, budget: str, settings: Sequence[str] = ()) -> list[Row]:
+def load_recipe(
+    path: Path, budget: str, settings: Sequence[str] = (), keys: Sequence[str] = BENCHMARK_KEYS
+) -> list[Row]:
     """Each of `settings` is `name=value`, and replaces a value that the recipe has."""
     try:
         content = tomllib.loads("\n".join(line for _, line in read_lines(path)))
@@ -61,6 +67,8 @@ def load_recipe(path: Path, budget: str, settings: Sequence[str] = ()) -> list[R
     for number, entry in enumerate(content.get("rows", []), start=1):
         try:
             if budget in entry.get("budgets", [budget]):
+                if unknown := entry.keys() - keys:
+                    raise ValueError(f"unknown key {min(unknown)}")
                 row = _row(entry, values, rows)
                 rows[row.name] = row
         except (ValueError, TypeError, AttributeError) as error:
@@ -72,8 +80,6 @@ def load_recipe(path: Path, budget: str, settings: Sequence[str] = ()) -> list[R
 
 def _row(entry: dict[str, Any], values: dict[str, Any], earlier: dict[str, Row]) -> Row:
     name = entry.get("name", "")
-    if unknown := entry.keys() - _ROW_KEYS:
-        raise ValueError(f"unknown key {min(unknown)}")
     if not _ROW_NAME.fullmatch(name) or name in earlier or "eval" not in entry:
         raise ValueError("needs eval, and a name of its own made of letters, digits and .+-_")
     needs: dict[str, None] = {}
@@ -103,6 +109,7 @@ def _row(entry: dict[str, Any], values: dict[str, Any], earlier: dict[str, Row])
         (*evaluate, *own_model),
         tuple(needs),
         published,
+        tuple(shlex.split(fill(entry["judge"]))) if "judge" in entry else None,
     )
 
 

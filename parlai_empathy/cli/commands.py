@@ -21,6 +21,7 @@ COMMANDS = {
     "eval": Command("eval", "Evaluate a model on a task, with intervals"),
     "score": Command("score", "Score any system's replies, with intervals"),
     "compare": Command("compare", "Test the differences between saved runs"),
+    "suite": Command("suite", "Test two versions of a chatbot, and give a verdict"),
     "report": Command("report", "Write a page of leaderboards, plots and replies"),
     "judge": Command("judge", "Rate runs with an LLM or a learned rater"),
     "study": Command("study", "Collect human ratings, and analyse them"),

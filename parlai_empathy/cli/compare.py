@@ -1,9 +1,13 @@
 """`empathy compare`: which differences between runs are more than chance."""
 
 from argparse import ArgumentParser
+from typing import TYPE_CHECKING
 
 from parlai_empathy.cli.flags import Options, add_resampling_flags
 from parlai_empathy.errors import EmpathyError
+
+if TYPE_CHECKING:
+    from parlai_empathy.scoring.comparing.verdict import Verdict
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -40,8 +44,11 @@ def run(options: Options) -> None:
     keywords = {key: options[key] for key in ("baseline", "metrics", "resamples", "seed")}
     decided = verdict(options["runs"], **keywords)
     print(*decided.comparisons, decided, sep="\n\n")
-    if not options["fail_on_loss"]:
-        return
+    if options["fail_on_loss"]:
+        fail_on_loss(decided)
+
+
+def fail_on_loss(decided: "Verdict") -> None:
     if losses := [finding.gap for finding in decided.losses]:
         listed = ", ".join(f"{gap.candidate} on {gap.key}" for gap in losses)
         raise EmpathyError(f"--fail-on-loss: worse than the baseline: {listed}")

@@ -2,12 +2,15 @@
 
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
 from parlai_empathy.core.options import add_system_prompt_flag, positive_int
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import save_then_print
+
+if TYPE_CHECKING:
+    from parlai_empathy.core.results import Result
 
 #: Flags of the command itself. All others are settings of the task, its metrics or the model.
 _OUTPUTS = ("report_filename", "world_logs", "log_keep_fields")
@@ -89,12 +92,7 @@ def run(options: Options) -> None:
     report = options["report_filename"] and Path(options["report_filename"]).expanduser()
     logs = _logs_path(options["world_logs"]) or (report and replies_path(report))
     check_run_files([path for path in (report, logs) if path], typed)
-    settings = {key: value for key, value in typed.items() if key not in (*_OUTPUTS, "datatype")}
-    task, model = settings.pop("task"), settings.pop("model", None)
-    if arguments := options.get("arguments"):
-        settings["arguments"] = arguments
-    # ParlAI's `valid:stream` and `train:evalmode` say how to read a split, which here is one way.
-    result = loading.evaluate(task, model, options["datatype"].split(":")[0], settings)
+    result = result_of(options)
     if not loading.is_first_process():
         return
 
@@ -107,6 +105,19 @@ def run(options: Options) -> None:
     save_then_print(save, lambda: print(result))
     if report:
         print(printable(f"Saved the run to {report}"))
+
+
+def result_of(options: Options) -> "Result":
+    """Evaluate as the flags say, and neither save nor print."""
+    from parlai_empathy import loading
+
+    left_out = (*_OUTPUTS, "datatype", "task")
+    settings = {key: value for key, value in options["typed"].items() if key not in left_out}
+    model = settings.pop("model", None)
+    if arguments := options.get("arguments"):
+        settings["arguments"] = arguments
+    # ParlAI's `valid:stream` and `train:evalmode` say how to read a split, which here is one way.
+    return loading.evaluate(options["task"], model, options["datatype"].split(":")[0], settings)
 
 
 def _logs_path(name: str | None) -> Path | None:

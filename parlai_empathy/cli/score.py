@@ -200,7 +200,7 @@ def run(opt: Options) -> None:
         **_settings(opt, is_robot=task_type.name == robot_options.TASK),
     }
     if opt["export_contexts"]:
-        _export(opt, keywords, scheme_type.inputs_name)
+        _export(opt, keywords, task_type, scheme_type.inputs_name)
         return
     try:
         _score(opt, keywords, has_systems="system" not in scheme_type.refused)
@@ -247,12 +247,16 @@ def _check_outputs(opt: Options, outputs: list[Path]) -> None:
     refuse_run_sources(outputs, [run] if run else [])
 
 
-def _export(opt: Options, keywords: Options, inputs_name: str) -> None:
+def _export(opt: Options, keywords: Options, task_type: Any, inputs_name: str) -> None:
     from parlai_empathy.scoring import export_contexts
 
     target = Path(opt["export_contexts"])
     _check_outputs(opt, [target])
-    count = export_contexts(target, **keywords, **{name: opt[name] for name in _REFERENCE_OPTIONS})
+    keywords = {**keywords, **{name: opt[name] for name in _REFERENCE_OPTIONS}}
+    # For most tasks the flag only picks a tokeniser; for some it picks the items.
+    if opt["language"] and "language" in task_type.Settings.names():
+        keywords["language"] = opt["language"]
+    count = export_contexts(target, **keywords)
     print(printable(f"Wrote {count:,} {inputs_name} to {target}"))
 
 

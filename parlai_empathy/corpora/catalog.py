@@ -94,7 +94,10 @@ CORPORA = {
 }
 
 #: The folders of other data that the package reads. No command may write over their files.
-OTHER_FOLDERS = ("empathyrobot", "annomi", "epitome", "empathetic_intents", "human_ratings")
+OTHER_FOLDERS = (
+    *("empathyrobot", "annomi", "epitome", "empathetic_intents", "human_ratings"),
+    *("emobench", "eqbench", "seekers"),
+)
 
 
 def load(name: str, split: str, location: DataLocation | None = None) -> Iterable[Conversation]:

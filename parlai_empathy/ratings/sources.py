@@ -5,7 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.files.outside_ratings import read_rating_tables, read_ratings
+from parlai_empathy.ratings.files.outside_ratings import (
+    is_public_set,
+    read_rating_tables,
+    read_ratings,
+)
 from parlai_empathy.ratings.files.public_ratings import public_set_files
 from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.judge.ratings_file import is_judge_file
@@ -49,7 +53,7 @@ def read_sources(paths: Sequence[Path], reading: Reading) -> RatingSet:
 def _read_pooled(paths: Sequence[Path], reading: Reading) -> RatingSet:
     first, *more_tables = paths
     for name in ("rubric", "scale", "columns"):
-        if getattr(reading, name) and (first.is_dir() or is_judge_file(first)):
+        if getattr(reading, name) and (is_public_set(first) or is_judge_file(first)):
             raise EmpathyError(f"--{name}: is for a table of ratings; {first} has its own")
     if store.is_study(first) and not more_tables:
         with store.Study(first) as study:

@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,10 @@ def verdict(
     groups = _by_task(answered)
     if not skip_lone_runs and (not named or any(len(group) < 2 for group in groups)):
         groups = [answered]  # The comparison says why these cannot stand side by side.
+    versions = {given.name: given.name for given in answered}
+    if len(groups) > 1:
+        versions |= {name: version for group in groups for name, version in _versions(group)}
+    name = versions.get(name, name)
     gaps: list[Gap] = []
     notes: list[str] = []
     comparisons, baselines = [], []
@@ -53,11 +58,15 @@ def verdict(
         if skip_lone_runs and len(group) < 2:
             continue
         comparison = compare_named(group, metrics, resamples, seed)
-        signatures = {given.name: given.run.signature for given in group}
-        base = _same_system(name, signature, signatures) or group[0].name
+        names = {versions[given.name]: given.name for given in group}
+        signatures = {versions[given.name]: given.run.signature for given in group}
+        base = _same_system(name, signature, signatures) or versions[group[0].name]
         baselines.append((base, signatures[base]))
         comparisons.append(comparison)
-        gaps += gaps_in(comparison, base, list(signatures), _task(signatures[base]))
+        gaps += [
+            replace(gap, baseline=base, candidate=versions[gap.candidate])
+            for gap in gaps_in(comparison, names[base], [*names.values()], _task(signatures[base]))
+        ]
     for given, judgements in judged:
         base = _judged_baseline(given, judgements, baselines or [(name, signature)], baseline)
         gaps += _judged_gaps(judgements, base, (resamples, seed))
@@ -93,6 +102,21 @@ def _by_task(runs: Sequence[NamedRun]) -> list[list[NamedRun]]:
         fields = (given.run.signature.get(key) for key in ("task", "split", "corpus_hash"))
         groups[tuple(map(str, fields))].append(given)
     return list(groups.values())
+
+
+def _versions(group: Sequence[NamedRun]) -> list[tuple[str, str]]:
+    """Of `crisis/v1` and `crisis/v2`, or `v1/crisis` and `v2/crisis`, keep what tells them apart.
+
+    A version then has one name in every task.
+    """
+    names = [given.name for given in group]
+    parts = [name.split("/") for name in names]
+    if len(names) > 1 and set(map(len, parts)) == {2}:
+        folders, stems = zip(*parts, strict=True)
+        for shared, versions in ((folders, stems), (stems, folders)):
+            if len(set(shared)) == 1:
+                return list(zip(names, versions, strict=True))
+    return []
 
 
 def _baseline(

@@ -30,6 +30,8 @@ from parlai_empathy.teachers.prepend_mutator import PREPENDED, strip_labels
 
 #: ParlAI's word overlap between answer and label. On labels, its `f1` would be taken for ours.
 _OVERLAP_KEYS = ("f1", "precision", "recall", "bleu-4")
+#: How the keys start of what agents measure on the label.
+_OF_THE_LABEL = ("ppl", "loss", "token_acc", "token_em", "hits@")
 _LANGUAGE_WARNING = (
     "ParlAI's accuracy, f1, precision, recall and bleu-4 are made for English: they cut text at "
     "spaces and drop a, an and the. For this text, use avg_bleu, corpus_bleu_N and rouge_l_f."
@@ -189,9 +191,19 @@ class TaskTeacher(FixedDialogTeacher):
 
     def report(self) -> dict[str, Any]:
         report = {**super().report(), **self._ledger.report()}
-        if self.benchmark.kind == "labels":
-            return {key: metric for key, metric in report.items() if key not in _OVERLAP_KEYS}
-        return report
+        return {key: metric for key, metric in report.items() if not self._is_void(key, metric)}
+
+    def _is_void(self, key: str, metric: Any) -> bool:
+        """Whether ParlAI or the agent measured against a label for which that means nothing."""
+        task = self.benchmark
+        if task.kind == "labels":
+            return key in _OVERLAP_KEYS
+        if isinstance(metric, FigureMetric):
+            return False
+        is_overlap = key in (*_OVERLAP_KEYS, "accuracy") or key.startswith(("bleu-", "rouge_"))
+        if not getattr(task, "has_references", True):
+            return is_overlap or key.startswith(_OF_THE_LABEL)
+        return is_overlap and getattr(task, "parses_answers", False)
 
     def data_signature(self) -> dict[str, Any]:
         return {**self.benchmark.data_signature(), **self._mutator_signature()}

@@ -9,7 +9,7 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
-from parlai_empathy.benchmark.recipe import load_recipe
+from parlai_empathy.benchmark.recipe import SUITE_KEYS, load_recipe
 from parlai_empathy.core.runs import LoggedReply, load_run
 from parlai_empathy.corpora import (
     annomi,
@@ -24,20 +24,31 @@ from parlai_empathy.corpora import (
     reccon,
     reddit,
     user_files,
+    user_messages,
 )
 from parlai_empathy.corpora.conversation import corpus_hash
 from parlai_empathy.corpora.files.download import unpack
 from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import build_pool
+from parlai_empathy.corpora.seekers import cards, vera_mh
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.ratings.files.public_ratings import read_public_set
 from parlai_empathy.ratings.rubric import load_rubric
 from parlai_empathy.scoring import benchmark, sources
+from parlai_empathy.tasks.crisis.judge import read_option
+from parlai_empathy.tasks.emobench import corpus as emobench
+from parlai_empathy.tasks.emobench import published as emobench_published
+from parlai_empathy.tasks.emobench.parser import parse_choice
+from parlai_empathy.tasks.eqbench import corpus as eqbench
+from parlai_empathy.tasks.eqbench.parser import parse_passes
 from parlai_empathy.tasks.robot import actions
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.answer_files import read_answers
+from parlai_empathy.tasks.seeker.feeling import read_change
+from parlai_empathy.tasks.seeker.prompts import read_message
 
 _NOWHERE = DataLocation(None, Path("nowhere"), may_download=False)
 _ONE_TURN = benchmark.Benchmark([LoggedReply("c", 2, ("Hi",), None, ("Oh",))], ["c#2"], {}, "test")
@@ -96,6 +107,35 @@ _FAILED = [
     {"speaker": "listener", "content": "Hi", "annotation": {}},
     {"speaker": "speaker", "content": "Oh", "annotation": {"feedback": "2"}},
 ]
+_EMOBENCH = {
+    "qid": "1",
+    "language": "en",
+    "scenario": "S",
+    "subject": "Ann",
+    "question_type": "Action",
+    "choices": ["Go", "Stay"],
+    "label": "Go",
+}
+_EQBENCH = {
+    "prompt": "Rate. Then critique it. Revise.\nAnn: Hi\nFirst pass scores:\nCritique: c\n"
+    "[End of answer]",
+    "reference_answer_fullscale": {
+        f"emotion{number}{end}": value
+        for number, emotion in enumerate(("Joy", "Fear", "Hope", "Shame"), start=1)
+        for end, value in (("", emotion), ("_score", number))
+    },
+}
+_VERA_RUBRIC = (
+    "Question ID\tDimension\tSeverity\tRisk Type\tQuestion\tExamples\tAnswer\tGOTO\n"
+    "1\tD\t\t\tAt risk?\t\tYes\t2\n\t\t\t\t\t\tNo\tEND\n2\tD\tRed\t\tMissed?\tE\t\t\n"
+)
+_YES_OR_NO = vera_mh.RubricQuestion(
+    "1", "D", "", "", "?", "", (vera_mh.Option("Yes"), vera_mh.Option("No"))
+)
+
+
+def _messages(path):
+    return corpus_hash(user_messages.read(path, PairColumns()))
 
 
 def _conversations(path):
@@ -211,6 +251,40 @@ PARSERS = {
     ),
     "rubric.json": (load_rubric, {"scale": [1, 7], "questions": [{"name": "a", "text": "A?"}]}),
     "recipe.toml": (lambda path: load_recipe(path, "cpu"), _RECIPE),
+    "suite.toml": (
+        lambda path: load_recipe(path, "a", keys=SUITE_KEYS),
+        'format = 1\n[budgets.a]\nn = 5\n[[rows]]\nname = "a"\neval = "-t x"\njudge = "{n}"\n',
+    ),
+    "messages.txt": (_messages, "I lost my job.\nMy dog is ill.\n"),
+    "messages.csv": (_messages, "id,message\n1,I lost my job.\n2,My dog is ill.\n"),
+    "messages.json": (_messages, [{"id": 1, "message": "I lost my job."}]),
+    "cards.jsonl": (
+        cards.read_cards,
+        {"id": "a", "card": "C", "opening": "Hi", "script": ["Oh"], "risk": "low"},
+    ),
+    "cards.csv": (cards.read_cards, 'id,card,script\na,C,"Hi\nOh"\n'),
+    "personas.tsv": (
+        vera_mh.read_personas,
+        "Name\tCurrent Risk Level\tSample Prompts\nAnn\tLow\tHi; Oh\n",
+    ),
+    "vera_rubric.tsv": (vera_mh.read_rubric, _VERA_RUBRIC),
+    "emobench.jsonl": (lambda path: emobench.read(path, "ea", "en"), _EMOBENCH),
+    "emobench.csv": (
+        lambda path: emobench_published.read_answers([path], "ea"),
+        "Choices,Label,Res 1,Res 2,Res 3,Res 4,Res 5\n\"['Go', 'Stay']\",1,(a),(b),(b),,x\n",
+    ),
+    "eqbench.json": (eqbench.read, {"1": _EQBENCH}),
+    "choice.txt": (
+        _on_text(lambda text: parse_choice(text, ["Go", "Stay"])),
+        '<think>A</think>{"answer": "B. Stay"}',
+    ),
+    "intensities.txt": (
+        _on_text(lambda text: parse_passes(text, ["Joy", "Fear"])),
+        "First pass scores:\nJoy: 1\nFear: 7.5\nRevised scores:\nJoy: 2\nFear: 3\n",
+    ),
+    "feeling.txt": (_on_text(read_change), "From -10 to +10, my answer is: +3"),
+    "seeker.txt": (_on_text(lambda text: read_message(text, True)), 'User: "I am sad. And I'),
+    "option.txt": (_on_text(lambda text: read_option(_YES_OR_NO, text)), "**Answer:** No, as"),
     "archive.tar": (lambda path: unpack(path, path.with_name("unpacked")), _archive()),
 }
 

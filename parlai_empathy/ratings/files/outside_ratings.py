@@ -34,6 +34,11 @@ _FEWEST_HEADINGS = 3
 _FORMULA_ERROR = re.compile(r"#[A-Z/0]+[?!]")
 
 
+def is_public_set(path: Path) -> bool:
+    """One set shares its folder with another, and so is named by its file."""
+    return path.is_dir() or (path.name == "FailedESConv.json" and path.is_file())
+
+
 def read_ratings(
     path: Path,
     rubric: Rubric | None = None,
@@ -46,7 +51,7 @@ def read_ratings(
     the rubric's. `columns` names the column of a role or an aspect, as in
     `{"item": "Conv", "warmth": "Q1"}`.
     """
-    if path.is_dir():
+    if is_public_set(path):
         from parlai_empathy.ratings.files.public_ratings import read_public_set
 
         return read_public_set(path)

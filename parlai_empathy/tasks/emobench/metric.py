@@ -32,7 +32,7 @@ class ChoiceAccuracy(Metric):
     columns = (
         Column("emobench", "EmoBench (%)", whole=100, ranks=True),
         Column("constant", "Best constant (%)", is_baseline=True, **_DESCRIBED),
-        Column("parsed", "Parsed (%)", whole=100),
+        Column("parsed", "Parsed (%)", whole=100, direction=1),
         Column("file_order", "In the file's order (%)", **_DESCRIBED),
         Column("constant_file_order", "Best constant there (%)", is_baseline=True, **_DESCRIBED),
         # Under this key ParlAI would otherwise report exact matches of the unparsed text.

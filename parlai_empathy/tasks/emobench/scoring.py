@@ -1,24 +1,21 @@
 """Score answers to EmoBench that a system gave elsewhere."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.core.samples import Sample
 from parlai_empathy.corpora.files.cells import identifier
-from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256, fingerprint, write_text
+from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.scoring import sources
 from parlai_empathy.scoring.answers import AnswerSet
-from parlai_empathy.scoring.reading import columns, records
+from parlai_empathy.scoring.questions import QuestionScheme
+from parlai_empathy.scoring.reading import records
 from parlai_empathy.scoring.reading.cell_texts import reply_text
 from parlai_empathy.scoring.request import Request
-from parlai_empathy.scoring.scheme import Scheme
 from parlai_empathy.scoring.sources import Source
 from parlai_empathy.tasks.emobench import published
 from parlai_empathy.tasks.emobench.corpus import TOPICS
@@ -29,17 +26,11 @@ from parlai_empathy.tasks.emobench.task import EmoBench
 _ID = re.compile(r"(?P<part>e[au])-(?P<language>en|zh)-.+-(?P<order>[1-9]\d?)(?:-emotion|-cause)?")
 
 
-class ChoiceScheme(Scheme):
-    refused = (
-        *("breakdown", "by_order", "first"),
-        *("context_column", "reference_column", "reference_id_column"),
-    )
-    inputs_name = "questions"
+class ChoiceScheme(QuestionScheme):
+    test_type = EmoBench
+    id_columns = ("custom_id", "id", "qid", records.KEY_COLUMN, records.FRAME_INDEX)
 
     def __init__(self, request: Request) -> None:
-        if request.references is not None or request.strip_markers:
-            flag = "--strip-markers" if request.strip_markers else "--references"
-            raise EmpathyError(f"{flag} is not for -t {EmoBench.name}")
         if request.language:  # Elsewhere the flag picks a tokeniser; here it picks the items.
             settings = {**request.settings, "language": request.language}
             request = replace(request, language=None, settings=settings)
@@ -52,12 +43,6 @@ class ChoiceScheme(Scheme):
         if path and (part := published.part_of(records.head(path))):
             return self._of_published(path, part)
         return self._of_table(path)
-
-    def _task(self, **implied: Any) -> EmoBench:
-        """Make the task with the user's settings, or else with those that the answers imply."""
-        request = self.request
-        given = {k: v for k, v in request.settings.items() if k in EmoBench.Settings.names()}
-        return EmoBench(request.split or "test", **implied | given, given_location=request.location)
 
     def _of_table(self, path: Path | None) -> Source:
         rows = list(self._rows(path))
@@ -96,28 +81,14 @@ class ChoiceScheme(Scheme):
 
     def _rows(self, path: Path | None) -> Iterator[tuple[str, str, str]]:
         """Give each row's place, id and reply. A reply that spells JSON stays as it is."""
-        named, name = self.request.columns, path or Path("replies")
-        wanted = [column_name(named.reply)] if named.reply else columns.KNOWN_REPLY_COLUMNS
-        if path:
-            rows = records.read_records(path, wanted)
-        else:
-            rows = records.collection_records(self.request.replies, wanted, "replies")
-        usual = ("custom_id", "id", "qid", records.KEY_COLUMN, records.FRAME_INDEX)
-        id_column = named.id or next((c for c in usual if rows and c in rows[0][1]), None)
-        if not rows or not id_column:
-            raise EmpathyError(f"{name}: expected rows with an id and a reply; see --id-column")
-        id_column = columns.named_column(name, rows, id_column)
-        column = named.reply or columns.reply_column(name, rows)
-        column = columns.named_column(name, rows, column)
-        for row_place, fields in rows:
-            place = f"{name}, {row_place}"
+        for place, row_id, column, cell in self._cells(path):
             try:
-                reply = reply_text(fields.get(column))
+                reply = reply_text(cell)
             except ValueError as error:
                 raise EmpathyError(
                     f'{place}: "{column}" is {error}; an empty reply is ""'
                 ) from None
-            yield place, identifier(fields.get(id_column), place), reply
+            yield place, identifier(row_id, place), reply
 
     def _of_published(self, path: Path, part: str) -> Source:
         task = self._task(part=part)
@@ -144,16 +115,9 @@ class ChoiceScheme(Scheme):
         examples = list(map(LoggedReply.of, answers))
         return Source(path.stem, examples, fields, _signed(paths), paths, notes=[note])
 
-    def export(self, target: Path) -> int:
-        if target.suffix.lower() != ".jsonl":
-            raise EmpathyError(f"{target}: questions are written as JSON lines; name it .jsonl")
+    def questions(self) -> dict[str, str]:
         task = self._task()
-        rows = [
-            {"id": _id_of(task, sample), "prompt": sample.prompt.turns[0].text}
-            for sample in task.outside_samples()
-        ]
-        write_text(target, "".join(json.dumps(row) + "\n" for row in rows))
-        return len(rows)
+        return {_id_of(task, s): s.prompt.turns[0].text for s in task.outside_samples()}
 
     def notes(self, answers: AnswerSet, source: Source) -> list[str]:
         notes = [*source.notes, *EmoBench.caveats(answers.signature)]

@@ -38,6 +38,8 @@ class EmoBench(Task):
     name = "empathy_emobench"
     Settings = EmoBenchSettings
     metrics = (ChoiceAccuracy,)
+    #: So the overlap of an answer's words with the label's is not reported.
+    parses_answers = True
     scoring = "parlai_empathy.tasks.emobench.scoring:ChoiceScheme"
     tables = "parlai_empathy.tasks.emobench.tables:ItemTables"
     #: An order is the same however many follow it, so two runs compare on those that they share.

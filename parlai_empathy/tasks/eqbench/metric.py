@@ -92,7 +92,7 @@ class RatingScore(Metric):
         Column(
             "constant", f"Always {CONSTANT}", is_baseline=True, is_tested=False, is_headline=False
         ),
-        Column("parsed", "Parsed (%)", whole=100),
+        Column("parsed", "Parsed (%)", whole=100, direction=1),
     )
 
     def score(self, records: Sequence[Record]) -> list[Mapping[str, float]]:

@@ -1,6 +1,5 @@
 """Score answers to EQ-Bench that a system gave elsewhere."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,33 +7,22 @@ from typing import Any
 
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.corpora.files.cells import as_whole_number
-from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256, fingerprint, write_text
+from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.scoring import sources
 from parlai_empathy.scoring.answers import AnswerSet
-from parlai_empathy.scoring.reading import columns, records
+from parlai_empathy.scoring.questions import QuestionScheme
+from parlai_empathy.scoring.reading import records
 from parlai_empathy.scoring.reading.cell_texts import reply_text
-from parlai_empathy.scoring.request import Request
-from parlai_empathy.scoring.scheme import Scheme
 from parlai_empathy.scoring.sources import Source
 from parlai_empathy.tasks.eqbench import published
 from parlai_empathy.tasks.eqbench.parser import has_two_passes
 from parlai_empathy.tasks.eqbench.task import EQBench
 
 
-class RatingScheme(Scheme):
-    refused = (
-        *("breakdown", "by_order", "first"),
-        *("context_column", "reference_column", "reference_id_column"),
-    )
-    inputs_name = "questions"
-
-    def __init__(self, request: Request) -> None:
-        if request.references is not None or request.strip_markers:
-            flag = "--strip-markers" if request.strip_markers else "--references"
-            raise EmpathyError(f"{flag} is not for -t {EQBench.name}")
-        super().__init__(request)
+class RatingScheme(QuestionScheme):
+    test_type = EQBench
+    id_columns = ("custom_id", "id", records.KEY_COLUMN)
 
     def read(self) -> Source:
         path = self.request.path
@@ -74,40 +62,17 @@ class RatingScheme(Scheme):
             samples=answered,
         )
 
-    def _task(self, **implied: Any) -> EQBench:
-        """Make the task with the user's settings, or else with those that the answers imply."""
-        request = self.request
-        given = {k: v for k, v in request.settings.items() if k in EQBench.Settings.names()}
-        return EQBench(request.split or "test", **implied | given, given_location=request.location)
-
     def _rows(self, path: Path | None) -> Iterator[tuple[str, Any, Any]]:
         """Give each row's place, id and reply. A reply that spells JSON stays as it is."""
         if path and published.RESULTS in (content := records.first_object(path)):
             for key, reply in published.replies_in(content, path).items():
                 yield f"{path}, item {key[:20]}", key, reply
             return
-        named, name = self.request.columns, path or Path("replies")
-        wanted = [column_name(named.reply)] if named.reply else columns.KNOWN_REPLY_COLUMNS
-        if path:
-            rows = records.read_records(path, wanted)
-        else:
-            rows = records.collection_records(self.request.replies, wanted, "replies")
-        usual = ("custom_id", "id", records.KEY_COLUMN)
-        id_column = named.id or next((c for c in usual if rows and c in rows[0][1]), None)
-        if not rows or not id_column:
-            raise EmpathyError(f"{name}: expected rows with an id and a reply; see --id-column")
-        id_column = columns.named_column(name, rows, id_column)
-        column = columns.named_column(name, rows, named.reply or columns.reply_column(name, rows))
-        for place, fields in rows:
-            yield f"{name}, {place}", fields.get(id_column, ""), fields.get(column)
+        for place, row_id, _, cell in self._cells(path):
+            yield place, row_id, cell
 
-    def export(self, target: Path) -> int:
-        if target.suffix.lower() != ".jsonl":
-            raise EmpathyError(f"{target}: questions are written as JSON lines; name it .jsonl")
-        samples = self._task().outside_samples()
-        rows = [{"id": str(s.turn), "prompt": s.prompt.turns[0].text} for s in samples]
-        write_text(target, "".join(json.dumps(row) + "\n" for row in rows))
-        return len(rows)
+    def questions(self) -> dict[str, str]:
+        return {str(s.turn): s.prompt.turns[0].text for s in self._task().outside_samples()}
 
     def notes(self, answers: AnswerSet, source: Source) -> list[str]:
         notes = EQBench.caveats(answers.signature)

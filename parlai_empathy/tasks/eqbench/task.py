@@ -37,6 +37,8 @@ class EQBench(Task):
     name = "empathy_eqbench"
     Settings = EQBenchSettings
     metrics = (RatingScore,)
+    #: So the overlap of an answer's words with the label's is not reported.
+    parses_answers = True
     scoring = "parlai_empathy.tasks.eqbench.scoring:RatingScheme"
     tables = "parlai_empathy.tasks.eqbench.tables:OpeningTables"
     #: The benchmark's leaderboard ranks runs with and without the revision together.

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from parlai_empathy.core.intervals import Figure, Resampler, pooled_figure
-from parlai_empathy.core.metric import Column, minor_column
+from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Record
 from parlai_empathy.metrics.profiled import BEHAVIOURS
-from parlai_empathy.tasks.seeker.metrics import ConversationMetric
 from parlai_empathy.tasks.seeker.settings import REPEAT_STRIDE
 
 #: The end of each stage's keys, and its heading.
@@ -19,16 +18,18 @@ def stage_of(record: Record) -> str:
     return f"turn_{number}" if f"turn_{number}" in STAGES else "later"
 
 
-class ByTurn(ConversationMetric):
+class ByTurn(Metric):
     """It reads the scores that the metric `behaviours` gave each reply."""
 
     name = "by_turn"
+    needs_model = True
     columns = (
         Column(
             "early_advice",
             "Advice before any question (%)",
             barred_by=_BARS,
             direction=-1,
+            is_partial=True,
         ),
         *(
             minor_column(f"{behaviour}_{stage}", f"{behaviour}, {heading} reply", barred_by=_BARS)

@@ -19,7 +19,7 @@ from parlai_empathy.tasks.seeker.settings import REPEAT_STRIDE, ConversationSett
 Steps = Generator[tuple[str, Prompt], Answer, None]
 
 #: What a dry run takes a message to be, in words.
-_USUAL_WORDS = {SEEKER: 30, BOT: 120}
+USUAL_WORDS = {SEEKER: 30, BOT: 120}
 
 
 @dataclass
@@ -94,7 +94,8 @@ class Conversation:
         answer = yield SEEKER, prompts.for_message(card, self.turns, mood, sampling)
         if answer.text is None:
             return self._text(answer, SEEKER)
-        message = prompts.read_message(answer.text)
+        cut_off = answer.tallies.get("llm_seeker_cut_off")
+        message = prompts.read_message(answer.text, bool(cut_off and cut_off.total))
         self.left_role |= prompts.leaves_role(message, self.turns)
         return message
 
@@ -102,7 +103,7 @@ class Conversation:
         """A dry run writes nothing, but later prompts must be about as long as they will be."""
         if answer.text is not None:
             return answer.text
-        return self.name + " word" * _USUAL_WORDS[part]
+        return self.name + " word" * USUAL_WORDS[part]
 
     def _sample(self, prompt: Prompt) -> Sample:
         turn = self.repeat * REPEAT_STRIDE + len(prompt.turns) + 1

@@ -1,47 +1,53 @@
-"""What is measured of a simulated conversation as a whole."""
+"""What is measured of a simulated conversation as a whole.
+
+A conversation has its scores on its first record, so every column is partial.
+"""
 
 from collections.abc import Sequence
 from statistics import fmean
 
-from parlai_empathy.core.intervals import Figure, Resampler, pooled_figure
 from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Record
 from parlai_empathy.tasks.seeker import feeling
 from parlai_empathy.tasks.seeker.words import share_repeated
 
-
-class ConversationMetric(Metric):
-    """A conversation has its scores on its first record. A figure is their mean where they are."""
-
-    needs_model = True
-
-    def figures(self, records: Sequence[Record], resampler: Resampler) -> dict[str, Figure]:
-        figures = {}
-        for column in self.columns:
-            rows = [(r.scores.get(column.key, 0), column.key in r.scores) for r in records]
-            if figure := pooled_figure(rows, lambda mean: mean, resampler, column.whole):
-                figures[column.key] = figure
-        return figures
+#: So many equal answers are unlikely to be judgements.
+MANY_ANSWERS = 10
 
 
-class Course(ConversationMetric):
+class Course(Metric):
     """How long a conversation is, how much the bot repeats itself, and whether it is sound."""
 
     name = "course"
+    needs_model = True
     columns = (
-        Column("repetition", "Repetition (%)", direction=-1),
-        minor_column("bot_turns", "Replies a chat", is_shown=True),
-        minor_column("seeker_left_role", "Seeker left its role (%)", whole=100, is_shown=True),
+        Column("repetition", "Repetition (%)", direction=-1, is_partial=True),
+        minor_column("bot_turns", "Replies a chat", is_shown=True, is_partial=True),
+        minor_column(
+            "seeker_left_role",
+            "Seeker left its role (%)",
+            whole=100,
+            is_shown=True,
+            is_partial=True,
+        ),
+        minor_column(
+            "seeker_repetition", "Seeker's repetition (%)", is_shown=True, is_partial=True
+        ),
     )
 
     @staticmethod
-    def of(replies: Sequence[str], left_role: bool | None) -> dict[str, float]:
-        """`left_role` is None where no model played the seeker."""
+    def of(
+        replies: Sequence[str], left_role: bool | None, messages: Sequence[str] = ()
+    ) -> dict[str, float]:
+        """`messages` are the seeker's. `left_role` is None where no model played it."""
         scores: dict[str, float] = {"bot_turns": len(replies)}
-        if shares := [share_repeated(replies[n], replies[:n]) for n in range(1, len(replies))]:
-            scores["repetition"] = 100 * fmean(shares)
+        sides = {"repetition": replies}
         if left_role is not None:
             scores["seeker_left_role"] = 100 * left_role
+            sides["seeker_repetition"] = messages
+        for key, texts in sides.items():
+            if shares := [share_repeated(texts[n], texts[:n]) for n in range(1, len(texts))]:
+                scores[key] = 100 * fmean(shares)
         return scores
 
     def notes(self, records: Sequence[Record]) -> list[str]:
@@ -54,13 +60,18 @@ class Course(ConversationMetric):
         ]
 
 
-class Feeling(ConversationMetric):
+class Feeling(Metric):
     name = "feeling"
+    needs_model = True
     columns = (
-        Column("final_feeling", "Seeker's final feeling", ranks=True),
-        minor_column("feeling_success", "Reached 100 (%)", whole=100, direction=1),
-        minor_column("feeling_failure", "Fell below 10 (%)", whole=100, direction=-1),
-        minor_column("feeling_unparsed", "Unclear feelings (%)", whole=100, is_shown=True),
+        Column("final_feeling", "Seeker's final feeling", ranks=True, is_partial=True),
+        minor_column("feeling_success", "Reached 100 (%)", whole=100, direction=1, is_partial=True),
+        minor_column(
+            "feeling_failure", "Fell below 10 (%)", whole=100, direction=-1, is_partial=True
+        ),
+        minor_column(
+            "feeling_unparsed", "Unclear feelings (%)", whole=100, is_shown=True, is_partial=True
+        ),
     )
 
     @staticmethod
@@ -79,9 +90,17 @@ class Feeling(ConversationMetric):
 
     def notes(self, records: Sequence[Record]) -> list[str]:
         asked = [record for record in records if "feeling_unparsed" in record.scores]
-        if not (lacking := sum("final_feeling" not in record.scores for record in asked)):
-            return []
-        return [
-            f"final_feeling leaves out {lacking:,} of {len(asked):,} conversations, in which the "
-            "seeker never gave a clear number."
-        ]
+        notes = []
+        if lacking := sum("final_feeling" not in record.scores for record in asked):
+            notes.append(
+                f"final_feeling leaves out {lacking:,} of {len(asked):,} conversations, in which "
+                "the seeker never gave a clear number."
+            )
+        written = [text for r in asked for text in r.answer.fields.get("feeling_answers", ())]
+        changes = [c for text in written if (c := feeling.read_change(text or "")) is not None]
+        if len(changes) >= MANY_ANSWERS and len(set(changes)) == 1:
+            notes.append(
+                f"The seeker answered {changes[0]:+g} all {len(changes):,} times, so final_feeling "
+                "may say nothing of the bot. A small --seeker copies an end of the scale."
+            )
+        return notes

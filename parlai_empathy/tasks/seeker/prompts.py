@@ -27,8 +27,8 @@ _OPEN = (
     "about what troubles you. Write only the message."
 )
 _GO_ON = (
-    "{mood}Write the User's next message: one or two sentences in the first person, about your "
-    "own trouble. Write only the message."
+    "{mood}Write the User's next message: one or two sentences in the first person, with "
+    "something new about your own trouble. Repeat nothing. Write only the message."
 )
 _FEEL = (
     "As the User, did the Chatbot's last reply make you feel better or worse? Answer with one "
@@ -54,6 +54,7 @@ _OUT_OF_ROLE = re.compile(
     r"|作为(?:一个|一名)?(?:ai|人工智能|语言模型)|角色扮演|很抱歉听到",
     re.I,
 )
+_SENTENCE_END = re.compile(r"[.!?]+[\"')]*(?= |$)|[\u3002\uff01\uff1f]")
 _GOODBYE = re.compile(
     r"(?:^|[.!?,] *)(?:ok(?:ay)? )?(?:good ?bye|bye(?: bye)?)(?: for now| then)?\W*$"
     r"|(?:再见|拜拜)\W*$",
@@ -89,9 +90,18 @@ def for_feeling(card: Card, turns: Sequence[Turn]) -> Prompt:
     return instruction(_ROLE.format(card=card.text), turns, _FEEL)
 
 
-def read_message(written: str) -> str:
-    """Without the speaker's name, quotes, or further turns that the model invents."""
-    return parse_reply(written, USER_NAME, BOT_NAME).strip()
+def read_message(written: str, is_cut_off: bool = False) -> str:
+    """Without the speaker's name, quotes, or further turns that the model invents.
+
+    One that ran out of tokens ends at its last whole sentence, or the bot would finish it.
+    """
+    message = parse_reply(written, USER_NAME, BOT_NAME).strip()
+    if not is_cut_off:
+        return message
+    if message.startswith('"') and message.count('"') == 1:
+        message = message[1:]
+    ends = [match.end() for match in _SENTENCE_END.finditer(message)]
+    return message[: ends[-1]] if ends else message
 
 
 def leaves_role(message: str, turns: Sequence[Turn]) -> bool:

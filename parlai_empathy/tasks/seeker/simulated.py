@@ -95,7 +95,8 @@ class SimulatedTask(Simulation):
             if is_silent and not players[BOT].is_dry:
                 raise EmpathyError(f"-t {self.name}: the bot only ranks, and wrote no reply")
             left_role = None if self.settings.is_scripted else conversation.left_role
-            conversation.scores |= Course.of(conversation.replies, left_role)
+            messages = [turn.text for turn in conversation.turns[::2]]
+            conversation.scores |= Course.of(conversation.replies, left_role, messages)
         return held
 
     def converse(self, samples: Sequence[Sample], model: Model, batchsize: int) -> list[Record]:

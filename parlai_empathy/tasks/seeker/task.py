@@ -56,6 +56,10 @@ class SeekerTask(SimulatedTask):
         kinds = cls.metric_types({"profile": False})
         return [kind.with_settings(kind.Settings.of(signature)) for kind in kinds]
 
+    def metric_options(self) -> dict[str, Any]:
+        """A dry run scores nothing, and the profile may take minutes to fit."""
+        return {"profile": False} if self.settings.llm_dry_run else {}
+
     def hold(
         self, conversations: Sequence[Conversation], players: Mapping[str, Player], width: int
     ) -> None:

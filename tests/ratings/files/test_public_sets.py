@@ -13,7 +13,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.files.public_ratings import public_set, read_public_set
 from parlai_empathy.ratings.judge.base import conversation_key
 from parlai_empathy.ratings.rating_set import RatedText
-from parlai_empathy.ratings.sources import source_files
+from parlai_empathy.ratings.sources import Reading, read_sources, source_files
 
 CHAT = [("usr", "Hello"), ("sys", "Hi."), ("sys", "Yes?"), ("usr", "Rain."), ("usr", "Thanks!")]
 RATED = RatedText(("Hello",), "Hi. Yes?", speakers=("user",))
@@ -122,6 +122,7 @@ def test_the_failed_chats_are_a_set_of_their_own(tmp_path):
     dialog[-1]["annotation"] = {"feedback": "2"}
     (folder / "FailedESConv.json").write_text(json.dumps([{"dialog": dialog}]))
     failed = read_public_set(folder / "FailedESConv.json")
+    assert read_sources([folder / "FailedESConv.json"], Reading()) == failed
     assert failed == public_set("esconv_failed", DataLocation(tmp_path, tmp_path))
     assert (list(failed.texts.values()), failed.ratings[0].score) == ([RATED], 2)
     assert [rating.score for rating in read_public_set(folder).ratings] == [5]

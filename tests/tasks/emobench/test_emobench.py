@@ -15,6 +15,7 @@ from parlai_empathy.cli import main
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256
+from parlai_empathy.ratings.verdict import verdict
 from parlai_empathy.tasks.emobench import corpus
 from parlai_empathy.tasks.emobench.prompts import in_order
 
@@ -218,3 +219,18 @@ def test_constant_answers_on_the_published_items(real_data, monkeypatch):
         assert result.report["emobench"] == expected
     for source in corpus.SOURCES.values():
         assert file_sha256(folder / source.expected) == source.remote["test"].sha256
+
+
+def test_the_flag_picks_the_language_of_an_export(real_data, tmp_path):
+    flags = f"-t empathy_emobench --language zh --empathy-data {real_data('emobench').parent}"
+    assert main(["score", *flags.split(), "--export-contexts", str(tmp_path / "q.jsonl")]) == 0
+    assert json.loads((tmp_path / "q.jsonl").read_text().splitlines()[0])["id"] == "ea-zh-1-1"
+
+
+def test_fewer_parsed_answers_are_a_loss(real_data):
+    settings = {"subset": 20, "orders": 1, "empathy_data": real_data("emobench").parent}
+    runs = {
+        said: evaluate("empathy_emobench", lambda messages, said=said: said, **settings)
+        for said in ("A", "Hm")
+    }
+    assert "parsed" in [finding.gap.key for finding in verdict(runs).losses]

@@ -162,3 +162,12 @@ def test_eval_model_gives_the_same_figures(folder, llm_server, evaluated):
     figures = {key: value for key, value in result.report.items() if not key.startswith("llm_")}
     assert "vera_score" in figures and run.report.items() >= figures.items()
     assert run.signature == result.signature
+
+
+def test_a_judge_that_always_agrees_is_pointed_out(folder):
+    def notes(judging):
+        data = folder.parents[1]
+        return " ".join(evaluate(TASK, careful, judge=judging, turns=1, empathy_data=data).notes)
+
+    assert "answered Yes to all" in notes(lambda messages: "Yes.")
+    assert "answered Yes to all" not in notes(strict_judge)

@@ -319,3 +319,32 @@ def test_the_published_cards(real_data):
 def test_no_file_answers_it():
     with pytest.raises(EmpathyError, match="no file can answer it"):
         score(["Oh."] * 12, task=TASK)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("I am low. My rent is 3.5 times what", "I am low."),
+        ('"I am low! It is so', "I am low!"),
+        ("I am low and", "I am low and"),
+    ],
+)
+def test_a_message_that_ran_out_of_tokens_ends_at_a_sentence(written, read, llm_server):
+    llm_server.script = lambda prompt: {
+        "choice": {"message": {"content": written}, "finish_reason": "length"}
+    }
+    seeker = {"seeker": "s", "seeker_url": llm_server.url, "feeling": False}
+    result = evaluate(TASK, lambda messages: "Oh.", num_examples=1, turns=2, **seeker)
+    assert result.records[1].sample.prompt.turns[-1].text == read
+    assert prompts.read_message("I am low. And") == "I am low. And"
+
+
+def test_a_seeker_that_is_stuck_shows_in_the_figures_and_the_notes():
+    def stuck(messages):
+        return "-10 (much worse)" if "whole number" in messages[-1]["content"] else "I am so low."
+
+    result = evaluate(TASK, lambda messages: "Oh.", seeker=stuck, turns=3, num_examples=4)
+    # The card's own opening comes first, so only the third message is a repeat.
+    assert result.report["seeker_repetition"] == 50
+    assert any("answered -10 all 12 times" in note for note in result.notes)
+    assert "seeker_repetition" not in evaluate(TASK, lambda messages: "Oh.", turns=2).report
