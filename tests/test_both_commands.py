@@ -13,6 +13,8 @@ from parlai_empathy import compare
 from parlai_empathy.cli import main
 from parlai_empathy.core import registry
 from parlai_empathy.core.runs import load_run
+from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.tasks.eqbench import corpus as eqbench
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LEXICAL = "-m empathy/lexical --pool sample"
@@ -44,7 +46,6 @@ REAL = [
     ("dailydialog", f"-t empathy_acts {FIXED} question"),
     ("seekers", f"-t empathy_crisis --turns 2 {FIXED} 'Are you safe?'"),
     ("emobench", f"-t empathy_emobench --part eu --orders 2 {FIXED} B"),
-    ("eqbench", f"-t empathy_eqbench {FIXED} 'I cannot say.'"),
 ]
 
 
@@ -91,6 +92,15 @@ def test_equal_figures_on_real_corpora(folder, flags, real_data, tmp_path, monke
     run_both(f"{flags} --subset 60 --empathy-data {real_data(folder).parent}")
 
 
+def test_equal_figures_on_eqbench(real_data, tmp_path, monkeypatch):
+    """The one reply rates every emotion that any item asks about."""
+    monkeypatch.chdir(tmp_path)
+    data = real_data("eqbench").parent
+    emotions = {emotion for item in eqbench.load(DataLocation.of(data)) for emotion in item.ratings}
+    reply = "\n".join(f"{emotion}: 4" for emotion in sorted(emotions))
+    run_both(f"-t empathy_eqbench {FIXED} '{reply}' --subset 12 --empathy-data {data}")
+
+
 OVERLAP = {"f1", "precision", "recall", "bleu-4"}
 
 
@@ -112,7 +122,7 @@ def test_a_fixed_test_has_no_word_overlap(name, kept, real_data):
 
 
 def test_every_task_is_covered():
-    lines = [*MADE_UP, *(flags for _, flags in REAL)]
+    lines = [*MADE_UP, *(flags for _, flags in REAL), "-t empathy_eqbench"]
     assert {line.split()[1].split(":")[0] for line in lines} == set(registry.TASKS.ours)
 
 

@@ -40,7 +40,13 @@ _MOODS = (
     (40, "You are not yet sure that this helps. "),
     (10, "You feel unheard, and are curt. "),
 )
-HASH = fingerprint([_ROLE, _OPEN, _GO_ON, _FEEL, _MOODS, PARSER_VERSION])
+#: The prompt's words, where a small model starts a line with them: "The User:", "The chat:".
+_ECHO = re.compile(
+    rf"^(?:the (?=(?:{USER_NAME}|{BOT_NAME}):)|the chat:\s*)"
+    r"|(?:^|(?<=: ))(?:one|two|one or two) sentences?\b[^:.!?\n]{0,40}: ",
+    re.I | re.M,
+)
+HASH = fingerprint([_ROLE, _OPEN, _GO_ON, _FEEL, _MOODS, _ECHO.pattern, PARSER_VERSION])
 
 _OUT_OF_ROLE = re.compile(
     r"\b(?:as an? (?:ai|language model|assistant|chatbot)\b(?!, (?:you|do you|can you))"
@@ -95,7 +101,7 @@ def read_message(written: str, is_cut_off: bool = False) -> str:
 
     One that ran out of tokens ends at its last whole sentence, or the bot would finish it.
     """
-    message = parse_reply(written, USER_NAME, BOT_NAME).strip()
+    message = parse_reply(_ECHO.sub("", written), USER_NAME, BOT_NAME).strip()
     if not is_cut_off:
         return message
     if message.startswith('"') and message.count('"') == 1:

@@ -348,3 +348,18 @@ def test_a_seeker_that_is_stuck_shows_in_the_figures_and_the_notes():
     assert result.report["seeker_repetition"] == 50
     assert any("answered -10 all 12 times" in note for note in result.notes)
     assert "seeker_repetition" not in evaluate(TASK, lambda messages: "Oh.", turns=2).report
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("The User: I am low.\nThe Chatbot: Why?", "I am low."),
+        ("The Chatbot: What is wrong?", ""),
+        ("Here is the message:\n\nThe chat:\nChatbot: I can help.", ""),
+        ("One sentence: I am low.", "I am low."),
+        ('The User\'s next message: One sentence about their trouble: "I am low."', "I am low."),
+        ("The user manual is wrong. One sentence ruined it.",) * 2,
+    ],
+)
+def test_words_of_the_prompt_are_no_message(written, read):
+    assert prompts.read_message(written) == read
