@@ -1,4 +1,4 @@
-"""`make run`: three baselines on ED's test set, one table, and a few replies."""
+"""`make run`: three baselines on ED's test set, their profiles, and a few replies."""
 
 import argparse
 import contextlib
@@ -6,7 +6,8 @@ import io
 import textwrap
 from pathlib import Path
 
-from parlai_empathy import progress
+from parlai_empathy import progress, score
+from parlai_empathy.core.display import Grid, to_text
 from parlai_empathy.core.runs import LOG_FIELDS, Run, load_run
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
@@ -73,6 +74,30 @@ def print_table(runs: dict[str, Run]) -> None:
     print("The random row replies from candidates that include the gold one, so it has no BLEU.")
 
 
+def with_profiles(runs: dict[str, Run], folder: Path) -> dict[str, Run]:
+    """Profile the runs whose replies are their own, print a table, and give the runs again."""
+    own = {name: run for name, run in runs.items() if not run.signature["gold_on_offer"]}
+    results = {}
+    for name, run in own.items():
+        print(f"empathy score {run.path} --profile", flush=True)
+        results[name] = score(run.path, profile=True)
+        results[name].save(folder / run.path.name)
+    first = next(iter(results.values()))
+    rows = [
+        [
+            column.heading,
+            *(result.figures[key] for result in results.values()),
+            first.figures[column.human_key],
+        ]
+        for key, column in first.columns.items()
+        if column.human_key
+    ]
+    notes = [note for note in first.notes if "profile" in note or "behaviours" in note]
+    grid = Grid("What the listeners do", ["", *results, "human listeners"], rows)
+    print("", to_text(grid), *notes, sep="\n")
+    return runs | {name: load_run(folder / run.path.name) for name, run in own.items()}
+
+
 def print_examples(runs: dict[str, Run]) -> None:
     openings = {
         name: {logged.conv_id: logged for logged in run.replies() if logged.turn == 2}
@@ -100,6 +125,7 @@ def run_baselines(folder: Path) -> None:
             runs[name] = evaluate(task, agent, folder / f"{prefix}{name}.json")
         except ModelUnavailable as error:
             print(f"The {name} row is left out, as its encoder cannot be had: {error}")
+    runs = with_profiles(runs, folder / "profiled")
     print_table(runs)
     print_examples(runs)
     page = folder / f"{prefix}report.html"

@@ -23,7 +23,8 @@ def test_without_ed_or_an_encoder_it_says_so_and_runs_the_rest(quickstart, tmp_p
     assert "EmpatheticDialogues is not available" in shown and "EMPATHY_DATA=DIR" in shown
     assert "The pretrained row is left out" in shown
     assert "random (sample)" in shown and "lexical (sample)" in shown
-    assert (tmp_path / "runs" / "sample-report.html").exists()
+    assert "Validating" in shown and "fitted on model-written, model-labelled examples" in shown
+    assert "Self-disclosing" in (tmp_path / "runs" / "sample-report.html").read_text()
 
 
 def test_with_ed_it_has_three_rows(quickstart, tiny_encoder, sample_folder, tmp_path, monkeypatch):

@@ -11,8 +11,8 @@ import numpy as np
 from parlai_empathy.corpora import catalog
 from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE
+from parlai_empathy.models.profile import lessons
 from parlai_empathy.models.profile.batch import Batch
-from parlai_empathy.models.profile.lessons import RATED_FILE, reply_at, unrated_conversations
 from parlai_empathy.models.profile.linear import Logistic
 from parlai_empathy.models.profile.pairing import (
     Side,
@@ -183,14 +183,14 @@ class FitRecipe(Recipe):
     model_type = FitModel
 
     def files(self) -> list[Path]:
-        return [RATED_FILE, *catalog.CORPORA["ed"].files("train", self.profiler.location)]
+        return [lessons.RATED_FILE, *catalog.CORPORA["ed"].files("train", self.profiler.location)]
 
     def fit(self) -> tuple[FitModel, str]:
-        conversations = unrated_conversations(self.profiler.location)
+        conversations = lessons.unrated_conversations(self.profiler.location)
         size = min(_ENCODED_CONVERSATIONS, len(conversations) // 2)
         turns = [(c, turn) for c in conversations for turn in c.listener_turns]
         count = sum(len(c.listener_turns) for c in conversations[:size])
-        replies = [reply_at(conversation, turn) for conversation, turn in turns]
+        replies = [lessons.reply_at(conversation, turn) for conversation, turn in turns]
         encoded, rest = Batch(replies[:count], self.profiler.encoder), Batch(replies[count:], None)
         signs = np.array([sign_of(conversation.emotion) for conversation, _ in turns])
         folds = np.array([int(fingerprint(c.id), 16) % _FOLDS for c, _ in turns[:count]])
