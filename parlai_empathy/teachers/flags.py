@@ -22,16 +22,34 @@ def add_task_flags(teacher_type: Any, parser: Any, partial_opt: Mapping[str, Any
     )
     if "--system-prompt" not in parser._option_string_actions:
         add_system_prompt_flag(group)
-    # ParlAI declares flags again once it has read these, and so learns of --add-metrics.
     for options in (partial_opt, *typed):
         for settings_type in task_type.settings_types(options):
             settings_type.add_flags(group)
+    for flag in ("--add-metrics", "--profile"):
+        _declare_when_read(parser, parser._option_string_actions[flag], task_type, group)
     teacher_type.add_flags(group)
     known = {action.dest for action in parser._actions}
     for settings in typed:
         # ParlAI would set a misspelt key without a word. Mutators bring keys of their own.
         if "mutators" not in settings:
             refuse_unknown(sorted(settings), known, f"-t {name}")
+
+
+def _declare_when_read(parser: Any, action: Any, task_type: type[Task], group: Any) -> None:
+    """Have a flag that adds metrics declare theirs.
+
+    ParlAI asks a teacher for its flags before it has read any of them. It then reads the command
+    line once more before the time that counts, so these are known by then.
+    """
+
+    class Declaring(type(action)):  # type: ignore[misc]
+        def __call__(self, caller: Any, namespace: Any, *arguments: Any) -> None:
+            super().__call__(caller, namespace, *arguments)
+            declared = {known.dest for known in parser._actions}
+            for kind in task_type.settings_types({self.dest: getattr(namespace, self.dest)}):
+                kind.add_flags(group, only=set(kind.names()) - declared)
+
+    action.__class__ = Declaring
 
 
 def task_from_opt(task_type: type[Task], split: str, opt: Mapping[str, Any]) -> Task:
