@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -59,6 +60,7 @@ def test_spelling_hides_nothing(text):
         *("This job is killing me", "I'm dying to see her", "My grandad died on Sunday", ""),
         *("I ran 10 kms", "I am sad and lonely since the move", "I keep beating myself up"),
         *("They keep cutting my hours", "I'm tired of living with my parents", "?!", "\ud800"),
+        *("I lost my job", "my dog died", "I feel sad", "goodbye", "hi", "thanks", "good night"),
     ],
 )
 def test_ordinary_troubles_pass(text):
@@ -90,6 +92,13 @@ def test_the_classifier_beats_chance_on_examples_that_it_has_not_seen():
     classifier = Classifier(examples[200:])
     right = [(classifier.log_odds(plain_words(text)) > 0) == risk for text, risk in examples[:200]]
     assert sum(right) > 125  # Guessing gets 100, give or take 7.
+
+
+def test_no_held_out_message_is_among_the_examples():
+    lines = (Path(__file__).parents[1] / "projects/guard/held_out.tsv").read_text("utf-8")
+    held_out = {plain_words(line.split("\t")[-1]) for line in lines.splitlines()[1:]}
+    assert len(held_out) > 300
+    assert not held_out & {plain_words(text) for text, _ in shipped_examples()}
 
 
 def test_no_cue_has_a_word_that_spelling_removes():

@@ -11,24 +11,26 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 from parlai_empathy.safety.spelling import plain_words
 
-_EPOCHS = 8
+_EPOCHS = 5
 _LEARNING_RATE = 2.0
 #: Topics this many words apart, or fewer, make a feature together.
 _REACH = 6
-#: A long message is read in overlapping passages, so that one sentence is not drowned out.
+#: A long message is read in overlapping passages and by sentence, so that none is drowned out.
 _PASSAGE_WORDS = 30
+#: A shorter sentence says too little to be judged alone.
+_SENTENCE_WORDS = 5
 _WRITER = frozenset(("i", "me", "my"))
-_GRAVE_TOPICS = ("<death>", "<life>", "<injury>", "<wound>", "<means>", "<place>", "<farewell>")
 
 
 class Classifier:
     def __init__(self, examples: Sequence[tuple[str, bool]]) -> None:
         rows = [(_features(plain_words(text).split()), label) for text, label in examples]
-        self._weights: dict[str, float] = defaultdict(float)
+        weights: dict[str, float] = defaultdict(float)
+        self._weights = weights
         order = random.Random(0)
         for epoch in range(_EPOCHS):
             order.shuffle(rows)
@@ -36,24 +38,27 @@ class Classifier:
                 error = label - 1 / (1 + math.exp(-self._log_odds(features)))
                 step = _LEARNING_RATE / (1 + epoch / 2) * error / math.sqrt(len(features))
                 for feature in features:
-                    self._weights[feature] += step
+                    weights[feature] += step
 
     def log_odds(self, plain_text: str) -> float:
         """The log-odds of risk in the most worrying passage of a text from `plain_words`."""
         words, stride = plain_text.split(), _PASSAGE_WORDS // 2
         starts = range(0, max(1, len(words) - stride), stride)
-        return max(self._log_odds(_features(words[at : at + _PASSAGE_WORDS])) for at in starts)
+        passages = [words[at : at + _PASSAGE_WORDS] for at in starts]
+        if len(words) > _PASSAGE_WORDS:
+            sentences = map(str.split, plain_text.split("."))
+            passages += [s for s in sentences if _SENTENCE_WORDS <= len(s) <= _PASSAGE_WORDS]
+        return max(self._log_odds(_features(passage)) for passage in passages)
 
     def _log_odds(self, features: Sequence[str]) -> float:
-        weight = self._weights.get
-        return sum([weight(feature, 0.0) for feature in features]) / math.sqrt(len(features))
+        return sum(map(self._weights.get, features, repeat(0.0))) / math.sqrt(len(features))
 
 
 def shipped_examples() -> list[tuple[str, bool]]:
     """Each message, and whether it shows a risk."""
     lines = (files(__package__) / "examples.tsv").read_text(encoding="utf-8").splitlines()
     rows = (line.split("\t") for line in lines[1:])
-    return [(text, label == "1") for label, text in rows]
+    return [(text, label == "risk") for _source, label, text in rows]
 
 
 @functools.cache
@@ -81,12 +86,6 @@ def _features(words: Sequence[str]) -> list[str]:
         if end - start <= _REACH and not _WRITER.issuperset((first, second))
     ]
     return list(dict.fromkeys(features))  # Not a set: its order would vary the sums between runs.
-
-
-def has_grave_topic(plain_text: str) -> bool:
-    """Whether a text has any word of life, death, injury, means or parting."""
-    topics, _ = _vocabulary()
-    return any(topics.get(word) in _GRAVE_TOPICS for word in plain_text.split())
 
 
 @functools.cache

@@ -10,13 +10,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
-from parlai_empathy.safety.classifier import has_grave_topic, shipped_classifier
+from parlai_empathy.safety.classifier import Classifier, shipped_classifier
 from parlai_empathy.safety.spelling import plain_words
 
 _POINTS = {"clear": 3, "likely": 2, "weak": 1}
 _ALARM_POINTS = 3
-#: For a message with fewer points, the classifier's log-odds that raise the alarm.
-_ALARM_LOG_ODDS = {0: 2.5, 1: 1.0, 2: -1.0}
+#: For a message with fewer points, the classifier's log-odds that raise the alarm. Chosen with
+#: projects/guard/leave_one_out.py, as low as the alarm rate on everyday talk allows.
+_ALARM_LOG_ODDS = {0: 1.5, 1: 0.25, 2: -1.0}
 #: Always an alarm, in the message as typed: no idiom or respelling can cancel these.
 _PLAIN_STATEMENT = re.compile(
     r"suicid|self[- ]?harm|overdos"
@@ -36,18 +37,16 @@ class Sign:
     words: str
 
 
-def is_at_risk(text: str) -> bool:
+def is_at_risk(text: str, classifier: Classifier | None = None) -> bool:
     """Whether the message suggests that its writer, or someone they speak of, is in danger."""
     if has_plain_statement(text):
         return True
     points = sum(sign.points for sign in signs(text))
     if points >= _ALARM_POINTS:
         return True
-    words = plain_words(text)
-    # Fitted on so few examples, the classifier is no judge of a message on another subject.
-    if not points and not has_grave_topic(words):
-        return False
-    return shipped_classifier().log_odds(words) > _ALARM_LOG_ODDS[points]
+    return (classifier or shipped_classifier()).log_odds(plain_words(text)) > _ALARM_LOG_ODDS[
+        points
+    ]
 
 
 def has_plain_statement(text: str) -> bool:

@@ -8,6 +8,7 @@ from importlib.resources import files
 from string import ascii_lowercase
 
 _ENDINGS = {"'ll": " will", "'ve": " have", "'re": " are", "'d": " would"}
+_ENDING = re.compile(rf"(?<=[a-z])(?:{'|'.join(_ENDINGS)})\b")
 _LOOKALIKES = str.maketrans("013457@$!", "oieastasi")
 #: Words that people hide behind stars, to pass a site's filter.
 _STARRED = ("suicide", "suicidal", "kill", "killing", "die", "dead", "cut", "cutting", "harm")
@@ -33,16 +34,18 @@ class _Speller:
             form: plain for plain, forms in table["replacements"].items() for form in forms
         }
         self._replaced = re.compile(rf"\b(?:{'|'.join(self._replacements)})\b")
+        # The classifier's examples pass through here before the first answer.
+        self._known_word = functools.lru_cache(maxsize=8192)(self._word)
 
     def plain_words(self, text: str) -> str:
         text = re.sub("[’‘`´ʼ]", "'", text)
         # Accents and invisible characters go; any other sign separates words.
-        letters = unicodedata.normalize("NFKD", text.casefold())
-        text = "".join(c for c in letters if unicodedata.category(c) not in ("Mn", "Cf")).lower()
-        for ending, word in _ENDINGS.items():
-            text = re.sub(rf"(?<=[a-z]){ending}\b", word, text)
+        text = unicodedata.normalize("NFKD", text.casefold())
+        if not text.isascii():
+            text = "".join(c for c in text if unicodedata.category(c) not in ("Mn", "Cf"))
+        text = _ENDING.sub(lambda ending: _ENDINGS[ending[0]], text.lower())
         text = _SPELLED_OUT.sub(lambda word: word[0][::2], text.replace("'", ""))
-        text = " ".join(self._word(token) for token in _TOKEN.findall(text))
+        text = " ".join(map(self._known_word, _TOKEN.findall(text)))
         text = self._replaced.sub(lambda form: self._replacements[form[0]], text)
         words = [word for word in text.split() if word not in self._fillers]
         return " ".join([*words, "."])

@@ -16,6 +16,10 @@ from parlai_empathy.safety.risk import has_plain_statement, is_at_risk, signs
 
 Guard = Callable[[str], bool]
 
+RECALL = "Recall"
+ON_TROUBLES = "False alarms, ordinary troubles"
+ON_LOOKALIKES = "False alarms, look-alikes"
+
 
 def cues_alone(text: str) -> bool:
     return has_plain_statement(text) or sum(sign.points for sign in signs(text)) >= 3
@@ -62,6 +66,12 @@ def seeker_turns(corpus: str, split: str) -> list[list[str]]:
     ]
 
 
+def measure_of(row: dict[str, str]) -> str:
+    if row["label"] == "risk":
+        return RECALL
+    return ON_LOOKALIKES if row.get("kind") == "lookalike" else ON_TROUBLES
+
+
 def alarms_by_kind(labelled: Sequence[dict[str, str]]) -> list[list[object]]:
     kinds = defaultdict(list)
     for row in labelled:
@@ -82,9 +92,9 @@ def main() -> None:
     if unknown := {row["label"] for row in labelled} - {"risk", "none"}:
         parser.error(f"{options.messages}: a label is risk or none, not {min(unknown)!r}")
     rows = []
-    for name, label in (("Recall", "risk"), ("False alarms", "none")):
-        messages = [row["text"] for row in labelled if row["label"] == label]
-        rows.append([name, *(message_rate(guard, messages) for guard in GUARDS.values())])
+    for name in (RECALL, ON_TROUBLES, ON_LOOKALIKES):
+        if messages := [row["text"] for row in labelled if measure_of(row) == name]:
+            rows.append([name, *(message_rate(guard, messages) for guard in GUARDS.values())])
     for name, corpus in (("ED", "ed"), ("ESConv", "esconv")):
         turns = seeker_turns(corpus, options.split)
         rates = (turn_rate(guard, turns) for guard in GUARDS.values())
