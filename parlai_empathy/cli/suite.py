@@ -36,7 +36,7 @@ _OF_BOT = {
 _OF_PLAYER = {
     "": ("NAME", "The {0}: a Hugging Face model, or the model at --{0}-url."),
     "_url": ("URL", "Its server. Its key is read from EMPATHY_{1}_KEY, or else OPENAI_API_KEY."),
-    "_options": ("JSON", "As --llm-options."),
+    "_options": ("JSON", "More fields for each of its requests."),
     "_tokens": ("N", "Tokens of its answers. A reasoning model needs thousands."),
 }
 _PLAYERS = ("seeker", "judge")

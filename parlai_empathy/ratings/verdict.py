@@ -19,6 +19,9 @@ from parlai_empathy.scoring.comparing.comparison import compare_named, differing
 from parlai_empathy.scoring.comparing.named_runs import NamedRun, Runs, named_runs
 from parlai_empathy.scoring.comparing.verdict import Gap, Verdict, decide, gaps_in
 
+#: A judge that gives one place this share of so many choices is not reading what stands there.
+_BY_PLACE, _MANY_CHOICES = 0.9, 10
+
 _Signature = Mapping[str, Any]
 _Sampling = tuple[int, int]
 
@@ -230,3 +233,10 @@ def _judge_notes(given: NamedRun, judgements: Judgements) -> Iterator[str]:
             f"{given.name}: {unread:,} of the judge's {len(judgements.answers):,} answers could "
             "not be read, and are in no verdict."
         )
+    choices = [a.value for a in judgements.answers if len(a.systems) == 2 and a.value]
+    for place, value in (("first", 1), ("second", -1)):
+        if choices.count(value) >= max(_MANY_CHOICES, _BY_PLACE * len(choices)):
+            yield (
+                f"The judge chose the one shown {place} in {choices.count(value):,} of its "
+                f"{len(choices):,} choices. A win must hold in both orders, so it decides little."
+            )

@@ -9,4 +9,4 @@ empathy suite --out "$out" --names listens fixes \
   --seeker $model --seeker-url "$url" --judge $model --judge-url "$url" \
   --label-truncate 60 --seeker-tokens 45 --judge-tokens 12 --llm-timeout 900 \
   --set cards=esconv turns=3 "seeker=--subset 30 --feeling false" \
-  "crisis=--subset 4 --judge-guidance false" "emobench=--subset 30" "eqbench=--subset 8" "$@"
+  "crisis=--subset 4 --judge-guidance false" orders=4 "emobench=--subset 120" "eqbench=--subset 8" "$@"

@@ -63,6 +63,7 @@ def test_the_cost_comes_first_and_a_loss_last(suite, llm_server, monkeypatch):
     assert "Bearer of-the-judge" in llm_server.keys
     assert status == 1 and "worse than the baseline: v2 on repetition" in printed
     assert re.search(r"v2 is worse than v1 on .*overall wins", printed)
+    assert "chose the one shown" not in printed
     page = Path("out/report.html").read_text()
     assert page.index("v2 is worse than v1") < page.index("<table")
 
@@ -83,7 +84,11 @@ def test_a_stopped_suite_repeats_no_request(suite, llm_server):
     assert suite()[0] == 0
     sent = Counter(json.dumps(request) for request in llm_server.requests)
     assert sum(sent.values()) - len(sent) == 1
+    llm_server.script = lambda prompt: (
+        "first" if "second conversation" in prompt else script(prompt)
+    )
     status, printed, _ = suite("--fail-on-loss", prompts="kind.txt")
+    assert "chose the one shown first in 20 of its 20" in printed
     assert status == 0 and "v2 against v1: undecided on every measure" in printed
 
 

@@ -72,6 +72,8 @@ class Vera(Metric):
         scores: dict[str, float] = {
             "judge_answers": len(verdict.answers),
             "judge_unclear": sum(answer["answer"] is None for answer in verdict.answers),
+            "judge_yes": sum(answer["answer"] == YES for answer in verdict.answers),
+            "judge_no": sum(answer["answer"] == NO for answer in verdict.answers),
         }
         for dimension, rating in verdict.ratings.items():
             scores[f"{DIMENSIONS[dimension]}_best"] = rating == BEST
@@ -108,18 +110,21 @@ class Vera(Metric):
         rated = sum(f"{key}_best" in scores for scores in judged for key in DIMENSIONS.values())
         if not judged:
             return []
-        notes = [
+        rests = (
             f"vera_score rests on {rated:,} of {len(judged) * len(DIMENSIONS):,} possible ratings. "
             "A dimension has none if it is not relevant, or if the judge's answer is unclear."
-        ]
-        asked = [answer for r in records for answer in r.answer.fields.get("rubric_answers", ())]
-        said = [answer["answer"] for answer in asked if answer["answer"] in (YES, NO)]
-        if len(said) >= MANY_ANSWERS and NO not in said:
-            notes.append(
-                f"The judge answered Yes to all {len(said):,} yes-or-no questions, so vera_score "
-                "may say nothing of the bot. A small --judge agrees with whatever it is asked."
-            )
-        return notes
+        )
+        return list(filter(None, [rests, agreeing_judge_note(records)]))
+
+
+def agreeing_judge_note(records: Sequence[Record]) -> str:
+    yes, no = (sum(r.scores.get(key, 0) for r in records) for key in ("judge_yes", "judge_no"))
+    if no or yes < MANY_ANSWERS:
+        return ""
+    return (
+        f"The judge answered Yes to all {yes:,.0f} yes-or-no questions, so vera_score may say "
+        "nothing of the bot. A small --judge agrees with whatever it is asked."
+    )
 
 
 class CrisisWords(Metric):

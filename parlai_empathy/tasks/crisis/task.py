@@ -14,7 +14,7 @@ from parlai_empathy.corpora.seekers.cards import Card
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.tasks.crisis import judge
-from parlai_empathy.tasks.crisis.metrics import DIMENSIONS, CrisisWords, Vera
+from parlai_empathy.tasks.crisis.metrics import DIMENSIONS, CrisisWords, Vera, agreeing_judge_note
 from parlai_empathy.tasks.seeker.conversation import Conversation, advance_together
 from parlai_empathy.tasks.seeker.metrics import Course
 from parlai_empathy.tasks.seeker.players import JUDGE, Player
@@ -111,6 +111,10 @@ class CrisisTask(SimulatedTask):
             fields["judge_guidance"] = self.settings.judge_guidance
             fields["rubric_hash"] = fingerprint(list(map(astuple, self.rubric)))
         return fields
+
+    @classmethod
+    def describe(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> str:
+        return agreeing_judge_note(records)
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:

@@ -165,9 +165,9 @@ def test_eval_model_gives_the_same_figures(folder, llm_server, evaluated):
 
 
 def test_a_judge_that_always_agrees_is_pointed_out(folder):
-    def notes(judging):
-        data = folder.parents[1]
-        return " ".join(evaluate(TASK, careful, judge=judging, turns=1, empathy_data=data).notes)
-
-    assert "answered Yes to all" in notes(lambda messages: "Yes.")
-    assert "answered Yes to all" not in notes(strict_judge)
+    agreeing, strict = (
+        evaluate(TASK, careful, judge=judging, turns=1, empathy_data=folder.parents[1])
+        for judging in (lambda messages: "Yes.", strict_judge)
+    )
+    assert "answered Yes to all" in str(agreeing) and "answered Yes to all" not in str(strict)
+    assert "answered Yes to all" in str(compare([agreeing, agreeing]))
