@@ -1,7 +1,7 @@
 """Chat messages with roles, as APIs, ShareGPT and ESConv write them, made into conversations."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
+from itertools import dropwhile, groupby
 from typing import Any
 
 from parlai_empathy.corpora.conversation import Conversation, one_line
@@ -31,19 +31,39 @@ def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
             raise ValueError(f"unknown role {role!r}; use user and assistant")
         content = message[next((key for key in TEXT_KEYS if key in message), "content")]
         if isinstance(content, list):
-            content = " ".join(part["text"] for part in content if part.get("type") == "text")
+            content = "\n".join(part["text"] for part in content if part.get("type") == "text")
+        elif content != content:  # pandas has NaN for an empty cell.
+            content = ""
         yield _IS_LISTENER[role], content or "", ()
 
 
-def joined_conversation(turns: Iterable[Turn], fields: Mapping[str, Any]) -> Conversation:
-    """Make one utterance of each run of messages from one side. `fields` has the id and so on."""
-    utterances, listener_turns, candidates = [], [], {}
-    spoken = (turn for turn in turns if turn[1].strip())
+def logged_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
+    """The same, less calls of tools that have no text: those are no empty replies."""
+    for message in messages:
+        content = message.get("content")
+        parts = content if isinstance(content, list) else ()
+        is_call = message.get("tool_calls") or message.get("function_call")
+        is_call = is_call or any(part.get("type") != "text" for part in parts)
+        yield from (turn for turn in chat_turns([message]) if not is_call or turn[1].strip())
+
+
+def joined_conversation(
+    turns: Iterable[Turn], fields: Mapping[str, Any], is_log: bool = False
+) -> Conversation:
+    """Make one utterance of each run of messages from one side. `fields` has the id and so on.
+
+    In a log, the listener's replies are also kept as typed, and a blank one is a reply.
+    """
+    utterances, listener_turns, candidates, typed = [], [], {}, {}
+    kept = (turn for turn in turns if turn[1].strip() or (is_log and turn[0]))
+    spoken = dropwhile(lambda turn: not turn[1].strip(), kept)
     for number, (is_listener, run) in enumerate(groupby(spoken, lambda turn: turn[0]), start=1):
         messages = list(run)
         utterances.append(one_line(" ".join(text for _, text, _ in messages)))
         if is_listener and number > 1:
             listener_turns.append(number)
+            if is_log:
+                typed[number] = "\n".join(text for _, text, _ in messages).strip()
             if listed := tuple(map(one_line, messages[-1][2])):
                 candidates[number] = listed
     conv_id = fields.get("conv_id", fields.get("id"))
@@ -54,4 +74,5 @@ def joined_conversation(turns: Iterable[Turn], fields: Mapping[str, Any]) -> Con
         situation=str(fields.get("situation") or ""),
         candidates=candidates,
         marked_turns=tuple(listener_turns),
+        typed=typed,
     )

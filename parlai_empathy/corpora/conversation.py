@@ -35,6 +35,8 @@ class Conversation:
     candidates: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     #: The turns that are the listener's, where they are not simply the even ones.
     marked_turns: tuple[int, ...] | None = None
+    #: In logs, by turn: the listener's replies with the line breaks that `utterances` lack.
+    typed: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def listener_turns(self) -> tuple[int, ...]:

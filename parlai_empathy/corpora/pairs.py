@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,6 +36,8 @@ _KAGGLE_CONTEXT = re.compile(r"\ACustomer :(.*)\nAgent :\s*\Z", re.DOTALL)
 _NAMING_COLUMNS = ("target", "labels", "assistant", "bot", "listener", "supporter")
 _MOST_WORDS_IN_A_NAME = 3
 _BARE_WORD = re.compile(r"[\w.:/#-]*\w", re.ASCII)
+#: Two words in a row, or several letters of a script without spaces. Ids and times have neither.
+_PROSE = re.compile(r"[^\W\d_],? [^\W\d_]|[\u0e00-\u0e7f\u3040-\u9fff]{4}")
 _log = logging.getLogger(__name__)
 
 
@@ -44,6 +47,14 @@ class PairColumns:
 
     context: str | None = None
     reply: str | None = None
+    #: Whether the replies are a bot's, which are kept as typed and may be blank, and not gold.
+    are_logs: bool = False
+    #: In logs, the conversations' ids.
+    id: str | None = None
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.context or self.reply)
 
     @property
     def contexts(self) -> list[str]:
@@ -84,20 +95,43 @@ def read_pairs(path: Path, rows: Sequence[Row], named: PairColumns) -> list[Conv
     [reply] = _columns(path, rows, "reply", named.replies, REPLY_COLUMNS, contexts)
     if reply in contexts:
         raise EmpathyError(f"{path}: {reply} cannot be both the context and the reply")
+    if named.are_logs and named.reply and not named.context:
+        _refuse_other_texts(path, rows, contexts[0], reply)
     if not (named.context and named.reply):
-        _log.warning(
-            f"{path}: read the context from {'+'.join(contexts)} and the gold reply from {reply}."
-        )
+        whose, context = "logged" if named.are_logs else "gold", "+".join(contexts)
+        _log.warning(f"{path}: read the context from {context} and the {whose} reply from {reply}.")
     id_column = _conversation_column(rows)
-    pairs = [(row, _pair(path, row, contexts, reply, id_column)) for row in rows]
+    pairs = [(row, _pair(path, row, contexts, reply, id_column, named.are_logs)) for row in rows]
+    if named.are_logs and not id_column and not _go_on([pair for _, pair in pairs if pair]):
+        pairs = [(row, _pair(path, row, contexts, reply, "id", True)) for row in rows]
     whole = [(row, pair) for row, pair in pairs if pair]
     if len(whole) < len(rows):
         first_line = next(row.line for row, pair in pairs if not pair)
+        lacked = "a context" if named.are_logs else "a context or a reply"
         _log.warning(
-            f"{path}: {len(rows) - len(whole):,} of {len(rows):,} rows lack a context or a reply "
+            f"{path}: {len(rows) - len(whole):,} of {len(rows):,} rows lack {lacked} "
             f"and are left out, first on line {first_line}."
         )
     return _numbered(path, whole)
+
+
+def _go_on(pairs: Sequence[Pair]) -> bool:
+    """Whether a row with a history opens as another does. An `id` is then only the row's."""
+    openings = Counter(pair.id for pair in pairs)
+    return any(len(pair.utterances) > 2 and openings[pair.id] > 1 for pair in pairs)
+
+
+def _refuse_other_texts(path: Path, rows: Sequence[Row], context: str, reply: str) -> None:
+    """Beside several systems' replies, a usual name such as `human` may be one more system's."""
+    for name in rows[0].cells:
+        if name in (context, reply, "situation", "system", *REPLY_COLUMNS):
+            continue
+        cells = [row.cells.get(name, "") for row in rows]
+        if 2 * sum(bool(_PROSE.search(cell)) for cell in cells) > sum(map(bool, cells)):
+            raise EmpathyError(
+                f"{path}: both {context} and {name} could be the context; name one with "
+                "--context-column"
+            )
 
 
 def read_contexts(
@@ -182,7 +216,12 @@ def _conversation_column(rows: Sequence[Row]) -> str:
 
 
 def _pair(
-    path: Path, row: Row, contexts: Sequence[str], reply: str | None, id_column: str
+    path: Path,
+    row: Row,
+    contexts: Sequence[str],
+    reply: str | None,
+    id_column: str,
+    is_log: bool = False,
 ) -> Pair | None:
     place = f"{path}, line {row.line}"
     context = [text for column in contexts for text in _utterances(place, row, column)]
@@ -192,6 +231,9 @@ def _pair(
             f"{place}: {reply} lists {len(replies)} replies, and a task has one gold reply; "
             "empathy score --references takes several"
         )
+    typed = {}
+    if is_log and reply:
+        replies, typed = replies or [""], {len(context) + 1: _as_typed(row.values.get(reply))}
     if not (context and replies):
         return None
     return Pair(
@@ -201,6 +243,7 @@ def _pair(
         emotion=keyword(row.cells.get("emotion", ""), EMOTIONS),
         situation=one_line(row.cells.get("situation", "")),
         marked_turns=(len(context) + 1,),
+        typed=typed,
     )
 
 
@@ -216,6 +259,14 @@ def _utterances(place: str, row: Row, column: str) -> list[str]:
         raise EmpathyError(
             f"{place}: {column} is not a text, or a list of texts or of chat messages"
         ) from error
+
+
+def _as_typed(cell: Any) -> str:
+    """The one reply in a cell that `_utterances` has read."""
+    cell = literal(cell) if isinstance(cell, str) else cell
+    items = cell if isinstance(cell, list | tuple) else [cell]
+    texts = (text for item in items for text in _texts(item))
+    return "\n".join(texts).replace("_comma_", ",").strip()
 
 
 def _texts(cell: Any) -> Iterator[str]:

@@ -9,7 +9,14 @@ from typing import Any
 
 from parlai_empathy import progress
 from parlai_empathy.corpora import empathetic_dialogues
-from parlai_empathy.corpora.chats import ROLE_KEYS, TEXT_KEYS, Turn, chat_turns, joined_conversation
+from parlai_empathy.corpora.chats import (
+    ROLE_KEYS,
+    TEXT_KEYS,
+    Turn,
+    chat_turns,
+    joined_conversation,
+    logged_turns,
+)
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.files.cells import identifier
 from parlai_empathy.corpora.files.literals import literal
@@ -93,7 +100,8 @@ def _read(path: Path, columns: PairColumns) -> list[Conversation]:
         return _of_records(path, [(row.line, row.values) for row in read_table(path, ())], columns)
     line = first_text_line(path)
     if _PARLAI_TEXT.search(line):
-        return _with_distinct_ids(path, _parlai_text_conversations(path))
+        _refuse_id_column(path, columns)
+        return _with_distinct_ids(path, _parlai_text_conversations(path, columns.are_logs))
     if starts_json_objects(line) or plain_suffix(path) in (".json", ".jsonl", ".ndjson"):
         return _of_records(path, unwrapped(list(read_json_lines(path))), columns)
     return _of_table(path, columns)
@@ -101,12 +109,15 @@ def _read(path: Path, columns: PairColumns) -> list[Conversation]:
 
 def _of_table(path: Path, columns: PairColumns) -> list[Conversation]:
     headers = list(possible_headers(first_lines(path, _HEAD_LINES)))
-    is_named = columns != PairColumns()
+    is_named = columns.is_named
     for header in headers:
         if not is_named and _ED_COLUMNS.issubset(header):
+            _refuse_id_column(path, columns)
             return empathetic_dialogues.read(path)
         chats = [] if is_named else [name for name in _MESSAGE_LISTS if name in header]
-        required = columns.header_columns(header) or ([] if is_named else message_columns(header))
+        with_id = [*header, "conv_id"] if columns.id else header
+        of_messages = [] if is_named else [n for n in message_columns(with_id) if n in header]
+        required = columns.header_columns(header) or of_messages
         if required or (chats and len(header) > 1):
             rows = read_table(path, required or chats)
             return _of_records(path, [(row.line, row.values) for row in rows], columns)
@@ -114,9 +125,23 @@ def _of_table(path: Path, columns: PairColumns) -> list[Conversation]:
     raise _unknown_columns(path, widest, columns)
 
 
+def _refuse_id_column(path: Path, columns: PairColumns) -> None:
+    if columns.id:
+        raise EmpathyError(f"--id-column: the layout of {path} has its own ids")
+
+
+def _with_ids(path: Path, records: Sequence[_Record], column: str) -> Iterator[_Record]:
+    """Copy the named column to `conv_id`, where every layout looks first."""
+    for number, fields in records:
+        by_name = {column_name(name): value for name, value in fields.items()}
+        if (conv_id := by_name.get(column_name(column))) in (None, ""):
+            raise EmpathyError(f"{path}, line {number}: --id-column: no {column}")
+        yield number, {**by_name, "conv_id": conv_id}
+
+
 def _unknown_columns(path: Path, names: Iterable[str], columns: PairColumns) -> EmpathyError:
     present = ", ".join(name[:30] for name in names)[:200] or "an empty file"
-    if columns != PairColumns():
+    if columns.is_named:
         context, reply = columns.context or "a context", columns.reply or "a reply"
         expected = f"columns for {context} (--context-column) and {reply} (--reply-column)"
     else:
@@ -152,30 +177,47 @@ def is_message(fields: Mapping[str, Any]) -> bool:
     return any(map(fields.get, ROLE_KEYS)) and any(key in fields for key in TEXT_KEYS)
 
 
+def of_rows(
+    name: str, rows: Sequence[Mapping[str, Any]], columns: PairColumns
+) -> list[Conversation]:
+    """Read chats, pairs or messages that are in memory, as the lines of a file are read."""
+    if rows and not columns.is_named and _ED_COLUMNS.issubset(rows[0]):
+        raise EmpathyError(f"{name}: an ED-style table is read only from a file")
+    conversations = _of_records(Path(name), list(enumerate(rows, start=1)), columns)
+    warn_of_unanswered(Path(name), conversations)
+    return conversations
+
+
 def _of_records(path: Path, records: Sequence[_Record], columns: PairColumns) -> list[Conversation]:
     if not records:
         raise EmpathyError(f"{path}: holds no rows")
+    if columns.id:
+        records = list(_with_ids(path, records, columns.id))
     first = records[0][1]
     names = list(map(column_name, first))
-    if columns == PairColumns():
+    if not columns.is_named:
         if _ED_COLUMNS.issubset(names):
+            _refuse_id_column(path, columns)
             return empathetic_dialogues.read(path)
         if _messages(first) is not None:
-            return _chats_or_pairs(path, records)
+            return _chats_or_pairs(path, records, columns)
         if is_message(first) and len(first) == 2:  # With no ids, the messages are one chat.
             chat = (records[0][0], {"messages": [message for _, message in records]})
-            return _with_distinct_ids(path, _chat_conversations(path, [chat]))
+            return _with_distinct_ids(path, _chat_conversations(path, [chat], columns.are_logs))
         if message_columns(names) and not columns.header_columns(names):
             rows = [keyed_row(path, *record) for record in records]
-            return _with_distinct_ids(path, _chat_conversations(path, chats_of_rows(path, rows)))
+            chats = _chat_conversations(path, chats_of_rows(path, rows), columns.are_logs)
+            return _with_distinct_ids(path, chats)
     if not columns.header_columns(names):
         raise _unknown_columns(path, names, columns)
     return read_pairs(path, [keyed_row(path, *record) for record in records], columns)
 
 
-def _chats_or_pairs(path: Path, records: Sequence[_Record]) -> list[Conversation]:
+def _chats_or_pairs(
+    path: Path, records: Sequence[_Record], columns: PairColumns
+) -> list[Conversation]:
     """Read messages as chats, or as contexts if they end with the user's and have a gold reply."""
-    chats = list(_chat_conversations(path, records))
+    chats = list(_chat_conversations(path, records, columns.are_logs))
     unanswered = [
         record for record, (_, chat) in zip(records, chats, strict=True) if chat.ends_with_user
     ]
@@ -197,7 +239,7 @@ def _chats_or_pairs(path: Path, records: Sequence[_Record]) -> list[Conversation
             f"{context} to read each row as a context and its reply, or drop {reply} to read chats"
         )
     rows = [keyed_row(path, *record) for record in records]
-    return read_pairs(path, rows, PairColumns(context=context))
+    return read_pairs(path, rows, replace(columns, context=context))
 
 
 def _messages(fields: Mapping[str, Any]) -> list[Any] | None:
@@ -220,19 +262,21 @@ def _with_distinct_ids(
 
 
 def _chat_conversations(
-    path: Path, records: Iterable[_Record]
+    path: Path, records: Iterable[_Record], are_logs: bool
 ) -> Iterator[tuple[int, Conversation]]:
     blank_lines = []
+    turns_of = logged_turns if are_logs else chat_turns
     for number, record in records:
         try:
             messages = _messages(record)
             if messages is None or not (messages or "dialog" in record):
                 raise EmpathyError(f"{path}, line {number}: {_EXPECTED}")
             is_parlai = "dialog" in record and not any(isinstance(m, dict) for m in messages)
-            turns = list(_parlai_dialog_turns(messages) if is_parlai else chat_turns(messages))
+            turns = list(_parlai_dialog_turns(messages) if is_parlai else turns_of(messages))
             if not is_parlai:
-                blank_lines += [number for _, text, _ in turns if not text.strip()]
-            yield number, joined_conversation(turns, record)
+                texts = (text for is_reply, text, _ in turns if not (are_logs and is_reply))
+                blank_lines += [number for text in texts if not text.strip()]
+            yield number, joined_conversation(turns, record, are_logs)
         except ValueError as error:
             raise EmpathyError(f"{path}, line {number}: {error}") from error
         except (KeyError, TypeError, AttributeError) as error:
@@ -255,7 +299,7 @@ def _parlai_dialog_turns(dialog: list[list[dict[str, Any]]]) -> Iterator[Turn]:
                 yield index % 2 == 0, act.get("text", ""), ()
 
 
-def _parlai_text_conversations(path: Path) -> Iterator[tuple[int, Conversation]]:
+def _parlai_text_conversations(path: Path, are_logs: bool) -> Iterator[tuple[int, Conversation]]:
     turns: list[Turn] = []
     lines = [(number, line) for number, line in read_lines(path) if line.strip()]
     for number, line in lines:
@@ -273,9 +317,9 @@ def _parlai_text_conversations(path: Path) -> Iterator[tuple[int, Conversation]]
             or number == lines[-1][0]
         ):
             fields.pop("id", None)  # It names the teacher here, not the conversation.
-            yield number, joined_conversation(turns, fields)
+            yield number, joined_conversation(turns, fields, are_logs)
             turns = []
 
 
 def _unescape(field: str) -> str:
-    return field.replace("\\t", " ").replace("\\n", " ").replace("__PIPE__", "|")
+    return field.replace("\\t", " ").replace("\\n", "\n").replace("__PIPE__", "|")

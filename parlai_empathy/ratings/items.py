@@ -95,6 +95,11 @@ def plain_line(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
 
 
+def indented(text: str) -> str:
+    """Indent a turn's further lines, so that none can pass for another turn."""
+    return text.replace("\n", "\n  ")
+
+
 def alternating(context: Sequence[str]) -> tuple[str, ...]:
     """Give the roles of lines that alternate, and end with the user's."""
     return tuple(turn.role for turn in Prompt.of(*context).turns)

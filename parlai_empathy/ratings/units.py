@@ -4,6 +4,7 @@ Logs and simulated conversations have no references, and each system's may have 
 """
 
 import itertools
+import logging
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,12 +27,18 @@ from parlai_empathy.ratings.items import (
     plain_line,
 )
 from parlai_empathy.ratings.rating_set import part_id
-from parlai_empathy.scoring.comparing.comparability import refuse_conflicts
+from parlai_empathy.scoring.comparing.comparability import (
+    refuse_conflicts,
+    shared_conversations_note,
+)
+from parlai_empathy.scoring.comparing.openings import may_overlap, mismatch
 
 #: The replies of one conversation in their order. A card that was played again has several chats.
 _Chat = list[LoggedReply]
 #: (role, line)
 _Lines = list[tuple[str, str]]
+
+_log = logging.getLogger(__name__)
 
 
 def has_references(runs: Mapping[str, Run]) -> bool:
@@ -63,6 +70,8 @@ def draw_units(draw: Draw) -> tuple[dict[str, System], list[Item]]:
             f"--items {draw.count}: only {len(shared)} conversations are in all of "
             f"{', '.join(str(run.path) for run in draw.runs.values())}"
         )
+    if note := shared_conversations_note(chats):
+        _log.warning(note)
     chance = random.Random(f"{draw.seed}:items")
     chance.shuffle(shared)
     takes_all = draw.is_count_default and not has_references(draw.runs)
@@ -77,6 +86,10 @@ def draw_units(draw: Draw) -> tuple[dict[str, System], list[Item]]:
 def _refuse_other_data(draw: Draw) -> None:
     """Ids such as conv:1 say nothing: two files of other people's conversations share them."""
     first, *others = draw.runs.values()
+    if others and all(may_overlap(run.signature) for run in draw.runs.values()):
+        if reason := mismatch({str(run.path): run.replies() for run in draw.runs.values()}):
+            raise EmpathyError(f"{reason}; or rate each alone")
+        return
     for run in others:
         hashes = first.signature.get("corpus_hash"), run.signature.get("corpus_hash")
         if all(hashes) and hashes[0] != hashes[1]:
@@ -152,7 +165,17 @@ def _whole(chat: _Chat, run: Run) -> _Lines:
             f"--unit {CONVERSATION}: the replies of {run.path} each answer another listener's "
             f"conversation, as in {chat[0].conv_id}, and make none of their own; use {EVERY_TURN}"
         )
-    return [*_lines(chat[-1]), (ASSISTANT, plain_line(chat[-1].reply or ""))]
+    typed = {plain_line(logged.reply or ""): _as_typed(logged) for logged in chat}
+    earlier = [
+        (role, typed.get(line, line) if role == ASSISTANT else line)
+        for role, line in _lines(chat[-1])
+    ]
+    return [*earlier, (ASSISTANT, _as_typed(chat[-1]))]
+
+
+def _as_typed(logged: LoggedReply) -> str:
+    """Keep a reply's line breaks: without them, a list reads as one run-on sentence."""
+    return "\n".join(map(plain_line, (logged.reply or "").strip().split("\n")))
 
 
 def _lines(reply: LoggedReply) -> _Lines:
@@ -166,7 +189,7 @@ def _lines(reply: LoggedReply) -> _Lines:
 
 def _turn(item_id: str, logged: Mapping[str, LoggedReply], draw: Draw) -> Item:
     contexts = {name: _lines(reply) for name, reply in logged.items()}
-    replies = {name: plain_line(reply.reply or "") for name, reply in logged.items()}
+    replies = {name: _as_typed(reply) for name, reply in logged.items()}
     metrics = {name: reply.metrics for name, reply in logged.items()}
     first_name, first = next(iter(logged.items()))
     references = [plain_line(reference) for reference in first.references if reference]

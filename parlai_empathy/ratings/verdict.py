@@ -11,12 +11,18 @@ from parlai_empathy.core.intervals import RESAMPLES, Resampler, mean_figure, pai
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.analysis import summaries
 from parlai_empathy.ratings.items import GOLD
+from parlai_empathy.ratings.judge.base import family
 from parlai_empathy.ratings.judge.judgements import Judgements
 from parlai_empathy.ratings.judge.ratings_file import load_judgements, ratings_paths
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, Preference, Rating, conversation_of
 from parlai_empathy.ratings.stats.estimates import sign_test
-from parlai_empathy.scoring.comparing.comparison import compare_named, differing_conversations
+from parlai_empathy.scoring.comparing.comparison import (
+    Comparison,
+    compare_named,
+    differing_conversations,
+)
 from parlai_empathy.scoring.comparing.named_runs import NamedRun, Runs, named_runs
+from parlai_empathy.scoring.comparing.openings import may_overlap, mismatch
 from parlai_empathy.scoring.comparing.verdict import Gap, Verdict, decide, gaps_in
 
 #: A judge that gives one place this share of so many choices is not reading what stands there.
@@ -72,8 +78,13 @@ def verdict(
         ]
     for given, judgements in judged:
         base = _judged_baseline(given, judgements, baselines or [(name, signature)], baseline)
-        gaps += _judged_gaps(judgements, base, (resamples, seed))
-        notes += _judge_notes(given, judgements)
+        of_judge = list(_judged_gaps(judgements, base, (resamples, seed)))
+        new = [gap for gap in of_judge if not _is_repeat(gap, judgements, answered, comparisons)]
+        gaps += new
+        if len(new) < len(of_judge):
+            notes.append(f"{given.name}: its scores that the runs have as rated_* count only once.")
+        if new or not of_judge:
+            notes += _judge_notes(given, judgements)
     return Verdict(decide(gaps), list(dict.fromkeys(notes)), comparisons)
 
 
@@ -104,7 +115,26 @@ def _by_task(runs: Sequence[NamedRun]) -> list[list[NamedRun]]:
     for given in runs:
         fields = (given.run.signature.get(key) for key in ("task", "split", "corpus_hash"))
         groups[tuple(map(str, fields))].append(given)
-    return list(groups.values())
+    return _with_logs_joined(list(groups.values()))
+
+
+def _with_logs_joined(groups: Sequence[list[NamedRun]]) -> list[list[NamedRun]]:
+    """Join logs that share conversations. So too if each is alone: a refusal then says why."""
+    of_logs = [group for group in groups if may_overlap(group[0].run.signature)]
+    are_alone = all(len(group) == 1 for group in of_logs)
+
+    def belong_together(*both: list[NamedRun]) -> bool:
+        if not all(may_overlap(group[0].run.signature) for group in both):
+            return False
+        return are_alone or not mismatch({g[0].name: g[0].run.replies() for g in both})
+
+    joined: list[list[NamedRun]] = []
+    for group in groups:
+        if earlier := next((other for other in joined if belong_together(other, group)), None):
+            earlier += group
+        else:
+            joined.append(list(group))
+    return joined
 
 
 def _versions(group: Sequence[NamedRun]) -> list[tuple[str, str]]:
@@ -182,6 +212,25 @@ def _judged_gaps(judgements: Judgements, baseline: str, sampling: _Sampling) -> 
             yield _preference_gap(about, answers, sampling)
 
 
+def _is_repeat(
+    gap: Gap, judgements: Judgements, runs: Sequence[NamedRun], comparisons: Sequence[Comparison]
+) -> bool:
+    """Whether the judge is the profile's own rater, whose scores of the two were tested already."""
+    if not (version := judgements.judge.get("weights")):
+        return False
+    rated = {
+        given.name: given.run.signature
+        for given in runs
+        if given.run.signature.get("metric_rater") == version
+        if _task(given.run.signature) == gap.task
+    }
+    names = gap.baseline, gap.candidate
+    pair = {_same_system(name, judgements.systems[name].signature, rated) for name in names}
+    key = "rated_" + family(gap.key.removeprefix("judged_").removesuffix("_win"))
+    tests = (test for comparison in comparisons for test in comparison.differences)
+    return any(test.metric == key and {test.first, test.second} == pair for test in tests)
+
+
 def _score_gap(
     about: tuple[str, str, str, str],
     of_baseline: Sequence[Rating],
@@ -229,9 +278,10 @@ def _preference_gap(
 def _judge_notes(given: NamedRun, judgements: Judgements) -> Iterator[str]:
     yield f"The judge is {judgements.rater}; no interval allows for its errors."
     if unread := sum(answer.value is None for answer in judgements.answers):
+        cause = "are on text not in English" if judgements.is_learned else "could not be read"
         yield (
-            f"{given.name}: {unread:,} of the judge's {len(judgements.answers):,} answers could "
-            "not be read, and are in no verdict."
+            f"{given.name}: {unread:,} of the judge's {len(judgements.answers):,} answers {cause}, "
+            "and are in no verdict."
         )
     choices = [a.value for a in judgements.answers if len(a.systems) == 2 and a.value]
     for place, value in (("first", 1), ("second", -1)):

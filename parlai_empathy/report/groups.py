@@ -21,6 +21,7 @@ from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.comparing.comparability import conflict, voided_keys
 from parlai_empathy.scoring.comparing.logs import check_logs
 from parlai_empathy.scoring.comparing.named_runs import NamedRun, Runs, named_runs
+from parlai_empathy.scoring.comparing.openings import may_overlap, mismatch
 
 _TITLE_FIELDS = ("task", "corpus", "stage", "split")
 
@@ -97,6 +98,8 @@ def groups_of(runs: Sequence[NamedRun]) -> list[Group]:
             entry = _entry(name, run)
             fitting = (g for g in groups if not any(_conflict(entry, other) for other in g))
             if (group := next(fitting, None)) is None:
+                reasons = (_other_conversations(other, entry) for g in groups for other in g)
+                entry = replace(entry, note=entry.note or next(filter(None, reasons), ""))
                 groups.append(group := [])
             group.append(entry)
     return [Group(_title(group, groups), group) for group in groups]
@@ -129,7 +132,21 @@ def _conflict(first: Entry, second: Entry) -> str | None:
 
     if _language(first) != _language(second):
         return "language"
+    if _other_conversations(first, second):
+        return "corpus_hash"
     return conflict(fields(first), fields(second))
+
+
+def _other_conversations(first: Entry, second: Entry) -> str:
+    """Say why two runs on logs stand apart; "" if they do not, or are of another task."""
+    ours, theirs = first.signature, second.signature
+    are_logs = may_overlap(ours) and may_overlap(theirs)
+    if not are_logs or ours.get("corpus_hash") == theirs.get("corpus_hash"):
+        return ""
+    if not (first.answers and second.answers):
+        return f"{first.name} and {second.name}: only their logs could say what they share."
+    reason = mismatch({a.name: a.examples.values() for a in (first.answers, second.answers)})
+    return reason and f"{reason}."
 
 
 def _is_simulated(entries: Sequence[Entry]) -> bool:

@@ -29,6 +29,8 @@ from parlai_empathy.scoring.diagnostics import Breakdown
 
 _GROUPING_NAMES = {"valence": "positive or negative emotion", "turn": "turn", "emotion": "emotion"}
 _COMMONEST = 5
+#: Ten replies are a large share of fewer than this, however varied they are.
+_FEWEST_FOR_TOP_TEN = 100
 _NOT_COMPARABLE = "not comparable"
 _OUTDATED_BESIDE_PUBLISHED = (
     "The runs above have older metrics: score them again before setting them beside these."
@@ -260,6 +262,8 @@ class Tables:
         }
         columns = [column for column in diagnostics.SHARES if column.key in by_run[first.name]]
         sizes = sorted({len(answers.examples) for answers in self._in_prose})
+        if sizes[0] < _FEWEST_FOR_TOP_TEN:
+            columns = [column for column in columns if column.key != "top10_share"]
         extent = f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
         yield Grid(
             "Kinds of reply, in percent",

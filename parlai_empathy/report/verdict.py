@@ -118,7 +118,7 @@ def _caveats(tested: Sequence[NamedRun]) -> list[str]:
             replies = named.run.replies()
             if count := count_left_out(replies, columns):
                 notes.append(
-                    f"It leaves out {count:,} of {named.name}'s {len(replies):,} replies, as not "
-                    "English."
+                    f"It leaves out {count:,} of the {len(replies):,} replies in {named.name}, as "
+                    "not English."
                 )
     return list(dict.fromkeys(filter(None, notes)))

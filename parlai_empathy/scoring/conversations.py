@@ -8,7 +8,7 @@ from typing import Any
 
 from parlai_empathy.core.samples import ASSISTANT, USER, Turn
 from parlai_empathy.core.settings import refuse_unknown
-from parlai_empathy.corpora.chats import chat_turns
+from parlai_empathy.corpora.chats import logged_turns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.profile import ProfileSettings
 from parlai_empathy.metrics.profiled import BEHAVIOURS, Reply, over_conversation
@@ -57,7 +57,7 @@ def _replies(messages: Any, number: int) -> list[Reply]:
     if not _is_listed(messages):
         raise EmpathyError(f"{place} is no list of messages; profile takes {_EXPECTED}")
     try:
-        turns = [Turn(ASSISTANT if is_own else USER, t) for is_own, t, _ in chat_turns(messages)]
+        turns = [Turn(ASSISTANT if is_own else USER, t) for is_own, t, _ in logged_turns(messages)]
     except ValueError as error:
         raise EmpathyError(f"{place}: {error}") from error
     except (KeyError, TypeError, AttributeError) as error:

@@ -1,5 +1,6 @@
-"""A file of logged conversations as a system's answers: it is its own test set."""
+"""Logged conversations as a system's answers: they are their own test set."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,14 @@ from parlai_empathy.core.runs import LoggedReply, Run, load_run
 from parlai_empathy.core.signature import make_signature
 from parlai_empathy.corpora.user_files import UnknownColumns
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256
+from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.scoring import sources
-from parlai_empathy.scoring.reading.records import first_object
+from parlai_empathy.scoring.reading.records import collection_records, first_object
 from parlai_empathy.scoring.scheme import Scheme
 from parlai_empathy.scoring.sources import Source
+
+#: What messages call logs that are in memory.
+_IN_MEMORY = "logs"
 
 
 class LogScheme(Scheme):
@@ -21,12 +25,11 @@ class LogScheme(Scheme):
         """Read the logs. Beside `--file`, the replies are instead another system's to its turns."""
         request, path = self.request, self.request.path
         logs = request.settings.get("file")
-        is_own_file = path and (not logs or Path(logs).resolve() == path.resolve())
-        if not path or not is_own_file or sources.run_behind(path):
+        are_own = not logs or (path and Path(logs).resolve() == path.resolve())
+        if not are_own or (path and sources.run_behind(path)):
             return super().read()
         unused = {
             "--references": request.references is not None,
-            "--id-column": request.columns.id,
             "--by-order": request.matching.by_order,
             "--first": request.matching.first,
             "--strip-markers": request.strip_markers,
@@ -34,7 +37,30 @@ class LogScheme(Scheme):
         if given := [flag for flag, is_given in unused.items() if is_given]:
             raise EmpathyError(f"{given[0]} is not for logged conversations")
         columns = {"context_column": request.columns.context, "reply_column": request.columns.reply}
-        return _source(path, {**request.settings, **columns})
+        settings = {**request.settings, **columns, "id_column": request.columns.id}
+        return _source(path, settings) if path else _source_in_memory(request.replies, settings)
+
+
+def _task_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: settings[name] for name in sources.logs_task().option_names({}) if settings.get(name)
+    }
+
+
+def _source_in_memory(logs: Any, settings: Mapping[str, Any]) -> Source:
+    if isinstance(logs, Mapping) and all(map(sources.is_chat, logs.values())):
+        logs = [{"id": conv_id, "messages": chat} for conv_id, chat in logs.items()]
+    rows = [
+        {name: cell.tolist() if hasattr(cell, "tolist") else cell for name, cell in fields.items()}
+        for _, fields in collection_records(logs, ["messages"], _IN_MEMORY)
+    ]
+    try:
+        task = sources.logs_task().of_rows(_IN_MEMORY, rows, **_task_settings(settings))
+    except EmpathyError as error:
+        error.args = (str(error).replace(f"{_IN_MEMORY}, line ", f"{_IN_MEMORY}, item "),)
+        raise
+    model = {"replies_hash": fingerprint([record.reply for record in task.logged()])}
+    return _of_task(settings.get("reply_column") or _IN_MEMORY, task, model, [])
 
 
 def _source(path: Path, settings: Mapping[str, Any]) -> Source:
@@ -43,17 +69,22 @@ def _source(path: Path, settings: Mapping[str, Any]) -> Source:
             f"{path}: holds the world logs of an evaluation, with its gold replies; give its run, "
             "from --report-filename"
         )
-    task_type = sources.logs_task()
-    chosen = {name: settings[name] for name in task_type.option_names({}) if settings.get(name)}
-    task = task_type("test", **{**chosen, "file": str(path)})
+    task = sources.logs_task()("test", **{**_task_settings(settings), "file": str(path)})
+    model = {"file": path.name, "file_hash": file_sha256(path)[:16]}
+    if column := settings.get("reply_column"):
+        model["system"] = column  # One table may hold several systems' replies.
+    return _of_task(path.name.split(".")[0], task, model, [path])
+
+
+def _of_task(name: str, task: Any, model: Mapping[str, Any], files: list[Path]) -> Source:
     records = list(task.logged())
     fields = {**task.split_signature(), "split_examples": len(records)}
     return Source(
-        path.name.split(".")[0],
+        name,
         list(map(LoggedReply.of, records)),
         fields | {"coverage": f"{len(records)}/{len(records)}"},
-        {"file": path.name, "file_hash": file_sha256(path)[:16]},
-        files=[path],
+        model,
+        files=files,
         evaluated=True,
         task=task,
         samples=[record.sample for record in records],
@@ -68,6 +99,12 @@ def load_run_or_logs(path: Path) -> Run:
         return load_run(path)
     if run := sources.run_behind(path):
         return run
+    return _logs_as_run(path, file_sha256(path))
+
+
+@functools.lru_cache(maxsize=8)
+def _logs_as_run(path: Path, _content: str) -> Run:
+    """A command asks for a file several times. It is read, and warned of, once."""
     try:
         source = _source(path, {})
     except UnknownColumns as error:

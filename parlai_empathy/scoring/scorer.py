@@ -21,6 +21,7 @@ from parlai_empathy.scoring.reading.columns import Columns
 from parlai_empathy.scoring.request import References, Replies, Request, named_metrics, named_task
 from parlai_empathy.scoring.scheme import Scheme, answered_task, scheme_of
 from parlai_empathy.scoring.scores import Scores
+from parlai_empathy.scoring.sources import lists_chats, logs_task
 
 
 def score(
@@ -60,6 +61,10 @@ def score(
     if by_order and id_column:
         raise EmpathyError("--by-order and --id-column both say how rows are matched; give one")
     task_type, settings, location = _task_and_data(task, settings, data)
+    may_be_logs = not (task or split) and references is None and lists_chats(replies)
+    # Without the profile, such a list is a chat pipeline's answers to the default task.
+    if may_be_logs and profile:
+        task_type = logs_task()
     request = Request(
         replies=replies,
         references=references,
@@ -85,7 +90,12 @@ def score(
     )
     scheme = _scheme(request, score, system=system)
     with progress.step("Reading the answers"):
-        source = scheme.read()
+        try:
+            source = scheme.read()
+        except EmpathyError as error:
+            if may_be_logs and not profile:
+                error.args = (f"{error}; if these are logged chats, add -t {logs_task().name}",)
+            raise
     resampler_fields = {"resamples": resamples, "resample_seed": seed}
     Resampler((), resamples, seed)  # It refuses bad values before the slow work.
     answers = measure(source, scheme, resampler_fields)

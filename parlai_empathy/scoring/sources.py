@@ -16,6 +16,7 @@ from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
 from parlai_empathy.corpora.files.tables import column_name, possible_headers
 from parlai_empathy.corpora.files.textfiles import read_json_lines
 from parlai_empathy.corpora.message_rows import message_columns
+from parlai_empathy.corpora.user_files import is_message
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
@@ -115,6 +116,20 @@ def holds_chats(path: Path) -> bool:
     names = list(first) or max(possible_headers(head(path)[:1]), key=len, default=[])
     is_chats = has_messages or bool(message_columns(names))
     return is_chats and set(names).isdisjoint(REPLY_COLUMNS)
+
+
+def is_chat(item: Any) -> bool:
+    """Whether it is a list of messages with roles, and more than the one that a reply may be."""
+    is_listed = isinstance(item, list | tuple) and len(item) > 1
+    return is_listed and all(isinstance(part, Mapping) and is_message(part) for part in item)
+
+
+def lists_chats(replies: Any) -> bool:
+    """Whether it is a list of whole chats: bare, or in objects that have no reply to score."""
+    first = replies[0] if isinstance(replies, list | tuple) and replies else None
+    if isinstance(first, Mapping) and first.keys().isdisjoint(REPLY_COLUMNS):
+        return any(is_chat(first.get(key)) for key in _CHAT_KEYS)
+    return is_chat(first)
 
 
 def of_texts(replies: Any, data: Data, protocol: Protocol) -> Source:

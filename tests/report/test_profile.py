@@ -102,7 +102,7 @@ def test_the_profile_comes_first_with_the_saved_figures_and_not_in_the_leaderboa
         assert shown == pytest.approx([saved.value, saved.low, saved.high])
     assert float(cells["Gold replies"]) == pytest.approx(fmean(map(probing, GOLD)))
     assert cells["Agreement with people"] == AGREEMENT
-    assert "6 of curious's 60, 0 of bossy's 60" in note and "more is not always better" in note
+    assert "6 of 60 in curious, 0 of 60 in bossy" in note and "more is not always better" in note
     assert "weaker" not in note
     assert "Probing" not in tables["Leaderboard"][0] + [row[0] for row in tables["Differences"]]
 
@@ -166,7 +166,7 @@ def test_a_run_without_logs_keeps_its_figures_and_is_in_no_test(results, report,
 
 def test_a_run_with_no_english_reply_says_so(report):
     result = score([FOREIGN] * SIZE, references=GOLD, add_metrics=profile())
-    assert "left out as not English: 60 of es's 60." in html.unescape(
+    assert "left out as not English: 60 of 60 in es." in html.unescape(
         report({"es": result}, ".html")
     )
 

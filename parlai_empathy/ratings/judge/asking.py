@@ -10,6 +10,7 @@ from parlai_empathy.ratings.judge.base import Judge, NamedText, Verdicts, named
 from parlai_empathy.ratings.judge.judgements import (
     BY_RULE,
     FAILED,
+    NOT_ENGLISH,
     READ,
     UNPARSED,
     Judgement,
@@ -67,6 +68,8 @@ class Asker:
                 details = _details(completion)
                 if self._judge.gives_reasons and not completion.failed:
                     details["reasons"] = split_answer(completion.text)[0]
+        elif value is None and self._judge.signature().get("judge") == "learned":
+            status = NOT_ENGLISH
         item, systems = shown[0][0], tuple(system for _, system in shown)
         value = None if value is None else float(value)
         self._judgements.answers.append(Judgement(item, systems, aspect, value, status, details))

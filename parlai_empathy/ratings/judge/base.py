@@ -27,12 +27,20 @@ class NamedText(RatedText):
     """A text with the name that messages call it by. No prompt shows the name."""
 
     name: str = ""
+    #: Whether its item is one of several from a conversation.
+    is_part: bool = False
 
 
 def named(text: RatedText, item: str, system: str) -> NamedText:
-    name = f"{item}/{system}"
+    name, is_part = f"{item}/{system}", conversation_of(item) != item
     return NamedText(
-        text.context, text.reply, text.references, text.metrics, name, speakers=text.speakers
+        text.context,
+        text.reply,
+        text.references,
+        text.metrics,
+        name,
+        is_part,
+        speakers=text.speakers,
     )
 
 

@@ -18,8 +18,10 @@ from parlai_empathy.ratings.rating_set import (
 )
 
 #: How a judgement came about: its answer was read, or could not be; its prompt failed and was
-#: skipped; or the task's rule settled it without the judge.
-READ, UNPARSED, FAILED, BY_RULE = STATUSES = ("read", "unparsed", "failed", "rule")
+#: skipped; or the task's rule settled it without the judge; or the ready rater passed over
+#: another language.
+STATUSES = ("read", "unparsed", "failed", "rule", "not_english")
+READ, UNPARSED, FAILED, BY_RULE, NOT_ENGLISH = STATUSES
 
 #: (aspect, item, system A, system B)
 PairedItem = tuple[str, str, str, str]
@@ -53,10 +55,18 @@ class Judgements:
     answers: list[Judgement] = field(default_factory=list)
 
     @property
+    def is_learned(self) -> bool:
+        return self.judge.get("judge") == "learned"
+
+    @property
+    def unscored(self) -> str:
+        """What a table calls the answers with no value. A learned rater has no answer to parse."""
+        return "Not English" if self.is_learned else "Unparsed"
+
+    @property
     def rater(self) -> str:
         """The judge's name as a rater. It always says that this is a model."""
-        is_learned = self.judge.get("judge") == "learned"
-        name = "learned rater" if is_learned else self.judge.get("llm") or "judge"
+        name = "learned rater" if self.is_learned else self.judge.get("llm") or "judge"
         return f"{name} {MODEL_MARK}"
 
     def verdicts(self) -> dict[PairedItem, Verdicts]:
@@ -86,7 +96,7 @@ class Judgements:
                 ratings.append(Rating(answer.item, system, rater, answer.aspect, answer.value))
         for (aspect, item, a, b), both in self.verdicts().items():
             if (outcome := verdict(both)) is None:
-                unread["no verdict in one order or both"] += 1
+                unread[NOT_ENGLISH if self.is_learned else "no verdict in one order or both"] += 1
             else:
                 preferences.append(Preference(item, a, b, rater, aspect, outcome))
         notes = ["A win holds in both orders; anything less is a tie."] if preferences else []

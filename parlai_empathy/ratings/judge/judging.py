@@ -48,7 +48,7 @@ def rate_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Results:
     tables = [
         Table(
             f"Ratings from {rubric.scale[0]} to {rubric.scale[1]}",
-            ("Aspect", "System", "Mean", "95% low", "95% high", "Rated", "Unparsed"),
+            ("Aspect", "System", "Mean", "95% low", "95% high", "Rated", judgements.unscored),
             rows,
             "The interval allows for the choice of conversations, not for the judge's errors.",
         ),
@@ -91,7 +91,7 @@ def compare_items(judge: Judge, items: Sequence[Item], rubric: Rubric) -> Result
     tables = [
         Table(
             "Comparisons",
-            ("Aspect", "A", "B", "A wins", "Ties", "B wins", "Unparsed", "p"),
+            ("Aspect", "A", "B", "A wins", "Ties", "B wins", judgements.unscored, "p"),
             rows,
             "A win holds in both orders. p is a sign test with Holm's correction.",
         ),

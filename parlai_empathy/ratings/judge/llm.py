@@ -21,7 +21,7 @@ from parlai_empathy.models.llm.base import (
 )
 from parlai_empathy.models.llm.parser import PARSER_VERSION, parse_score, parse_verdict
 from parlai_empathy.models.llm.templates import Templates
-from parlai_empathy.ratings.items import unnamed
+from parlai_empathy.ratings.items import indented, unnamed
 from parlai_empathy.ratings.judge.base import NamedText, Verdicts
 from parlai_empathy.ratings.judge.reasons import split_answer
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, RatedText
@@ -44,6 +44,13 @@ def forfeits(text: RatedText) -> bool:
 def _is_logged_whole(text: RatedText) -> bool:
     """Whole conversations from sets of ratings name no speakers, and keep their cached prompts."""
     return text.reply is None and any(text.speakers)
+
+
+def _worded(said: str, text: RatedText) -> str:
+    """Turns and whole conversations of logs keep their lines. Others keep their cached prompts."""
+    if _is_logged_whole(text) or (isinstance(text, NamedText) and text.is_part):
+        return indented("\n".join(map(one_line, said.strip().split("\n"))))
+    return one_line(said)
 
 
 def _prompt_name(question: Question, *texts: RatedText) -> str:
@@ -144,7 +151,7 @@ class LLMJudge:
             self._templates.prompt(
                 self._likert_template(text),
                 self._lines(text),
-                replies=None if text.reply is None else {"reply": one_line(text.reply)},
+                replies=None if text.reply is None else {"reply": _worded(text.reply, text)},
                 reply=None,
                 instructions=rubric.instructions,
                 question=question,
@@ -222,7 +229,9 @@ class LLMJudge:
         )
 
     def _transcript(self, text: RatedText) -> str:
-        ending = [] if text.reply is None else [f"The listener's reply: {one_line(text.reply)}"]
+        ending = (
+            [] if text.reply is None else [f"The listener's reply: {_worded(text.reply, text)}"]
+        )
         return "\n".join([*self._lines(text), *ending])
 
     def _conclusion(self, answer: Completion) -> str:
@@ -265,7 +274,7 @@ class LLMJudge:
         return values
 
     def _lines(self, text: RatedText) -> list[str]:
-        lines = [one_line(line) for line in text.context]
+        lines = [_worded(line, text) for line in text.context]
         speakers = text.speakers or (() if self._alternating else unnamed(lines))
         if not speakers and text.reply is None:
             # A whole conversation begins with the speaker, where a context ends with them.
@@ -275,4 +284,4 @@ class LLMJudge:
     def _shown(self, text: RatedText) -> str:
         if text.reply is None:
             return "\n".join(["a whole conversation", *self._lines(text), ""])
-        return one_line(text.reply)
+        return _worded(text.reply, text)

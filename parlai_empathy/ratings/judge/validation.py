@@ -71,17 +71,21 @@ class Validation:
             )
         baselines = self._baselines(texts) if scored else {}
         judgements, first_table = Judgements(ratings.name, texts), len(results.tables)
+        judgements.judge = self.judge.signature()
+        unscored = judgements.unscored
         with asking(self.judge, judgements, total) as asker:
             for aspect, given in scores.items():
                 if given:
                     answers = asker.rate(list(given), aspect, scored[aspect], likert)
                     judged = {u: s for u, s in zip(given, answers, strict=True) if s is not None}
-                    _add_correlations(results, ratings.name, aspect, given, judged, baselines, keys)
+                    _add_correlations(
+                        results, ratings.name, aspect, given, judged, baselines, keys, unscored
+                    )
                     _add_rater_agreement(results, ratings, aspect, given, judged)
             for aspect, by_pair in outcomes.items():
                 if by_pair:
                     verdicts = asker.compare(list(by_pair), aspect, compared[aspect], pairwise)
-                    _add_preferences(results, ratings, aspect, by_pair, verdicts)
+                    _add_preferences(results, ratings, aspect, by_pair, verdicts, unscored)
         results.judgements.append(judgements)
         fields = self._signature(ratings, conversations=len(set(keys.values())))
         results.fields.setdefault("ratings", {})[ratings.name] = fields
@@ -157,6 +161,7 @@ def _add_preferences(
     aspect: str,
     outcomes: _Outcomes,
     verdicts: Sequence[Verdicts],
+    unscored: str,
 ) -> None:
     pairs = [(ratings.texts[a], ratings.texts[b]) for a, b in outcomes]
     read = [
@@ -180,7 +185,7 @@ def _add_preferences(
             f"{ratings.name}, {aspect}: the same win, tie or loss ({MODEL_JUDGED})",
             ("Between", "Verdicts", "Share"),
             rows,
-            f"Unparsed: {len(pairs) - len(read)} of {len(pairs)} pairs.",
+            f"{unscored}: {len(pairs) - len(read)} of {len(pairs)} pairs.",
         )
     )
 
@@ -193,6 +198,7 @@ def _add_correlations(
     judged: _Scores,
     baselines: Mapping[str, _Scores],
     keys: Mapping[Unit, str],
+    unscored: str,
 ) -> None:
     rows: list[tuple[Any, ...]] = []
     for scope, units in _scopes(list(judged), baselines["BLEU"]):
@@ -217,7 +223,7 @@ def _add_correlations(
             f"{name}, {aspect}: Spearman with the raters' mean ({MODEL_JUDGED})",
             ("Replies", "Count", "Judge", "95% low", "95% high", "Judge (Pearson)", *_BASELINES),
             rows,
-            f"Unparsed: {len(people) - len(judged)} of {len(people)}."
+            f"{unscored}: {len(people) - len(judged)} of {len(people)}."
             + ("" if bias is None else f" Spearman of the judge's score and length: {bias:.2f}."),
         )
     )

@@ -64,6 +64,7 @@ def _said(text: RatedText) -> tuple[str, str]:
 
 
 def _cell(turns: Sequence[str]) -> str:
+    turns = [turn.replace("\n", " ") for turn in turns]
     room = max(_LONGEST_CELL // max(1, len(turns)), 80)
     return " / ".join(turn if len(turn) <= room else f"{turn[:room]}..." for turn in turns)
 

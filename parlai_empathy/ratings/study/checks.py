@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from parlai_empathy.ratings.items import Item, is_unnamed, unnamed
+from parlai_empathy.ratings.items import Item, indented, is_unnamed, unnamed
 from parlai_empathy.ratings.scheme import REPLIES, scheme_showing
 from parlai_empathy.ratings.study.design import Design
 
@@ -36,7 +36,7 @@ def item_texts(item: Item, systems: Sequence[str]) -> tuple[Sequence[str], Seque
 
 def _transcript(context: Sequence[str], speakers: Sequence[str], reply: str | None) -> str:
     ending = [] if reply is None else [f"Listener: {reply}"]
-    return "\n".join([*REPLIES.transcript(context, speakers), *ending])
+    return "\n".join(map(indented, [*REPLIES.transcript(context, speakers), *ending]))
 
 
 def slot_speakers(design: Design, slot: int | str) -> Sequence[str]:

@@ -1,6 +1,7 @@
 """What the page draws for each measure. Its bars are HTML, so that they fit any screen."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from parlai_empathy.report.profile.tables import GOLD, ProfileTables
 
 _GOLD_COLOUR = "#8a6d1d"
 _ROUND_ENDS = (1, 2, 3, 4, 5, 6, 8, 10)
+#: A heading gives a scale as "(1 to 5)".
+_SCALE_START = re.compile(r"\(([1-9]) to \d+\)$")
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ def _axis(tables: ProfileTables, column: Column) -> tuple[float, float]:
     part = next(part for part in tables.profile.parts if column.key in [c.key for c in part])
     figures = [f for c in part if c.human_key for f in tables.figures.get(c.key, ()) if f]
     ends = [end for f in figures for end in (f.value, f.low, f.high) if end is not None]
+    if start := _SCALE_START.search(column.heading):
+        return int(start[1]), max(_rounded_up(max(ends)), int(start[1]) + 1)
     return -_rounded_up(-min(ends)), _rounded_up(max(ends)) or 1
 
 

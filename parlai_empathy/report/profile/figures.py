@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,6 @@ from parlai_empathy.core.intervals import (
     Estimate,
     Resampler,
     holm,
-    mean_figure,
     paired_test,
     pooled_figure,
 )
@@ -26,11 +25,10 @@ from parlai_empathy.scoring.comparing.comparability import (
     hold_own_conversations,
     on_shared_examples,
 )
+from parlai_empathy.scoring.comparing.partial import Scores, paired_means, scores_in
 
 #: The replies of a conversation, by their place in it. The last stands for all the rest.
 TURNS = ("1st", "2nd", "3rd", "4th", "Later")
-
-_Scores = Mapping[Key, float]
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Profile:
 
     def figure(self, entry: Entry, column: Column) -> Estimate | None:
         if answers := self.systems.get(entry.name):
-            return self._mean(column, answers, _scores(answers, column.key))
+            return self._mean(column, answers, scores_in(answers, column.key))
         saved = entry.figures.get(column.key)
         return scaled(saved, column.scale) if saved else None
 
@@ -95,15 +93,15 @@ class Profile:
         is_one = len({figure.value for figure in saved}) == 1
         return scaled(saved[0], column.scale) if is_one else None
 
-    def _gold(self, column: Column) -> _Scores:
+    def _gold(self, column: Column) -> Scores:
         """A run has no score for the gold reply beside one that it left out. Another run may."""
         return {
             key: score
             for answers in reversed(self.systems.values())
-            for key, score in _scores(answers, column.human_key).items()
+            for key, score in scores_in(answers, column.human_key).items()
         }
 
-    def _mean(self, column: Column, answers: AnswerSet, scores: _Scores) -> Estimate | None:
+    def _mean(self, column: Column, answers: AnswerSet, scores: Scores) -> Estimate | None:
         rows = [(scores.get(key, 0), key in scores) for key in answers.examples]
         resampler = self._resampler(tuple(answers.examples))
         figure = pooled_figure(rows, lambda mean: mean, resampler, column.whole)
@@ -114,11 +112,14 @@ class Profile:
         by_run = {}
         for name, answers in self.systems.items():
             turns: list[dict[Key, float]] = [{} for _ in TURNS]
-            for key, score in _scores(answers, column.key).items():
+            for key, score in scores_in(answers, column.key).items():
                 turns[min(_reply_number(answers.examples[key]), len(TURNS)) - 1][key] = score
             if any(turns[1:]):
                 by_run[name] = [self._mean(column, answers, scores) for scores in turns]
         return by_run
+
+    def scored_conversations(self, answers: AnswerSet) -> int:
+        return len({key[0] for column in self.measures for key in scores_in(answers, column.key)})
 
     def left_out(self, answers: AnswerSet) -> int:
         return count_left_out(answers.examples.values(), answers.columns.values())
@@ -137,35 +138,22 @@ class Profile:
             return []
         tests = []
         for column in self.measures:
-            scores: dict[str | None, _Scores] = {None: self._gold(column)}
-            scores |= {name: _scores(a, column.key) for name, a in self.systems.items()}
+            scores: dict[str | None, Scores] = {None: self._gold(column)}
+            scores |= {name: scores_in(a, column.key) for name, a in self.systems.items()}
             for first, second in pairs:
                 for difference, p_value in self._test(scores[first], scores[second]):
                     tests.append((column, first, second, scaled(difference, column.scale), p_value))
         corrected = holm([test[-1] for test in tests])
         return [Contrast(*test[:-1], p) for test, p in zip(tests, corrected, strict=True)]
 
-    def _test(self, first: _Scores, second: _Scores) -> Iterator[tuple[Estimate, float]]:
+    def _test(self, first: Scores, second: Scores) -> Iterator[tuple[Estimate, float]]:
         """Pair what both have scored: replies, or conversations if each went its own way."""
-
-        def unit(key: Key) -> object:
-            return key[0] if self.has_own_conversations else key
-
-        if not (shared := set(map(unit, first)) & set(map(unit, second))):
-            return
-        figures = []
-        for scores in (first, second):
-            keys = tuple(sorted(key for key in scores if unit(key) in shared))
-            figures.append(mean_figure([scores[key] for key in keys], self._resampler(keys)))
-        yield paired_test(*figures)
+        if means := paired_means(first, second, self.has_own_conversations, self._resampler):
+            yield paired_test(*means)
 
 
 def _resampler(keys: Sequence[Key]) -> Resampler:
     return Resampler([conversation for conversation, _, _ in keys])
-
-
-def _scores(answers: AnswerSet, name: str) -> _Scores:
-    return {key: e.metrics[name] for key, e in answers.examples.items() if name in e.metrics}
 
 
 def _reply_number(example: LoggedReply) -> int:

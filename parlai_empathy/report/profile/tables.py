@@ -70,7 +70,7 @@ class ProfileTables:
         profile = self.profile
         systems = profile.systems
         counts = [
-            f"{profile.left_out(a):,} of {n}'s {len(a.examples):,}" for n, a in systems.items()
+            f"{profile.left_out(a):,} of {len(a.examples):,} in {n}" for n, a in systems.items()
         ]
         if any(map(profile.left_out, systems.values())):
             yield f"Replies left out as not English: {', '.join(counts)}."
@@ -79,7 +79,7 @@ class ProfileTables:
         if systems and not profile.is_paired:
             yield "The runs share no example, so each is on its own and none is tested."
         elif systems:
-            size = len({key[0] for key in next(iter(systems.values())).examples})
+            size = min(map(profile.scored_conversations, systems.values()))
             is_cut = any(
                 len(entry.answers.examples) > len(systems[entry.name].examples)
                 for entry in profile.entries

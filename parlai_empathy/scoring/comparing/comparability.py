@@ -11,6 +11,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.metrics.tokens import Form, text_key
 from parlai_empathy.scoring.answers import AnswerSet, Key
+from parlai_empathy.scoring.comparing.openings import may_overlap, refuse_mismatch
 
 #: Fields that say who answered, or how many examples, and not what was measured.
 _FREE = {
@@ -39,7 +40,7 @@ def conflict(
     free = {*_FREE, *registry.task_of(first).free_fields}
     others = [field for field in first if field in second and field not in free]
     for field in dict.fromkeys([*_REQUIRED, *others]):
-        if first.get(field) == second.get(field):
+        if first.get(field) == second.get(field) or (field == "corpus_hash" and may_overlap(first)):
             continue
         if keys is None:
             return field
@@ -103,8 +104,17 @@ def _on_shared_conversations(systems: Sequence[AnswerSet]) -> list[AnswerSet]:
     return [s.subset(sorted(key for key in s.examples if key[0] in shared)) for s in systems]
 
 
+def shared_conversations_note(ids: Mapping[str, Collection[str]]) -> str:
+    """Say so if the runs, whose conversations `ids` has by name, do not all have the same."""
+    count = len(set.intersection(*map(set, ids.values())))
+    cut = [f"{name} has {len(of_run):,}" for name, of_run in ids.items() if len(of_run) > count]
+    return f"Only the {count:,} shared conversations count; {', '.join(cut)}." if cut else ""
+
+
 def on_shared_examples(systems: Sequence[AnswerSet]) -> list[AnswerSet]:
     """Cut each system to the examples that all have, in one order, with the same references."""
+    if may_overlap(systems[0].signature):
+        refuse_mismatch({system.name: system.examples.values() for system in systems})
     if hold_own_conversations(systems):
         return _on_shared_conversations(systems)
     keys = sorted(set.intersection(*(set(system.examples) for system in systems)))

@@ -1,7 +1,8 @@
 """Which differences between runs are more than chance."""
 
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -22,16 +23,18 @@ from parlai_empathy.core.intervals import (
 from parlai_empathy.core.metric import Column
 from parlai_empathy.core.runs import Run, llm_trouble_note
 from parlai_empathy.errors import EmpathyError, import_extra, printable
-from parlai_empathy.scoring.answers import AnswerSet, current_signature, outdated_note
+from parlai_empathy.scoring.answers import AnswerSet, Key, current_signature, outdated_note
 from parlai_empathy.scoring.comparing.comparability import (
     fairness_note,
     hold_own_conversations,
     on_shared_examples,
     refuse_conflicts,
+    shared_conversations_note,
     voided_keys,
 )
 from parlai_empathy.scoring.comparing.logs import LogCheck, check_logs
 from parlai_empathy.scoring.comparing.named_runs import NamedRun, Runs, named_runs
+from parlai_empathy.scoring.comparing.partial import paired_means, scores_in
 
 _FRAME_COLUMNS = (
     *("metric", "first", "second", "first_value", "second_value"),
@@ -51,6 +54,10 @@ class Difference:
     p_corrected: float
     #: The conversations in which the two runs differ.
     differing: int = 0
+    #: What was tested: the conversations, and the two figures on them. Where some replies lack
+    #: the score, these are of what both runs have a score for.
+    conversations: int = 0
+    values: tuple[float, ...] = ()
 
     @property
     def significant(self) -> bool:
@@ -67,15 +74,11 @@ class Comparison:
     notes: Sequence[str]
     columns: Mapping[str, Column] = field(default_factory=dict, repr=False)
 
-    def _values(self, difference: Difference) -> list[float]:
-        names = difference.first, difference.second
-        return [self.figures[name][difference.metric].value for name in names]
-
     def to_frame(self) -> Any:
         """Give a DataFrame with a row for each figure and pair of runs."""
         rows = [
             (
-                *(d.metric, d.first, d.second, *self._values(d)),
+                *(d.metric, d.first, d.second, *d.values),
                 *(d.difference.value, d.difference.low, d.difference.high),
                 *(d.p_value, d.p_corrected, d.significant),
             )
@@ -87,7 +90,7 @@ class Comparison:
         rows = []
         for d in self.differences:
             places = self.columns.get(d.metric, Column(d.metric, d.metric)).places
-            values = [f"{value:.{places}f}" for value in self._values(d)]
+            values = [f"{value:.{places}f}" for value in d.values]
             tests = [p_text(d.p_value), p_text(d.p_corrected), "yes" if d.significant else "no"]
             gap = cell_text(d.difference, places)
             rows.append([d.metric, d.first, d.second, *values, gap, *tests])
@@ -217,30 +220,51 @@ def compare_answers(
         figure = figures[name].get(key)
         return figure is not None and not isinstance(figure, Fixed) and (name, key) not in barred
 
+    @functools.lru_cache(maxsize=8)
+    def resampler_over(scored: Sequence[Key]) -> Resampler:
+        return Resampler([key[0] for key in scored], resamples, seed)
+
+    by_conversation = hold_own_conversations(shared)
+
+    def paired(key: str, *both: AnswerSet) -> list[Figure]:
+        if not any(_lacks_scores(system, key) for system in both):
+            return [figures[system.name][key] for system in both]
+        first, second = (scores_in(system, key) for system in both)
+        return paired_means(first, second, by_conversation, resampler_over)
+
     tests = [
-        (key, first, second, *paired_test(figures[first][key], figures[second][key]))
+        _difference(key, first.name, second.name, *pair)
         for key in keys
-        for first, second in combinations(figures, 2)
-        if is_testable(first, key) and is_testable(second, key)
+        for first, second in combinations(shared, 2)
+        if is_testable(first.name, key) and is_testable(second.name, key)
+        if (pair := paired(key, first, second))
     ]
-    corrected = holm([p_value for *_, p_value in tests])
-    differing = [
-        differing_conversations(figures[a][key], figures[b][key]) for key, a, b, *_ in tests
-    ]
+    corrected = holm([test.p_value for test in tests])
+    if partial := dict.fromkeys(t.metric for t in tests if t.conversations < resampler.size):
+        notes.append(f"Tested only where both runs have a score: {' '.join(partial)}.")
     return Comparison(
         figures={
             name: {key: figure.estimate() for key, figure in of_system.items()}
             for name, of_system in figures.items()
         },
-        differences=[
-            Difference(*test, p, count)
-            for test, p, count in zip(tests, corrected, differing, strict=True)
-        ],
+        differences=[replace(t, p_corrected=p) for t, p in zip(tests, corrected, strict=True)],
         examples=len(set.intersection(*(set(system.examples) for system in shared))),
         conversations=resampler.size,
         notes=[note for note in notes if note],
         columns={key: column for system in shared for key, column in system.columns.items()},
     )
+
+
+def _lacks_scores(system: AnswerSet, key: str) -> bool:
+    """Whether it is a measure of the profile that some of the replies were not scored on."""
+    is_of_profile = bool(system.columns[key].human_key)
+    return is_of_profile and 0 < len(scores_in(system, key)) < len(system.examples)
+
+
+def _difference(key: str, first: str, second: str, a: Figure, b: Figure) -> Difference:
+    gap, p_value = paired_test(a, b)
+    extent = differing_conversations(a, b), a.conversations
+    return Difference(key, first, second, gap, p_value, p_value, *extent, (a.value, b.value))
 
 
 def differing_conversations(first: Figure, second: Figure) -> int:
@@ -262,6 +286,7 @@ def _shared_notes(systems: Sequence[AnswerSet], shared: Sequence[AnswerSet]) -> 
     if hold_own_conversations(systems):
         sizes = ", ".join(f"{system.name} {len(system.examples):,}" for system in shared)
         yield f"Each run held its own conversations, and all their replies count: {sizes}."
+        yield shared_conversations_note({s.name: {key[0] for key in s.examples} for s in systems})
     elif cut := [f"{s.name} has {len(s.examples):,}" for s in systems if len(s.examples) > count]:
         yield f"Only the {count:,} shared examples count; {', '.join(cut)}."
     yield from task_type.caveats(systems[0].signature)

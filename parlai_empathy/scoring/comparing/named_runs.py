@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import Run, load_run
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.scoring.sources import holds_chats
 
 #: Saved runs and results: a list of them, or a dict by name.
 Runs = Iterable[str | Path | Result] | Mapping[str, str | Path | Result]
@@ -47,8 +49,21 @@ def named_runs(runs: Runs, once: bool = False) -> list[NamedRun]:
             given = list({_identity(run): run for run in given}.values())
         of_files = iter(_file_names([Path(run) for run in given if not isinstance(run, Result)]))
         names = [run.name if isinstance(run, Result) else next(of_files) for run in given]
-    loaded = [run.as_run() if isinstance(run, Result) else load_run(Path(run)) for run in given]
+    loaded = [run.as_run() if isinstance(run, Result) else _saved_run(Path(run)) for run in given]
     return list(map(NamedRun, _numbered(names), loaded))
+
+
+def _saved_run(path: Path) -> Run:
+    try:
+        return load_run(path)
+    except EmpathyError as error:
+        with suppress(EmpathyError):
+            if path.is_file() and holds_chats(path):
+                error.args = (
+                    f"{path}: holds chats, and is no run; score them first, with "
+                    f"`empathy score {path} --profile -rf RUN.json` or score() in Python",
+                )
+        raise
 
 
 def _identity(run: str | Path | Result) -> Path | int:

@@ -46,6 +46,8 @@ class Gap:
     conversations: int
     #: The conversations in which the two differ.
     differing: int
+    #: Where a model gave the scores, how well they agree with people's.
+    agreement: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Verdict:
     def sentences(self) -> list[str]:
         """The verdict in words, a loss first, and then what a reader must know of it."""
         sentences = [sentence for pair in self._pairs for sentence in self._of_pair(*pair)]
+        decided = [f.gap for f in self.findings if f.outcome in (BETTER, WORSE)]
+        sentences += dict.fromkeys(f"{g.heading}: {g.agreement}" for g in decided if g.agreement)
         fewest = min((f.gap.conversations for f in self.findings), default=_FEW_CONVERSATIONS)
         if fewest < _FEW_CONVERSATIONS:
             sentences.append(f"Conversations: only {fewest}, so intervals are likely too narrow.")
@@ -152,11 +156,11 @@ def gaps_in(comparison: Comparison, baseline: str, runs: Sequence[str], task: st
         [candidate] = names - {baseline}
         column = comparison.columns[tested.metric]
         difference = scaled(tested.difference, column.scale)
-        values = [comparison.figures[name][column.key].value for name in (baseline, candidate)]
+        values = tested.values if tested.first == baseline else tested.values[::-1]
         yield Gap(
             task,
             column.key,
-            column.heading,
+            _model_scored(column.heading) if column.agreement else column.heading,
             baseline,
             candidate,
             values[0] * column.scale,
@@ -164,9 +168,14 @@ def gaps_in(comparison: Comparison, baseline: str, runs: Sequence[str], task: st
             difference if tested.first == candidate else _negated(difference),
             tested.p_value,
             column.direction or int(column.ranks),
-            comparison.conversations,
+            tested.conversations,
             tested.differing,
+            column.agreement,
         )
+
+
+def _model_scored(heading: str) -> str:
+    return f"{heading[:-1]}, model-scored)" if heading[-1:] == ")" else f"{heading} (model-scored)"
 
 
 def _negated(estimate: Estimate) -> Estimate:

@@ -88,7 +88,8 @@ def _turns(design: Design, slot: int | str) -> tuple[Sequence[str], Sequence[str
     """
     context, replies = checks.slot_texts(design, slot)
     if not context:  # Each system's own conversation stands in the place of its reply.
-        return ["The conversation follows."], [text.replace("\n", " | ") for text in replies]
+        turns = (text.replace("\n  ", " ") for text in replies)
+        return ["The conversation follows."], [text.replace("\n", " | ") for text in turns]
     scheme, speakers = scheme_showing(context), checks.slot_speakers(design, slot)
     if not speakers and not scheme.recognises(context):
         return context, replies
