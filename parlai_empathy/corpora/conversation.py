@@ -36,7 +36,7 @@ class Conversation:
     #: The turns that are the listener's, where they are not simply the even ones.
     marked_turns: tuple[int, ...] | None = None
     #: In logs, by turn: the listener's replies with the line breaks that `utterances` lack.
-    typed: Mapping[int, str] = field(default_factory=dict)
+    typed: Mapping[int, str] = field(default_factory=dict, kw_only=True)
 
     @property
     def listener_turns(self) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,7 @@ class PairColumns:
 
     context: str | None = None
     reply: str | None = None
+    _: KW_ONLY
     #: Whether the replies are a bot's, which are kept as typed and may be blank, and not gold.
     are_logs: bool = False
     #: In logs, the conversations' ids.

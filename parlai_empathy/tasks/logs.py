@@ -44,7 +44,9 @@ class Logs(UserFile):
     @property
     def _columns(self) -> PairColumns:
         chosen = self.settings
-        return PairColumns(chosen.context_column, chosen.reply_column, True, chosen.id_column)
+        return PairColumns(
+            chosen.context_column, chosen.reply_column, are_logs=True, id=chosen.id_column
+        )
 
     def conversations(self) -> Iterable[Conversation]:
         if self.split == "train":
