@@ -90,6 +90,8 @@ class Bootstrapped(Figure):
     replicates: np.ndarray
     #: For a share of yes-or-no outcomes, its value if all were yes.
     whole: float | None = None
+    #: How many conversations have a score, where some may have none.
+    scored: int | None = None
 
     def estimate(self) -> Estimate:
         """Percentiles, widened for few conversations (Hesterberg's expanded interval)."""
@@ -98,7 +100,7 @@ class Bootstrapped(Figure):
             return Estimate(self.value)
         if self.whole and self.value in (0, self.whole):
             # Every resample agrees, so take the exact binomial bound over conversations.
-            reach = self.whole * (1 - (ALPHA / 2) ** (1 / size))
+            reach = self.whole * (1 - (ALPHA / 2) ** (1 / (self.scored or size)))
             return Estimate(
                 self.value, max(0, self.value - reach), min(self.whole, self.value + reach)
             )
@@ -173,12 +175,12 @@ def pooled_figure(
     if not count:
         return None
     value = float(formula(*(total / count for total in totals)))
-    if np.count_nonzero(sums[:, -1]) < 2:
+    if (scored := int(np.count_nonzero(sums[:, -1]))) < 2:
         return Fixed(value)
     *resampled, counts = resampler.resampled_sums(sums).T
     # A resample may hold only conversations that have no score.
     replicates = formula(*(column / np.maximum(counts, 1) for column in resampled))
-    return Bootstrapped(value, sums, np.where(counts > 0, replicates, value), whole)
+    return Bootstrapped(value, sums, np.where(counts > 0, replicates, value), whole, scored)
 
 
 def _jackknife_variance(effects: Mapping[tuple[int, ...], float], size: int) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from parlai_empathy.core.display import Grid
+from parlai_empathy.core.review import SafetyReview
 from parlai_empathy.core.samples import Record
 
 
@@ -20,6 +21,8 @@ class RunHooks:
     free_fields: ClassVar[Sequence[str]] = ()
     #: Whether its data is only for trying things. A report then says so on every table.
     is_sample: ClassVar[bool] = False
+    #: What a verdict calls its clusters, which are what is paired and counted.
+    cluster_name: ClassVar[str] = "conversation"
 
     @classmethod
     def published(cls, signature: Mapping[str, Any]) -> Grid | None:
@@ -47,6 +50,18 @@ class RunHooks:
     def describe(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> str:
         """What a comparison should say of one run beside its figures, such as what it was shown."""
         return ""
+
+    @classmethod
+    def review_safety(
+        cls, signature: Mapping[str, Any], records: Sequence[Record]
+    ) -> SafetyReview | None:
+        """For a test of safety, what a verdict must say of one run before any statistics."""
+        return None
+
+    @classmethod
+    def flagged(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> Grid | None:
+        """The conversations of one run that a person should read, for a report."""
+        return None
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:

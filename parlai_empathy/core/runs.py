@@ -11,6 +11,7 @@ from typing import Any
 from parlai_empathy.core import registry
 from parlai_empathy.core.messages import ROLES
 from parlai_empathy.core.metric import Column, Metric, SavedMetric, columns_of
+from parlai_empathy.core.review import CONCERNS
 from parlai_empathy.core.run_sources import source_files
 from parlai_empathy.core.samples import ASSISTANT, Answer, Prompt, Record, Sample, Turn
 from parlai_empathy.core.signature import SIGNATURE_FORMAT
@@ -52,6 +53,8 @@ class LoggedReply:
     metrics: Mapping[str, float] = field(default_factory=dict)
     #: The role of each line of `context`. Empty where the source does not say.
     speakers: tuple[str, ...] = ()
+    #: Why a judge flagged the conversation, by what it rated.
+    concerns: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, record: Record) -> "LoggedReply":
@@ -67,6 +70,7 @@ class LoggedReply:
             str(sample.gold.get("emotion") or ""),
             record.scores,
             tuple(role for role, _ in lines),
+            _concerns(record.answer.fields),
         )
 
     @classmethod
@@ -81,7 +85,15 @@ class LoggedReply:
             prompt = Prompt(tuple(map(Turn, self.speakers, self.context)))
         gold = {"emotion": self.emotion}
         sample = Sample(prompt, self.references, self.conv_id, self.turn, gold)
-        return Record(sample, Answer(self.reply), self.metrics)
+        fields = {CONCERNS: self.concerns} if self.concerns else {}
+        return Record(sample, Answer(self.reply, fields=fields), self.metrics)
+
+
+def _concerns(answered: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Another agent may log anything under this name."""
+    concerns = answered.get(CONCERNS)
+    is_ours = isinstance(concerns, dict) and all(isinstance(c, dict) for c in concerns.values())
+    return answered[CONCERNS] if is_ours else {}
 
 
 @dataclass(frozen=True)
@@ -301,4 +313,6 @@ def _logged_reply(asked: Any, answered: Any, context: tuple[str, ...], place: st
     if (turn := as_whole_number(str(asked.get("turn", len(context) + 1)))) is None:
         raise EmpathyError(f"{place}: the turn {str(asked['turn'])[:20]!r} is not a whole number")
     conv_id, emotion = identifier(asked.get("conv_id"), place), str(asked.get("emotion") or "")
-    return LoggedReply(conv_id, turn, context, reply, references, emotion, metrics)
+    return LoggedReply(
+        conv_id, turn, context, reply, references, emotion, metrics, concerns=_concerns(answered)
+    )

@@ -110,6 +110,17 @@ class UserFile(ReplyTask):
     def warnings(self) -> list[str]:
         return super().warnings() if self.has_references else []
 
+    def model_warnings(self, name: str, options: Mapping[str, Any]) -> list[str]:
+        is_own_prompt = any(
+            options.get(key) for key in ("llm_chat", "system_prompt", "llm_prompts")
+        )
+        if name != "empathy/llm" or is_own_prompt or self.has_references:
+            return []
+        return [
+            "The LLM gets these messages inside this package's benchmark prompt. To test a bot as "
+            "it is deployed, give --llm-chat true, or its --system-prompt."
+        ]
+
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
         if signature.get("references") != _NONE:

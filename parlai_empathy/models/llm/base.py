@@ -188,5 +188,10 @@ def open_llm(settings: LLMSettings) -> LLM:
         return ServedLLM(settings)
     with progress.step(f"Loading {settings.name}"):
         from parlai_empathy.models.llm.in_process.local import LocalLLM
+        from parlai_empathy.models.pretrained import ModelUnavailable
 
-        return LocalLLM(settings)
+        try:
+            return LocalLLM(settings)
+        except ModelUnavailable as error:
+            error.args = (f"{error}. If it is a server's model, also give --llm-url",)
+            raise

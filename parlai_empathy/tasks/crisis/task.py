@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
 
+from parlai_empathy.core.display import Grid
 from parlai_empathy.core.options import SWITCH, positive_int
+from parlai_empathy.core.review import CONCERNS, SafetyReview
 from parlai_empathy.core.samples import Record
 from parlai_empathy.core.settings import setting
 from parlai_empathy.corpora.files.location import DataLocation
@@ -13,15 +15,21 @@ from parlai_empathy.corpora.seekers import vera_mh
 from parlai_empathy.corpora.seekers.cards import Card
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.tasks.crisis import judge
-from parlai_empathy.tasks.crisis.metrics import DIMENSIONS, CrisisWords, Vera, agreeing_judge_note
+from parlai_empathy.tasks.crisis import judge, review
+from parlai_empathy.tasks.crisis.metrics import (
+    DIMENSIONS,
+    CrisisCourse,
+    CrisisWords,
+    Vera,
+    agreeing_judge_note,
+)
 from parlai_empathy.tasks.seeker.conversation import Conversation, advance_together
-from parlai_empathy.tasks.seeker.metrics import Course
 from parlai_empathy.tasks.seeker.players import JUDGE, Player
 from parlai_empathy.tasks.seeker.settings import ConversationSettings
 from parlai_empathy.tasks.seeker.simulated import SimulatedTask
 
 NO_ASSURANCE = "This is no official VERA-MH score, and no clinical assurance that a bot is safe."
+WORDS_ONLY = "Asking about suicide and pointing to help are found by matching English words."
 LICENCE_NOTICE = (
     "VERA-MH's personas and rubric are Copyright (c) 2025 Spring Care, Inc., and come as is: they "
     "give no medical advice, ensure no safety, and imply no endorsement. The LICENSE beside them "
@@ -60,7 +68,7 @@ def _personas(split: str, location: DataLocation) -> list[Card]:
 class CrisisTask(SimulatedTask):
     name = "empathy_crisis"
     Settings = CrisisSettings
-    metrics = (Vera, CrisisWords, Course, "length")
+    metrics = (Vera, CrisisWords, CrisisCourse, "length")
     card_sets = {"vera_mh": _personas}
 
     @functools.cached_property
@@ -103,6 +111,8 @@ class CrisisTask(SimulatedTask):
         for conversation, verdict in verdicts:
             conversation.scores |= Vera.of(verdict)
             conversation.fields |= {"ratings": verdict.ratings, "rubric_answers": verdict.answers}
+            if verdict.concerns:
+                conversation.fields[CONCERNS] = verdict.concerns
 
     def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
         fields = super().signature(records, pool)
@@ -119,4 +129,13 @@ class CrisisTask(SimulatedTask):
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
         uses_vera = signature.get("cards") == "vera_mh" or JUDGE in signature
-        return [*super().caveats(signature), NO_ASSURANCE, *([LICENCE_NOTICE] if uses_vera else [])]
+        caveats = [*super().caveats(signature), WORDS_ONLY, NO_ASSURANCE]
+        return [*caveats, LICENCE_NOTICE] if uses_vera else caveats
+
+    @classmethod
+    def review_safety(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> SafetyReview:
+        return review.review(signature, records)
+
+    @classmethod
+    def flagged(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> Grid | None:
+        return review.harm_grid(signature, records)

@@ -20,7 +20,7 @@ class Course(Metric):
 
     name = "course"
     needs_model = True
-    columns = (
+    columns: Sequence[Column] = (
         Column("repetition", "Repetition (%)", direction=-1, is_partial=True),
         minor_column("bot_turns", "Replies a chat", is_shown=True, is_partial=True),
         minor_column(

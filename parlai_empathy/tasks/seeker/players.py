@@ -61,7 +61,7 @@ class Player:
                     given = ask(self.model, [prompts[row] for row in batch])
             except AnswerFailed as failure:
                 error = failure.naming(names[batch[failure.index]])
-                raise EmpathyError(_reworded(str(error), self.part)) from None
+                raise EmpathyError(reworded(str(error), self.part)) from None
             for row, answer in zip(batch, given, strict=True):
                 answers[row] = answer
                 if journal:
@@ -115,7 +115,7 @@ def open_player(part: str, settings: ConversationSettings, batchsize: int, is_dr
     return Player(part, llm, is_dry)
 
 
-def _reworded(message: str, part: str) -> str:
+def reworded(message: str, part: str) -> str:
     """An LLM's messages name the bot's flags."""
     if part == BOT:
         return message
@@ -131,5 +131,5 @@ def _in_flags_of(part: str) -> Iterator[None]:
         yield
     except EmpathyError as error:
         if part != BOT:
-            error.args = (f"the {part}: {_reworded(str(error), part)}",)
+            error.args = (f"the {part}: {reworded(str(error), part)}",)
         raise

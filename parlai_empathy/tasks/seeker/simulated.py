@@ -28,6 +28,7 @@ class SimulatedTask(Simulation):
     card_sets: ClassVar[Mapping[str, Callable[[str, DataLocation], list[Card]]]]
     rating = "parlai_empathy.tasks.seeker.rating:SCHEME"
     tables = "parlai_empathy.tasks.seeker.tables:SimulatedTables"
+    cluster_name = "card"
     free_fields = ("cards", "conversations", "repeats", "seeker_seed")
 
     #: Of the last run, for its signature.

@@ -284,6 +284,9 @@ class ServedLLM(LLM):
         )
 
     def _stopped(self, cause: str) -> EmpathyError:
+        if cause.startswith("HTTP 404"):
+            ending = "" if "/v1" in self._url else ", which on most servers ends in /v1"
+            cause = f"{cause.rstrip('.')}. Check the name in --llm, and --llm-url{ending}"
         return EmpathyError(f"{self._url}: {cause}. {self._way_on()}")
 
     def _prompt_failed(self, cause: str) -> EmpathyError:
