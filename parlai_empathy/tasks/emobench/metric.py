@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from parlai_empathy.core.intervals import Bootstrapped, Figure, Resampler, mean_figure
+from parlai_empathy.core.intervals import Figure, Resampler, mean_figure, pooled_figure
 from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Answer, Record, any_reply
 from parlai_empathy.core.settings import Settings
@@ -134,7 +134,6 @@ def _share(
     columns = np.zeros((len(resampler.conversation), 2))
     for attempt, is_hit in zip(attempts, hits, strict=True):
         columns[attempt[0]] = whole * is_hit, 1
-    sums, value = resampler.by_conversation(columns), whole * sum(hits) / len(hits)
-    totals, counts = resampler.resampled_sums(sums).T
-    replicates = np.divide(totals, counts, out=np.full(len(counts), value), where=counts > 0)
-    return Bootstrapped(value, sums, replicates, whole)
+    figure = pooled_figure(columns.tolist(), lambda share: share, resampler, whole)
+    assert figure, "there is an attempt"
+    return figure

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from parlai_empathy.core.intervals import Bootstrapped, Figure, Resampler, mean_figure
+from parlai_empathy.core.intervals import Figure, Resampler, mean_figure, pooled_figure
 from parlai_empathy.core.metric import Column, Metric
 from parlai_empathy.core.samples import Answer, Record, any_reply
 from parlai_empathy.tasks.eqbench.corpus import TOP_RATING
@@ -161,8 +159,7 @@ def _pass(name: str, records: Sequence[Record], ratings: Sequence[Ratings | None
 
 
 def _mean_of_parsed(reported: Pass, resampler: Resampler) -> Figure:
-    columns = np.array([(score or 0.0, score is not None) for score in reported.scores])
-    sums, value = resampler.by_conversation(columns), reported.mean
-    totals, counts = resampler.resampled_sums(sums).T
-    replicates = np.divide(totals, counts, out=np.full(len(counts), value), where=counts > 0)
-    return Bootstrapped(value, sums, replicates)
+    rows = [(score or 0.0, score is not None) for score in reported.scores]
+    figure = pooled_figure(rows, lambda mean: mean, resampler)
+    assert figure, "a pass that has not failed has scores"
+    return figure
