@@ -1,11 +1,12 @@
 """A reply as the profile sees it, and what is known of it without a model."""
 
-import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
+
+import pycld2
 
 from parlai_empathy.core.samples import ASSISTANT, USER, Turn
 from parlai_empathy.metrics.languages import is_mostly_latin
@@ -19,9 +20,8 @@ EVIDENCE_SUFFIX = "_sentence"
 
 #: Of each side, this many of the latest turns are read.
 _TURNS = 4
-#: How much likelier, in nats, another language must be. Of 8,000 utterances of ED's validation
-#: set, 3 pass it, such as "bora bora".
-_FOREIGN_MARGIN = 12
+_FEWEST_WORDS = 4
+_UNKNOWN = "un"
 
 
 @dataclass(frozen=True)
@@ -42,28 +42,18 @@ class Reply:
 
     @property
     def is_english(self) -> bool:
-        """A reply of a word or two cannot be told alone, and goes by the message it answers."""
-        margin = _foreign_margin(self.text)
-        if margin > _FOREIGN_MARGIN:
-            return False
-        return margin <= 0 or all(_foreign_margin(t) <= _FOREIGN_MARGIN for t in self.heard[-1:])
+        """A reply of a few words cannot be told alone, so the message it answers counts too."""
+        is_short = len(self.text.split()) < _FEWEST_WORDS
+        texts = (self.text, *(self.heard[-1:] if is_short else ()))
+        return all(_language(text) in ("en", _UNKNOWN) for text in texts)
 
 
-@functools.lru_cache(maxsize=10_000)
-def _foreign_margin(text: str) -> float:
+def _language(text: str) -> str:
     if not is_mostly_latin([text]):
-        return math.inf
-    if not any(map(str.isalpha, text)):
-        return 0.0
-    ranked = _identifier().rank(plain(text))
-    return float(ranked[0][1] - dict(ranked)["en"])
-
-
-@functools.cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # It takes a second to load.
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
+        return "another script"
+    # Without the hint, short English replies are taken for other languages.
+    _, _, guesses = pycld2.detect(plain(text), isPlainText=True, bestEffort=True, hintLanguage="en")
+    return str(guesses[0][1])
 
 
 def over_conversation(scores: Sequence[float]) -> float:

@@ -54,6 +54,8 @@ def test_typing_and_tokenising_leave_the_same_words():
         ("I lost my job.", "Das tut mir leid.", False),
         ("I lost my job.", "我很难过", False),
         ("Hoy he perdido mi trabajo y estoy muy triste.", "Gracias", False),
+        ("Ich habe heute meine Arbeit verloren.", "Oh nein", False),
+        ("I lost my job.", "Bye-bye!\x00\ud800", True),
     ],
 )
 def test_language(heard, text, is_english):
