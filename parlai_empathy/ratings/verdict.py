@@ -278,7 +278,7 @@ def _preference_gap(
 def _judge_notes(given: NamedRun, judgements: Judgements) -> Iterator[str]:
     yield f"The judge is {judgements.rater}; no interval allows for its errors."
     if unread := sum(answer.value is None for answer in judgements.answers):
-        cause = "are on text not in English" if judgements.is_learned else "could not be read"
+        cause = "are on text not in English" if judgements.is_english_only else "could not be read"
         yield (
             f"{given.name}: {unread:,} of the judge's {len(judgements.answers):,} answers {cause}, "
             "and are in no verdict."

@@ -15,6 +15,7 @@ from parlai_empathy.ratings.judge.judgements import (
     UNPARSED,
     Judgement,
     Judgements,
+    is_ready_rater,
 )
 from parlai_empathy.ratings.judge.llm import LLMJudge, forfeits
 from parlai_empathy.ratings.judge.reasons import split_answer
@@ -68,7 +69,7 @@ class Asker:
                 details = _details(completion)
                 if self._judge.gives_reasons and not completion.failed:
                     details["reasons"] = split_answer(completion.text)[0]
-        elif value is None and self._judge.signature().get("judge") == "learned":
+        elif value is None and is_ready_rater(self._judge.signature()):
             status = NOT_ENGLISH
         item, systems = shown[0][0], tuple(system for _, system in shown)
         value = None if value is None else float(value)

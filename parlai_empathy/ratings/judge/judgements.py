@@ -27,6 +27,11 @@ READ, UNPARSED, FAILED, BY_RULE, NOT_ENGLISH = STATUSES
 PairedItem = tuple[str, str, str, str]
 
 
+def is_ready_rater(signature: Mapping[str, Any]) -> bool:
+    """A rater that the user fitted names its encoder, and scores text in any language."""
+    return signature.get("judge") == "learned" and "encoder" not in signature
+
+
 @dataclass(frozen=True)
 class Judgement:
     item: str
@@ -55,18 +60,19 @@ class Judgements:
     answers: list[Judgement] = field(default_factory=list)
 
     @property
-    def is_learned(self) -> bool:
-        return self.judge.get("judge") == "learned"
+    def is_english_only(self) -> bool:
+        return is_ready_rater(self.judge)
 
     @property
     def unscored(self) -> str:
-        """What a table calls the answers with no value. A learned rater has no answer to parse."""
-        return "Not English" if self.is_learned else "Unparsed"
+        """What a table calls the answers with no value. The ready rater has none to parse."""
+        return "Not English" if self.is_english_only else "Unparsed"
 
     @property
     def rater(self) -> str:
         """The judge's name as a rater. It always says that this is a model."""
-        name = "learned rater" if self.is_learned else self.judge.get("llm") or "judge"
+        is_learned = self.judge.get("judge") == "learned"
+        name = "learned rater" if is_learned else self.judge.get("llm") or "judge"
         return f"{name} {MODEL_MARK}"
 
     def verdicts(self) -> dict[PairedItem, Verdicts]:
@@ -96,7 +102,9 @@ class Judgements:
                 ratings.append(Rating(answer.item, system, rater, answer.aspect, answer.value))
         for (aspect, item, a, b), both in self.verdicts().items():
             if (outcome := verdict(both)) is None:
-                unread[NOT_ENGLISH if self.is_learned else "no verdict in one order or both"] += 1
+                unread[
+                    NOT_ENGLISH if self.is_english_only else "no verdict in one order or both"
+                ] += 1
             else:
                 preferences.append(Preference(item, a, b, rater, aspect, outcome))
         notes = ["A win holds in both orders; anything less is a tie."] if preferences else []
