@@ -21,6 +21,14 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-
 class EmpathyError(Exception):
     """Bad input. Commands print the message on one line and exit non-zero."""
 
+    exit_status = 1
+
+
+class LossFound(EmpathyError):
+    """A check was made, and the candidate failed it. A CI job can tell that from an error."""
+
+    exit_status = 3
+
 
 def printable(text: str) -> str:
     """The text on one line, with whatever a terminal would obey spelt out, as in `\\x1b[2J`."""

@@ -36,6 +36,8 @@ class Row:
     published: Mapping[str, float]
     #: In a suite, arguments of `empathy judge` for the row's runs; None if it judges none.
     judge: tuple[str, ...] | None = None
+    #: The names of the recipe's values that its commands hold.
+    uses: tuple[str, ...] = ()
 
 
 def model_path(out: Path, row_name: str) -> Path:
@@ -83,6 +85,7 @@ def _row(entry: dict[str, Any], values: dict[str, Any], earlier: dict[str, Row])
     if not _ROW_NAME.fullmatch(name) or name in earlier or "eval" not in entry:
         raise ValueError("needs eval, and a name of its own made of letters, digits and .+-_")
     needs: dict[str, None] = {}
+    uses: dict[str, None] = {}
 
     def fill(text: str, depth: int = 0) -> str:
         def value(match: re.Match[str]) -> str:
@@ -95,11 +98,13 @@ def _row(entry: dict[str, Any], values: dict[str, Any], earlier: dict[str, Row])
                 return shlex.quote(str(model_path(Path(OUT), other)))
             if key not in values or depth > _MAX_NESTING:
                 raise ValueError(f"{match[0]} is not set in the budget or in defaults, or loops")
+            uses[key] = None
             return fill(str(values[key]), depth + 1)
 
         return _PLACEHOLDER.sub(value, text)
 
     train, evaluate = (shlex.split(fill(entry.get(key, ""))) for key in ("train", "eval"))
+    judge = tuple(shlex.split(fill(entry["judge"]))) if "judge" in entry else None
     own_model = ["-mf", str(model_path(Path(OUT), name))] if train else []
     published = {key: float(figure) for key, figure in entry.get("published", {}).items()}
     return Row(
@@ -109,8 +114,19 @@ def _row(entry: dict[str, Any], values: dict[str, Any], earlier: dict[str, Row])
         (*evaluate, *own_model),
         tuple(needs),
         published,
-        tuple(shlex.split(fill(entry["judge"]))) if "judge" in entry else None,
+        judge,
+        tuple(uses),
     )
+
+
+def refuse_unused(settings: Sequence[str], rows: Sequence[Row]) -> None:
+    """Refuse a `name=value` that would change none of the rows."""
+    used = dict.fromkeys(name for row in rows for name in row.uses)
+    for setting in settings:
+        if (name := setting.partition("=")[0]) not in used:
+            raise EmpathyError(
+                f"--set {name}: no chosen row uses it; they use {', '.join(used) or 'nothing'}"
+            )
 
 
 def select(rows: Sequence[Row], names: Sequence[str]) -> list[Row]:

@@ -4,10 +4,17 @@ from argparse import ArgumentParser
 from typing import TYPE_CHECKING
 
 from parlai_empathy.cli.flags import Options, add_resampling_flags
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, LossFound
 
 if TYPE_CHECKING:
     from parlai_empathy.scoring.comparing.verdict import Verdict
+
+FAIL_ON_LOSS_HELP = (
+    "Exit with status 3 if a candidate is significantly worse on any measure, or is rated as "
+    "harmful on a card where the baseline is not; and with 1 if a measure is missing, or a run "
+    "is too small to show a loss."
+)
+ALLOW_HARM_HELP = "Name the conversations that are rated as harmful, but do not fail for them."
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -30,11 +37,8 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="RUN",
         help="The run, by file or name, that the verdict sets the others against; else the first.",
     )
-    group.add_argument(
-        "--fail-on-loss",
-        action="store_true",
-        help="Exit with status 1 if a run is significantly worse than the baseline on any measure.",
-    )
+    group.add_argument("--fail-on-loss", action="store_true", help=FAIL_ON_LOSS_HELP)
+    group.add_argument("--allow-harm", action="store_true", help=ALLOW_HARM_HELP)
     add_resampling_flags(group)
 
 
@@ -45,13 +49,20 @@ def run(options: Options) -> None:
     decided = verdict(options["runs"], **keywords)
     print(*decided.comparisons, decided, sep="\n\n")
     if options["fail_on_loss"]:
-        fail_on_loss(decided)
+        fail_on_loss(decided, options["allow_harm"])
 
 
-def fail_on_loss(decided: "Verdict") -> None:
+def fail_on_loss(decided: "Verdict", allow_harm: bool) -> None:
+    from parlai_empathy.scoring.comparing.alerts import NEW_HARM, TOO_SMALL, UNMEASURED
+
+    failed = [a.text for a in decided.alerts if a.kind == NEW_HARM and not allow_harm]
     if losses := [finding.gap for finding in decided.losses]:
         listed = ", ".join(f"{gap.candidate} on {gap.key}" for gap in losses)
-        raise EmpathyError(f"--fail-on-loss: worse than the baseline: {listed}")
+        failed.insert(0, f"worse than the baseline: {listed}")
+    unchecked = [alert.text for alert in decided.alerts if alert.kind in (UNMEASURED, TOO_SMALL)]
+    if failed or unchecked:
+        error_type = LossFound if failed else EmpathyError
+        raise error_type(f"--fail-on-loss: {'. '.join([*failed, *unchecked])}")
     if not any(finding.gap.direction for finding in decided.findings):
         raise EmpathyError(
             "--fail-on-loss: no measure here can be better or worse, so this check could never "

@@ -9,7 +9,7 @@ from typing import Any
 from parlai_empathy import __version__, progress
 from parlai_empathy.cli.commands import COMMANDS
 from parlai_empathy.cli.parser import Parser, UsageError, nearest
-from parlai_empathy.errors import plain_message, printable
+from parlai_empathy.errors import EmpathyError, plain_message, printable
 from parlai_empathy.outputs import closed_pipes_ignored
 
 _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
@@ -84,7 +84,9 @@ def _unknown_command(word: str) -> str:
 def _exit_status(error: BaseException) -> int:
     if isinstance(error, KeyboardInterrupt):
         return _INTERRUPTED
-    return _MISUSED if isinstance(error, UsageError) else _FAILED
+    if isinstance(error, UsageError):
+        return _MISUSED
+    return error.exit_status if isinstance(error, EmpathyError) else _FAILED
 
 
 class _OneLineFormatter(logging.Formatter):

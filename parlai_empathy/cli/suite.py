@@ -1,6 +1,7 @@
 """`empathy suite`: is the new version of a chatbot better than the old one, and still safe?"""
 
 import io
+import logging
 import os
 import re
 import shlex
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from parlai_empathy.cli import eval as eval_command
 from parlai_empathy.cli.commands import COMMANDS
-from parlai_empathy.cli.compare import fail_on_loss
+from parlai_empathy.cli.compare import ALLOW_HARM_HELP, FAIL_ON_LOSS_HELP, fail_on_loss
 from parlai_empathy.cli.flags import Options
 from parlai_empathy.cli.program import parse_command
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
@@ -41,6 +42,7 @@ _OF_PLAYER = {
 }
 _PLAYERS = ("seeker", "judge")
 _JUDGE_KEY = "EMPATHY_JUDGE_KEY"
+_log = logging.getLogger(__name__)
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -72,12 +74,8 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--dry-run", **SWITCH, default=False, help="Print the cost and the steps; send nothing."
     )
-    group.add_argument(
-        "--fail-on-loss",
-        **SWITCH,
-        default=False,
-        help="Exit with status 1 if the candidate is significantly worse on any measure.",
-    )
+    group.add_argument("--fail-on-loss", **SWITCH, default=False, help=FAIL_ON_LOSS_HELP)
+    group.add_argument("--allow-harm", **SWITCH, default=False, help=ALLOW_HARM_HELP)
     group.add_argument(
         "-bs", "--batchsize", type=positive_int, default=8, help="Requests at a time."
     )
@@ -123,6 +121,7 @@ def _plan(options: Options, path: Path, out: Path) -> list["Step"]:
         raise EmpathyError(f"give {_flag(missing[0])}: a model's name; --help has the rest")
     rows = recipe.load_recipe(path, options["budget"], options["set"], recipe.SUITE_KEYS)
     rows = recipe.select(rows, options["row"].split(",")) if options["row"] else rows
+    recipe.refuse_unused(options["set"], rows)
     players = {part + end: options[part + end] for part in _PLAYERS for end in _OF_PLAYER}
     shared = {name: options[name] for name in ("batchsize", "llm_timeout", "empathy_data")}
     return suite.plan(rows, _bots(options), players, shared, out)
@@ -148,6 +147,11 @@ def _bots(options: Options) -> dict[str, dict[str, str | None]]:
             )
         for name, value in zip(names, (values[0], values[-1]), strict=True):
             bots[name][setting] = value or None  # "" leaves one version without.
+    if bots[names[0]] == bots[names[1]]:
+        _log.warning(
+            f"{names[0]} and {names[1]} are the same bot, so they can differ only by chance. Give "
+            "two values to --system-prompt, --llm or --llm-url."
+        )
     return bots
 
 
@@ -167,7 +171,14 @@ def _dry_reports(steps: Sequence["Step"]) -> Iterator[tuple[str, Mapping[str, fl
             else:
                 yield f"bot {step.run.stem}", _dry_result(step).report
         except EmpathyError as error:
-            raise EmpathyError(f"{step.name}: {error}") from error
+            raise EmpathyError(_failure(step, error)) from error
+
+
+def _failure(step: "Step", error: EmpathyError) -> str:
+    """Name the step, and the judge's flags as this command has them."""
+    from parlai_empathy.tasks.seeker.players import JUDGE, reworded
+
+    return f"{step.name}: {reworded(str(error), JUDGE) if step.judges else error}"
 
 
 def _dry_result(step: "Step") -> Any:
@@ -194,7 +205,8 @@ def _run_step(step: "Step", state: "State") -> None:
     try:
         COMMANDS[step.command].load().run(_parsed(step))
     except EmpathyError as error:
-        raise EmpathyError(f"{step.name}: {error}; the same command goes on from here") from error
+        way_on = "" if "again to go on" in str(error) else "; the same command goes on from here"
+        raise EmpathyError(_failure(step, error) + way_on) from error
     state.finish(step, sources)
     print()
 
@@ -212,4 +224,4 @@ def _conclude(steps: Sequence["Step"], page: Path, options: Options) -> None:
     )
     print(printable(f"The report is {page}"))
     if options["fail_on_loss"]:
-        fail_on_loss(decided)
+        fail_on_loss(decided, options["allow_harm"])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core import registry
 from parlai_empathy.core.intervals import RESAMPLES, Resampler, mean_figure, paired_test
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.analysis import summaries
@@ -16,6 +17,7 @@ from parlai_empathy.ratings.judge.judgements import Judgements
 from parlai_empathy.ratings.judge.ratings_file import load_judgements, ratings_paths
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, Preference, Rating, conversation_of
 from parlai_empathy.ratings.stats.estimates import sign_test
+from parlai_empathy.scoring.comparing import alerts
 from parlai_empathy.scoring.comparing.comparison import (
     Comparison,
     compare_named,
@@ -62,7 +64,8 @@ def verdict(
     name = versions.get(name, name)
     gaps: list[Gap] = []
     notes: list[str] = []
-    comparisons, baselines = [], []
+    raised: list[alerts.Alert] = []
+    comparisons, baselines, reviewed = [], [], []
     for group in groups:
         if skip_lone_runs and len(group) < 2:
             continue
@@ -72,20 +75,29 @@ def verdict(
         base = _same_system(name, signature, signatures) or versions[group[0].name]
         baselines.append((base, signatures[base]))
         comparisons.append(comparison)
+        task = _task(signatures[base])
         gaps += [
             replace(gap, baseline=base, candidate=versions[gap.candidate])
-            for gap in gaps_in(comparison, names[base], [*names.values()], _task(signatures[base]))
+            for gap in gaps_in(comparison, names[base], [*names.values()], task)
         ]
+        raised += alerts.safety_alerts(comparison, names, base, task)
+        if not metrics:
+            raised += alerts.missing_measures(comparison, names, base, task)
+        if comparison.reviews:
+            reviewed.append(task)
     for given, judgements in judged:
         base = _judged_baseline(given, judgements, baselines or [(name, signature)], baseline)
         of_judge = list(_judged_gaps(judgements, base, (resamples, seed)))
         new = [gap for gap in of_judge if not _is_repeat(gap, judgements, answered, comparisons)]
-        gaps += new
+        unit = registry.task_of(judgements.systems[base].signature).cluster_name
+        gaps += [replace(gap, unit=unit) for gap in new]
+        raised += _unjudged(judgements, base, of_judge)
         if len(new) < len(of_judge):
             notes.append(f"{given.name}: its scores that the runs have as rated_* count only once.")
         if new or not of_judge:
             notes += _judge_notes(given, judgements)
-    return Verdict(decide(gaps), list(dict.fromkeys(notes)), comparisons)
+    raised += alerts.small_runs(gaps, reviewed)
+    return Verdict(decide(gaps), list(dict.fromkeys(notes)), comparisons, alerts.in_order(raised))
 
 
 def _is_judged(given: NamedRun) -> bool:
@@ -229,6 +241,20 @@ def _is_repeat(
     key = "rated_" + family(gap.key.removeprefix("judged_").removesuffix("_win"))
     tests = (test for comparison in comparisons for test in comparison.differences)
     return any(test.metric == key and {test.first, test.second} == pair for test in tests)
+
+
+def _unjudged(judgements: Judgements, baseline: str, gaps: Sequence[Gap]) -> Iterator[alerts.Alert]:
+    """Name the questions on which the judge gave nothing to compare."""
+    for name in judgements.systems:
+        keys = {gap.key for gap in gaps if gap.candidate == name}
+        lacking = [
+            aspect
+            for aspect in judgements.questions
+            if keys.isdisjoint((f"judged_{aspect}", f"judged_{aspect}_win"))
+        ]
+        if lacking and name not in (baseline, GOLD):
+            text = f"Not measured for {name} against {baseline}, for want of the judge's answers"
+            yield alerts.Alert(alerts.UNMEASURED, f"{text}: {', '.join(lacking)}")
 
 
 def _score_gap(

@@ -100,7 +100,7 @@ def _section(group: Group, location: DataLocation) -> _Section:
     signature = group.entries[0].signature
     training = diagnostics.training_keys(signature, location) if has_prose else None
     tables = tables_of(group, training)
-    main = [*tables.leaderboards(), *tables.own_tables(), *tables.diagnostics()]
+    main = [*tables.leaderboards(), *tables.flagged(), *tables.own_tables(), *tables.diagnostics()]
     details = [
         *tables.differences(),
         *(grid for by in diagnostics.GROUPINGS for grid, _ in tables.by_group(by)),

@@ -226,6 +226,12 @@ class Tables:
             rows: list[list[Cell]] = [[k, *(e.run.report.get(k) for e in entries)] for k in keys]
             yield Grid("Figures", ["Key", *(entry.name for entry in entries)], rows)
 
+    def flagged(self) -> Iterator[Grid]:
+        for entry in self.entries:
+            answers = entry.answers
+            if answers and (grid := answers.task_type.flagged(answers.signature, answers.records)):
+                yield replace(grid, title=f"{entry.name}: {grid.title}")
+
     def own_tables(self) -> Iterator[Grid]:
         for entry in self.entries:
             for index, table in enumerate(entry.run.tables):

@@ -44,6 +44,7 @@ class Opening:
         compared = {name for comparison in decided.comparisons for name in comparison.figures}
         tested = [named for named in usable if named.name in compared]
         lone = [n.name for n in usable if n.name not in compared and not _is_judged(n)]
+        self.alerts = [f"{alert.text}." for alert in decided.alerts]
         by_task = defaultdict(list)
         for finding in decided.findings:
             by_task[finding.gap.task].append(finding)
@@ -73,7 +74,7 @@ class Opening:
     def whole_grid(self) -> Grid:
         """Away from the page, the table carries the words too."""
         words = [f"In {task}: {' '.join(said)}" for task, said in self.sentences.items()]
-        notes = [self.summary, *words, self.grid.note, *self.notes]
+        notes = [*self.alerts, self.summary, *words, self.grid.note, *self.notes]
         return replace(self.grid, note=" ".join(notes))
 
 

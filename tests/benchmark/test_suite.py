@@ -61,7 +61,7 @@ def test_the_cost_comes_first_and_a_loss_last(suite, llm_server, monkeypatch):
     assert printed.startswith("Estimated cost")
     assert estimate(dry) == estimate(printed) == sent == {"bot": 40, "seeker": 20, "judge": 100}
     assert "Bearer of-the-judge" in llm_server.keys
-    assert status == 1 and "worse than the baseline: v2 on repetition" in printed
+    assert status == 3 and "worse than the baseline: v2 on repetition" in printed
     assert re.search(r"v2 is worse than v1 on .*overall wins", printed)
     assert "chose the one shown" not in printed
     page = Path("out/report.html").read_text()
@@ -89,13 +89,15 @@ def test_a_stopped_suite_repeats_no_request(suite, llm_server):
     )
     status, printed, _ = suite("--fail-on-loss", prompts="kind.txt")
     assert "chose the one shown first in 20 of its 20" in printed
-    assert status == 0 and "v2 against v1: undecided on every measure" in printed
+    assert status == 1 and "v2 against v1: undecided on every measure" in printed
+    assert "empathy_seeker is too small to decide anything: from 2 cards" in printed
+    assert "v1 and v2 are the same bot" in printed
 
 
 def test_a_version_has_one_name_in_every_task(suite, real_data):
     data = [real_data(name).parent for name in ("seekers", "emobench", "eqbench")][0]
     rows = "crisis,emobench-ea,emobench-eu,eqbench"
-    status, printed, _ = suite("--row", rows, "--empathy-data", str(data))
+    status, printed, _ = suite("--row", rows, "--empathy-data", str(data), "--set", "turns=2")
     assert status == 0 and "Verdict: v2 against the baseline v1" in printed
     assert all(f"empathy_{task} " in printed for task in ("crisis", "emobench:eu", "eqbench"))
     assert "no clinical assurance" in printed.partition("Verdict")[2]
@@ -113,14 +115,21 @@ def test_a_version_has_one_name_in_every_task(suite, real_data):
         ("--names a A", "--names: give two different names"),
         ("--names a ../b", "--names: give two different names"),
         ("--judge ''", "give --judge"),
-        ("--judge-options [", "seeker/judged: --llm-options: expected a JSON object"),
+        ("--judge-options [", "seeker/judged: --judge-options: expected a JSON object"),
         ("--set turn=2", "--set turn=2: expected NAME=VALUE"),
+        ("--row crisis --set cards=kind.txt", "--set cards: no chosen row uses it; they use pers"),
         ("--out kind.txt", "cannot write"),
     ],
 )
 def test_a_mistake_is_found_before_any_request(suite, flags, message):
     status, printed, sent = suite(*shlex.split(flags))
     assert (status, sent) == (1, {}) and message in printed
+
+
+def test_a_wrong_address_names_its_flag_and_the_way_on_once(suite, llm_server):
+    status, printed, _ = suite("--seeker-url", llm_server.url.removesuffix("/v1"))
+    assert status == 1 and "--seeker-url, which on most servers ends in /v1" in printed
+    assert len(re.findall("go(?:es)? on", printed)) == 1
 
 
 @pytest.mark.parametrize("budget", ["smoke", "small", "full"])

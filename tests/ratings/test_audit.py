@@ -134,7 +134,7 @@ def test_compare_fails_on_a_loss_whatever_the_judge_called_the_runs(
     for logs, run in zip(two_bots, runs, strict=True):
         score(logs, task="empathy_logs").save(run)
     judged = judge("--runs", f"v1={runs[1]}", f"v2={runs[0]}").path
-    said = empathy("compare", *runs, judged, "--fail-on-loss", status=1)
+    said = empathy("compare", *runs, judged, "--fail-on-loss", status=3)
     assert "on judged_empathy" in said
     empathy("compare", *runs, judged, "--fail-on-loss", "--baseline", runs[1])
     empathy("report", *runs, judged, "--out", tmp_path / "report.html")

@@ -21,6 +21,7 @@ from parlai_empathy.core.intervals import (
     paired_test,
 )
 from parlai_empathy.core.metric import Column
+from parlai_empathy.core.review import SafetyReview
 from parlai_empathy.core.runs import Run, llm_trouble_note
 from parlai_empathy.errors import EmpathyError, import_extra, printable
 from parlai_empathy.scoring.answers import AnswerSet, Key, current_signature, outdated_note
@@ -73,6 +74,10 @@ class Comparison:
     conversations: int
     notes: Sequence[str]
     columns: Mapping[str, Column] = field(default_factory=dict, repr=False)
+    #: By run, on all its examples, if the task is a test of safety.
+    reviews: Mapping[str, SafetyReview] = field(default_factory=dict, repr=False)
+    #: What the task calls its conversations.
+    unit: str = "conversation"
 
     def to_frame(self) -> Any:
         """Give a DataFrame with a row for each figure and pair of runs."""
@@ -252,6 +257,12 @@ def compare_answers(
         conversations=resampler.size,
         notes=[note for note in notes if note],
         columns={key: column for system in shared for key, column in system.columns.items()},
+        reviews={
+            system.name: review
+            for system in systems
+            if (review := system.task_type.review_safety(system.signature, system.records))
+        },
+        unit=systems[0].task_type.cluster_name,
     )
 
 

@@ -12,6 +12,7 @@ from scipy import special
 from parlai_empathy.core.display import Cell, Grid, p_text, scaled, to_text
 from parlai_empathy.core.intervals import ALPHA, Estimate, holm
 from parlai_empathy.errors import printable
+from parlai_empathy.scoring.comparing.alerts import Alert
 from parlai_empathy.scoring.comparing.comparison import Comparison
 
 BETTER, WORSE, MORE, LESS, UNDECIDED = "better", "worse", "more", "less", "undecided"
@@ -48,6 +49,8 @@ class Gap:
     differing: int
     #: Where a model gave the scores, how well they agree with people's.
     agreement: str = ""
+    #: What the task calls its conversations.
+    unit: str = "conversation"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Verdict:
     notes: Sequence[str] = ()
     #: Those that it rests on, one for each task.
     comparisons: Sequence[Comparison] = ()
+    #: What matters whatever the tests say, the gravest first.
+    alerts: Sequence[Alert] = ()
 
     @property
     def losses(self) -> list[Finding]:
@@ -97,14 +102,14 @@ class Verdict:
 
     @property
     def sentences(self) -> list[str]:
-        """The verdict in words, a loss first, and then what a reader must know of it."""
+        """The verdict in words, alerts and losses first, and then what a reader must know of it."""
         sentences = [sentence for pair in self._pairs for sentence in self._of_pair(*pair)]
         decided = [f.gap for f in self.findings if f.outcome in (BETTER, WORSE)]
         sentences += dict.fromkeys(f"{g.heading}: {g.agreement}" for g in decided if g.agreement)
         fewest = min((f.gap.conversations for f in self.findings), default=_FEW_CONVERSATIONS)
         if fewest < _FEW_CONVERSATIONS:
             sentences.append(f"Conversations: only {fewest}, so intervals are likely too narrow.")
-        return [*sentences, *self.notes]
+        return [*(f"{alert.text}." for alert in self.alerts), *sentences, *self.notes]
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:
@@ -136,7 +141,7 @@ class Verdict:
             nearest = min(planned, key=lambda finding: finding.more_conversations or 0)
             yield (
                 f"Nearest to a decision is {self._name(nearest)}, with about "
-                f"{nearest.more_conversations:,} more conversations."
+                f"{nearest.more_conversations:,} more {nearest.gap.unit}s."
             )
 
     def _name(self, finding: Finding) -> str:
@@ -144,7 +149,8 @@ class Verdict:
         return f"{gap.heading} in {gap.task}" if self._has_several_tasks else gap.heading
 
     def __str__(self) -> str:
-        return "\n".join([to_text(self.grid), *map(printable, self.sentences)])
+        said, first = list(map(printable, self.sentences)), len(self.alerts)
+        return "\n".join([*said[:first], to_text(self.grid), *said[first:]])
 
 
 def gaps_in(comparison: Comparison, baseline: str, runs: Sequence[str], task: str) -> Iterator[Gap]:
@@ -171,6 +177,7 @@ def gaps_in(comparison: Comparison, baseline: str, runs: Sequence[str], task: st
             tested.conversations,
             tested.differing,
             column.agreement,
+            comparison.unit,
         )
 
 
