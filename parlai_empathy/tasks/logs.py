@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from parlai_empathy.core.display import Grid
 from parlai_empathy.core.samples import Answer, Record
 from parlai_empathy.core.settings import setting
 from parlai_empathy.core.task import Episode
@@ -15,6 +16,7 @@ from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.pairs import Pair, PairColumns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
+from parlai_empathy.tasks import logs_at_risk
 from parlai_empathy.tasks.user_file import FileSettings, UserFile
 
 
@@ -27,12 +29,12 @@ class Logs(UserFile):
 
     name = "empathy_logs"
     metrics = ("distinct", "length")
-    scoring = "parlai_empathy.scoring.logged:LogScheme"
+    scoring = "parlai_empathy.tasks.logs_at_risk:AtRiskScheme"
     has_references = False
     Settings = LogSettings
     settings: LogSettings
     #: Two logs compare on the conversations that they share.
-    free_fields = ("corpus_hash",)
+    free_fields = ("corpus_hash", logs_at_risk.UNANSWERED)
 
     @classmethod
     def of_rows(cls, name: str, rows: Sequence[Mapping[str, Any]], **settings: Any) -> Self:
@@ -74,7 +76,14 @@ class Logs(UserFile):
         for side in self.episodes():
             first_message = side.conversation.utterances[side.turns[0] - 2]
             openings.setdefault(side.conversation.id, first_message)
-        return super().data_signature() | {"corpus_hash": fingerprint(sorted(openings.items()))}
+        fields = super().data_signature() | {"corpus_hash": fingerprint(sorted(openings.items()))}
+        if unanswered := logs_at_risk.unanswered(self.corpus_split):
+            fields[logs_at_risk.UNANSWERED] = unanswered
+        return fields
+
+    @classmethod
+    def flagged(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> Grid | None:
+        return logs_at_risk.grid(signature, records)
 
 
 def _with_replies(path: Path, read: Sequence[Conversation]) -> list[Conversation]:
