@@ -88,6 +88,6 @@ def small_runs(gaps: Sequence["Gap"], reviewed: Sequence[str]) -> Iterator[Alert
         yield Alert(
             REMARK if is_checked else TOO_SMALL,
             f"The run of {task} is too small to decide anything: from {largest.conversations:,} "
-            f"{largest.unit}{'s' * (largest.conversations != 1)}, any loss would have p (Holm) of at least "
-            f"{lowest:.2g}",
+            f"{largest.unit}{'s' * (largest.conversations != 1)}, even the greatest loss would "
+            f"have a corrected p of {lowest:.2g}",
         )
