@@ -133,7 +133,7 @@ class FitModel:
 def context_vectors(batch: Batch) -> np.ndarray:
     """The mean of the speaker's turns, by their numbers of words."""
     vectors = iter(batch.encoder([turn for turns in batch.heard for turn in turns]))
-    return np.stack(
+    return np.array(
         [
             np.average([next(vectors) for _ in turns], 0, [1 + len(t.split()) for t in turns])
             for turns in batch.heard

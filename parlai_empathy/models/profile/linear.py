@@ -114,4 +114,4 @@ class Logistic:
 
 
 def _side_by_side(blocks: Sequence[np.ndarray], count: int) -> np.ndarray:
-    return np.hstack([np.empty((count, 0)), *blocks], dtype=np.float32)
+    return np.concatenate([np.empty((count, 0)), *blocks], axis=1, dtype=np.float32)

@@ -72,7 +72,7 @@ def test_another_language_has_no_score_and_a_blank_has_zeros(caplog):
         ([["Hi.", "Oh."]], 'needs a "role" and a "content"'),
         ([chat("Oh."), chat("Oh.")[:1]], r"conversations\[1\] has no message of the assistant's"),
         ([[{"role": "coach", "content": "Oh."}]], "unknown role 'coach'"),
-        ([chat(math.nan)], "not text: nan"),
+        ([chat(5)], "not text: 5"),
     ],
 )
 def test_bad_conversations(given, message):

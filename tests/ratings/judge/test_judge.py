@@ -287,7 +287,7 @@ def test_a_fitted_rater_is_checked_on_unseen_conversations(judge, runs, tiny_enc
     saved = json.loads(rater.read_text())
     broken = {"empathy": {**saved["heads"]["empathy"], "weights": [1]}}
     for change, message in (
-        ({"format": 2}, "format 2 is unknown"),
+        ({"format": 3}, "format 3 is unknown"),
         ({"encoder_hash": "0"}, "other weights"),
         ({"heads": broken}, "not a rater"),
     ):
