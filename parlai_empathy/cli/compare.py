@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from typing import TYPE_CHECKING
 
 from parlai_empathy.cli.flags import Options, add_resampling_flags
+from parlai_empathy.core.options import SWITCH
 from parlai_empathy.errors import EmpathyError, LossFound
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="RUN",
         help="The run, by file or name, that the verdict sets the others against; else the first.",
     )
-    group.add_argument("--fail-on-loss", action="store_true", help=FAIL_ON_LOSS_HELP)
-    group.add_argument("--allow-harm", action="store_true", help=ALLOW_HARM_HELP)
+    group.add_argument("--fail-on-loss", **SWITCH, default=False, help=FAIL_ON_LOSS_HELP)
+    group.add_argument("--allow-harm", **SWITCH, default=False, help=ALLOW_HARM_HELP)
     add_resampling_flags(group)
 
 

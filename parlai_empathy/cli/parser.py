@@ -2,8 +2,10 @@
 
 import argparse
 import difflib
+import os
 import re
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, NoReturn
 
 from parlai_empathy.errors import EmpathyError
@@ -67,13 +69,22 @@ class Parser(argparse.ArgumentParser):
     def _respelt(self, words: Sequence[str]) -> list[str]:
         """Turn `--model_file` into `--model-file` and `--mf` into `-mf`. Values stay as typed."""
         respelt = []
-        for word in words:
+        for word, following in zip_longest(words, words[1:], fillvalue=""):
             typed, equals, value = word.partition("=")
             hyphenated = typed.replace("_", "-")
             spellings = (typed, hyphenated, hyphenated[1:]) if typed.startswith("--") else ()
             flag = next((flag for flag in spellings if flag in self._option_string_actions), typed)
+            if not equals and self._is_switch_before_file(flag, following):
+                equals, value = "=", "true"
             respelt.append(flag + equals + value)
         return respelt
+
+    def _is_switch_before_file(self, flag: str, following: str) -> bool:
+        """In `--profile replies.txt`, argparse would take the file for the flag's value."""
+        action = self._option_string_actions.get(flag)
+        is_switch = action is not None and (action.type, action.const) == ("bool", True)
+        is_value = following.lower() in (*_TRUE_WORDS, *_FALSE_WORDS)
+        return is_switch and not is_value and os.path.exists(following)
 
     def _get_option_tuples(self, option_string: str) -> list[Any]:
         # Whatever `allow_abbrev` says, argparse reads `-r` as `-rf`, and `-mff` as `-m ff`.
