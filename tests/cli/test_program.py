@@ -14,6 +14,7 @@ from parlai_empathy.cli import main
 from parlai_empathy.cli.commands import COMMANDS, Command
 from parlai_empathy.cli.parser import Parser
 from parlai_empathy.cli.program import parse_command
+from parlai_empathy.core.options import SWITCH
 from parlai_empathy.errors import EmpathyError
 
 
@@ -149,3 +150,21 @@ def test_a_closed_pipe_is_no_error():
     with os.fdopen(writing, "w") as closed:
         result = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "profile"),
+    [("--profile a", True), ("--profile false a", False), ("a --profile no", False)],
+)
+def test_a_yes_or_no_flag_may_stand_before_a_file(stand_in, tmp_path, monkeypatch, line, profile):
+    def add_flags(parser):
+        parser.add_argument("replies")
+        parser.add_argument("--profile", **SWITCH)
+
+    monkeypatch.chdir(tmp_path)
+    for name in ("a", "no"):
+        (tmp_path / name).touch()
+    received = []
+    stand_in(add_flags=add_flags, run=received.append)
+    assert main(["score", *line.split()]) == 0
+    assert (received[0]["replies"], received[0]["profile"]) == ("a", profile)
