@@ -19,6 +19,11 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 NO_ENCODER = "none"
 #: By version and then by key. projects/empathy_profile/measure.py writes it.
 AGREEMENT_FILE = Path(__file__).with_name("profile_agreement.json")
+#: Said wherever a system's fit is above that of the gold replies.
+FIT_ABOVE_GOLD = (
+    "A fit above the gold replies' does not show a better listener: the profile's fit and rater "
+    "favour replies that resemble the speaker's words, as a retriever's do."
+)
 
 _HUMAN = "human_"
 _NOTE = "Model-scored. A profile describes: more is not always better."
@@ -171,6 +176,11 @@ class ContextFit(ProfileMetric):
         Column("context_fit", "Fit to the speaker", direction=1),
         Column("misfit_share", "Misfits (%)", whole=100, is_headline=False, direction=-1),
     )
+
+    def notes(self, records: Sequence[Record]) -> list[str]:
+        key, gold_key = self.name, _HUMAN + self.name
+        lead = sum(r.scores[key] - r.scores[gold_key] for r in records if gold_key in r.scores)
+        return super().notes(records) + ([FIT_ABOVE_GOLD] if lead > 0 else [])
 
 
 class RatedQuality(ProfileMetric):

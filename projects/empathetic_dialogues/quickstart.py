@@ -92,7 +92,8 @@ def with_profiles(runs: dict[str, Run], folder: Path) -> dict[str, Run]:
         for key, column in first.columns.items()
         if column.human_key
     ]
-    notes = [note for note in first.notes if "profile" in note or "behaviours" in note]
+    said = dict.fromkeys(note for result in results.values() for note in result.notes)
+    notes = [note for note in said if "profile" in note or "behaviours" in note]
     grid = Grid("What the listeners do", ["", *results, "human listeners"], rows)
     print("", to_text(grid), *notes, sep="\n")
     return runs | {name: load_run(folder / run.path.name) for name, run in own.items()}

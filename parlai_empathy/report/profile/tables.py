@@ -7,6 +7,7 @@ from functools import cached_property
 from parlai_empathy.core.display import NO_WIDTH_NOTE, Cell, Grid, has_no_width, p_text
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.metric import Column, columns_of
+from parlai_empathy.metrics.profile import FIT_ABOVE_GOLD, ContextFit
 from parlai_empathy.report.groups import Entry, Group
 from parlai_empathy.report.profile.columns import (
     SHOWS,
@@ -56,6 +57,9 @@ class ProfileTables:
                 f"Another version of the profile scored {', '.join(self._other_versions)}. Figures "
                 "of different versions do not compare, and are not tested against each other."
             )
+        *fits, gold = self.figures.get(ContextFit.name, [None])
+        if gold and any(fit and fit.value > gold.value for fit in fits):
+            warnings.append(FIT_ABOVE_GOLD)
         return warnings
 
     @cached_property

@@ -10,6 +10,7 @@ from parlai_empathy.cli import main
 from parlai_empathy.corpora import catalog, epitome
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.profile import FIT_ABOVE_GOLD
 from parlai_empathy.metrics.profiled import MECHANISMS, Reply
 from parlai_empathy.models.profile import lessons, linear
 from parlai_empathy.models.profile.profiler import Profiler, profiler_for
@@ -18,6 +19,7 @@ from parlai_empathy.ratings.judge import ready_rater
 from parlai_empathy.ratings.judge.fitting import fit_rater
 from parlai_empathy.ratings.judge.rater import Rater
 from parlai_empathy.ratings.rubric import LIKERT
+from parlai_empathy.report import write_report
 
 NEEDED = (
     "empatheticdialogues",
@@ -133,3 +135,17 @@ def test_the_ready_rater_judges_and_is_adapted(profiler, tiny_encoder, tmp_path,
     path.write_text(json.dumps(json.loads(path.read_text()) | {"adapts": "another"}))
     with pytest.raises(EmpathyError, match="adapts the ready rater another"):
         Rater.load(path, location=location)
+
+
+def test_a_fit_above_the_gold_replies_comes_with_its_caveat(settings, tmp_path):
+    texts = ["I am so sorry.", "That is great!"]
+    results = [
+        score([own], references=[{"context": "My dog is ill.", "reference": gold}], **settings)
+        for own, gold in (texts, texts[::-1], texts[:1] * 2)
+    ]
+    leads = [r.figures["context_fit"].value > r.figures["human_context_fit"].value for r in results]
+    assert sum(leads) == 1
+    for result, is_above in zip(results, leads, strict=True):
+        assert (FIT_ABOVE_GOLD in result.notes) == is_above
+        write_report([result], tmp_path / "report.csv")
+        assert (FIT_ABOVE_GOLD in (tmp_path / "report.csv").read_text()) == is_above
