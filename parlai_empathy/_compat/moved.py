@@ -68,7 +68,6 @@ MOVED = {
     "scoring.robot": "tasks.robot.scoring",
     "scoring.robot_files": "tasks.robot.answer_files",
     "scoring.rows": "scoring.reading.rows",
-    "scripts.study_actions": "cli.study_actions",
     "study.analysis": "ratings.analysis.tables",
     "study.analysis_agreement": "ratings.analysis.agreement",
     "study.analysis_metrics": "ratings.analysis.correlations",

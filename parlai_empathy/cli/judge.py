@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from parlai_empathy import progress
 from parlai_empathy.cli.flags import Options
-from parlai_empathy.cli.study import UNIT_FLAG
+from parlai_empathy.cli.study.running import UNIT_FLAG
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.models.llm.settings import LLMOptions

@@ -4,9 +4,36 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.core.options import data_location
+from parlai_empathy.cli.study.options import Flags
+from parlai_empathy.core.options import SWITCH, data_location
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs, save_then_print
+
+FLAGS: Flags = {
+    "scale": (
+        "analyze",
+        "The lowest and highest score in a table, such as 1 7 (default: the rubric's; or else "
+        "1 5, and 0 100 where most scores are above 10).",
+        {"type": int, "nargs": 2, "metavar": ("LOW", "HIGH")},
+    ),
+    "columns": (
+        "analyze",
+        "A table's column for item, system, rater, aspect, score, winner or excluded, or for an "
+        "aspect of any name: item=Conv rater=PID warmth=Q1.",
+        {"nargs": "+", "action": "extend", "metavar": "NAME=COLUMN"},
+    ),
+    "keep_flagged": ("analyze", "Count flagged raters too.", SWITCH),
+    "difference": (
+        "analyze",
+        "The difference to plan ratings for (default: 0.2).",
+        {"type": float},
+    ),
+    "report_filename": (
+        "analyze",
+        "Save the tables as a run, for the report.",
+        {"metavar": "FILE"},
+    ),
+}
 
 
 def analyze(opt: Mapping[str, Any]) -> None:

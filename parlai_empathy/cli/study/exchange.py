@@ -1,0 +1,77 @@
+"""The actions that write a study to files, and read answers from files."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from parlai_empathy.cli.study.options import (
+    Flags,
+    Options,
+    needed,
+    open_study,
+    open_to_write,
+    port_of,
+    say,
+)
+from parlai_empathy.errors import EmpathyError
+
+if TYPE_CHECKING:
+    from parlai_empathy.ratings.study.store import Study
+
+_EXCHANGE = ("mturk", "acute_eval", "turn_annotations_static", "model_chat")
+FLAGS: Flags = {
+    "format": (
+        "export import",
+        "What to write (default: csv), or what to read.",
+        {"choices": ("csv", "ed", *_EXCHANGE)},
+    ),
+    "out": ("export", "The folder to write to.", {"metavar": "DIR"}),
+    "input": ("import", "The results file or folder.", {"metavar": "PATH"}),
+}
+
+
+def export(opt: Options) -> None:
+    from parlai_empathy.ratings.study import results
+    from parlai_empathy.ratings.study.conversation_export import export_conversations
+    from parlai_empathy.ratings.study.crowds import crowdsourcing_export, mturk_website
+
+    writers: dict[str, Callable[[Study, Path], list[str]]] = {
+        "csv": results.export_tables,
+        "ed": export_conversations,
+        "mturk": mturk_website.export_batch,
+        "acute_eval": crowdsourcing_export.export_acute_eval,
+        "turn_annotations_static": crowdsourcing_export.export_turn_annotations,
+        "model_chat": partial(crowdsourcing_export.export_model_chat, port=port_of(opt)),
+    }
+    folder = Path(needed(opt, "out"))
+    with open_study(opt) as study, study.transaction(writes=False):
+        say(*writers[opt["format"] or "csv"](study, folder))
+
+
+def import_results(opt: Options) -> None:
+    from parlai_empathy.ratings.study.crowds import crowdsourcing_import, mturk_website
+    from parlai_empathy.ratings.study.crowds.imports import Submission, store_submissions
+
+    readers: dict[str, Callable[[Study, Path], Iterable[Submission]]] = {
+        "mturk": partial(mturk_website.read_results, is_sandbox=not opt["live"]),
+        "acute_eval": crowdsourcing_import.read_acute_eval,
+        "turn_annotations_static": crowdsourcing_import.read_turn_annotations,
+        "model_chat": crowdsourcing_import.read_model_chat,
+    }
+    if (name := needed(opt, "format")) not in readers:
+        raise EmpathyError(f"--format {name}: import takes {', '.join(readers)}")
+    if name != "mturk" and opt["live"] is not None:
+        raise EmpathyError(
+            f"--live: is for --format mturk; {name}'s results say where they are from"
+        )
+    if name == "mturk" and opt["live"] is None:
+        raise EmpathyError(
+            "a results file does not say where it is from: add --live, or for the sandbox "
+            "--live false"
+        )
+    with open_to_write(opt) as study:
+        print(store_submissions(study, readers[name](study, Path(needed(opt, "input")))))
+
+
+ACTIONS: dict[str, Callable[[Options], None]] = {"export": export, "import": import_results}
