@@ -42,6 +42,11 @@ class RetrieverSettings(PoolSettings, ListenerSettings):
     habits: bool = setting(
         False, "Also learn to match how texts are typed: capitals, punctuation and length."
     )
+    turn_marks: bool = setting(
+        True,
+        "Learn a mark for each token that tells replies from contexts, and recent utterances "
+        "from old ones. With false, a model exports exactly; one that has marks runs without.",
+    )
     blend: str | None = setting(
         None,
         "Add another trained retriever's scores to this one's. Not for training.",
@@ -85,15 +90,17 @@ class Retriever(PooledModel, Listener):
     name = "empathy/retriever"
     Settings = RetrieverSettings
     settings: RetrieverSettings
-    model_options = (*Listener.model_options, "temperature", "habits")
+    model_options = (*Listener.model_options, "temperature", "habits", "turn_marks")
     fixed_options = (*Listener.fixed_options, "habits")
-    former_options = {"habits": False}
+    former_options = {"habits": False, "turn_marks": True}
     # These start from nothing, and have far to go in a short run.
     rate_factors = {"encoder.turn_marks": 10.0, "head": 10.0, "ensemble": 5.0, "habits": 100.0}
 
     def load(self) -> None:
         self._partner = _Blended.of(self.settings) if self.settings.blend else None
         super().load()
+        if not self.settings.turn_marks:
+            self.network.encoder.turn_marks.detach().zero_()
         self._share_out_pool()
 
     def _share_out_pool(self) -> None:
@@ -130,6 +137,7 @@ class Retriever(PooledModel, Listener):
                 f"--encoder {settings.encoder}: made for {encoder.other_similarity} similarity. "
                 f"{self.name} ranks by the cosine, so its figures are not the encoder's own."
             )
+        encoder.turn_marks.requires_grad_(settings.turn_marks)
         return BiEncoder(encoder, *parts, settings.habits)
 
     def header(self) -> dict[str, Any]:
@@ -198,6 +206,8 @@ class Retriever(PooledModel, Listener):
             "pool_precision": self._ranker.vectors.pool_precision,
             "pool_search_share": self._searched_share,
         }
+        if not self.settings.turn_marks:
+            signature["turn_marks"] = False
         if hubs := self._hubs():
             signature["hubs"] = vars(hubs) | {"contexts": tensors_hash({"": hubs.contexts})}
         if self._partner:
