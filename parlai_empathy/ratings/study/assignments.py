@@ -5,20 +5,31 @@ from collections import Counter
 from collections.abc import Mapping
 from sqlite3 import Row
 
-from parlai_empathy.ratings.study import checks
+from parlai_empathy.ratings.study import checks, exits
 from parlai_empathy.ratings.study.raters import (
     checked_answers,
     finish_rater,
+    note_outcome,
     update_flag,
     update_load,
 )
-from parlai_empathy.ratings.study.store import Refused, Study, new_token
+from parlai_empathy.ratings.study.store import Refused, Repeated, Study, new_token
 
 
 def has_room(study: Study, now: float) -> bool:
-    _release_overdue(study, now)
+    return items_on_offer(study, now) > 0
+
+
+def items_on_offer(study: Study, now: float) -> int:
+    """Count the items that a newcomer could be given. It changes nothing."""
     wanted = study.design.settings.raters_per_item
-    return study.row("SELECT 1 FROM tasks WHERE load < ? LIMIT 1", wanted) is not None
+    return study.row(
+        """SELECT count(DISTINCT item) FROM tasks WHERE load < ? OR id IN (
+            SELECT task FROM assignments WHERE state = 'open' AND expires < ?
+            GROUP BY task HAVING (SELECT load FROM tasks WHERE id = task) - count(*) < ?
+        )""",
+        *(wanted, now, wanted),
+    )[0]
 
 
 def current_assignment(study: Study, rater: Row, now: float) -> Row | None:
@@ -41,14 +52,35 @@ def pages_done(study: Study, rater: Row) -> int:
     return study.row(query, rater["id"])[0]
 
 
+def find_assignment(study: Study, rater: Row, token: str) -> Row | None:
+    return study.row("SELECT * FROM assignments WHERE token = ? AND rater = ?", token, rater["id"])
+
+
+def has_just_lost_item(study: Study, rater: Row) -> bool:
+    """Whether an item has gone to someone else since the rater's last answer."""
+    last = study.row(
+        "SELECT state FROM assignments WHERE rater = ? AND state IN ('done', 'abandoned') "
+        "ORDER BY id DESC LIMIT 1",
+        rater["id"],
+    )
+    return bool(last) and last["state"] == "abandoned"
+
+
+def refuse_repeat(study: Study, rater: Row, form: Mapping[str, str]) -> None:
+    """Raise `Repeated` if these are the answers that were saved for the form's item."""
+    saved = find_assignment(study, rater, form.get("item", ""))
+    sent = {aspect: form.get(f"q_{aspect}") for aspect in study.design.rubric.aspects}
+    if saved and saved["answers"] and json.loads(saved["answers"]) == sent:
+        raise Repeated("Your answer to this item is already saved.")
+
+
 def held_assignment(study: Study, rater: Row, token: str, now: float) -> Row:
     """The assignment that a form names, if it is this rater's to answer."""
     _release_overdue(study, now)
-    held = study.row("SELECT * FROM assignments WHERE token = ? AND rater = ?", token, rater["id"])
-    if not held:
+    if not (held := find_assignment(study, rater, token)):
         raise Refused(403, "This item is not yours.")
     if held["state"] == "done":
-        raise Refused(409, "Your answer to this item is already saved.")
+        raise Refused(409, "Your answer to this item was saved earlier, and cannot be changed.")
     if held["state"] != "open" and not (held["state"] == "lapsed" and _reclaim(study, held, now)):
         raise Refused(410, "The time for this item ran out, and it went to someone else.")
     return held
@@ -96,15 +128,19 @@ def _next_assignment(study: Study, rater: Row, now: float) -> Row | None:
     done = [task for task in answered if task is not None]
     checks_done = len(answered) - len(done)
     task = _least_rated_task(study, rater, done) if len(done) < settings.items_per_rater else None
-    if task is None and not done:
-        return None
+    if not done:
+        # Such a rater is not finished: an item may yet come free.
+        note_outcome(study, rater["id"], exits.FULL if task is None else None)
+        if task is None:
+            return None
     draw = design.random("checks", rater["id"])
     places = sorted(draw.randint(0, settings.items_per_rater) for _ in range(settings.checks))
     if checks_done < len(places) and (task is None or places[checks_done] <= len(done)):
         expected = checks.draw_answer(design, design.random("check", rater["id"], checks_done))
         return _open(study, rater, now, expected=expected)
     if task is None:
-        finish_rater(study, rater["id"])
+        outcome = exits.COMPLETED if len(done) >= design.share else exits.FULL
+        finish_rater(study, rater["id"], outcome)
         return None
     return _open(study, rater, now, task=task)
 

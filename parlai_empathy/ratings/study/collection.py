@@ -10,35 +10,57 @@ from dataclasses import dataclass
 from sqlite3 import Row
 
 from parlai_empathy.corpora.labelled import ED_EMOTIONS
+from parlai_empathy.ratings.items import plain_line
+from parlai_empathy.ratings.study import exits
 from parlai_empathy.ratings.study.raters import (
     checked_answers,
     checked_message,
     finish_rater,
+    note_wait,
     update_flag,
 )
-from parlai_empathy.ratings.study.store import Refused, Study
+from parlai_empathy.ratings.study.store import Refused, Repeated, Study
+from parlai_empathy.safety import crisis_reply
 
 MIN_UTTERANCES, MAX_UTTERANCES = 4, 8
 _OFFERED = 3
 #: The waiting page reloads every few seconds. Whoever has been silent this long has left.
 _PRESENT_SECONDS = 15
 
-#: The dialogues that count, given the earliest time at which an open one is still alive.
-_COUNTED = """
-    SELECT dialogues.*, emotion FROM dialogues
-    JOIN situations ON situations.rater = speaker
+#: Every dialogue. `counts` is the one rule for the status, the analysis and the export.
+_DIALOGUES = """
+    SELECT dialogues.*, emotion, text, state = 'done' AND s.flag = '' AND l.flag = '' AS counts
+    FROM dialogues JOIN situations ON situations.rater = speaker
     JOIN raters AS s ON s.id = speaker JOIN raters AS l ON l.id = listener
-    WHERE (state = 'done' AND s.flag = '' AND l.flag = '') OR (state = 'open' AND updated > ?)
 """
+#: Those that count or may yet, given the earliest time at which an open one is still alive.
+_COUNTED = f"{_DIALOGUES} WHERE counts OR (state = 'open' AND updated > ?)"
 
 
 @dataclass(frozen=True)
 class Step:
-    #: situation, waiting, writing, reading or rating.
+    #: situation, waiting, writing, reading, rating; or late, once the partner has given up.
     stage: str
     situation: Row
     dialogue: Row | None = None
     utterances: Sequence[Row] = ()
+
+
+class Withheld(Refused):
+    """A message that may be about self-harm. The partner is a lay person, and does not get it."""
+
+    def __init__(self) -> None:
+        super().__init__(422, "This message was not sent to your partner, and was not stored.")
+
+
+def dialogues(study: Study) -> list[Row]:
+    """Give every dialogue, with its situation's `emotion` and `text`, and whether it `counts`."""
+    return study.rows(f"{_DIALOGUES} ORDER BY dialogues.id")
+
+
+def pairing_of(dialogue: Row) -> int:
+    """Number the meeting of two people. Its two dialogues are made together."""
+    return (dialogue["id"] + 1) // 2
 
 
 def has_room(study: Study, now: float) -> bool:
@@ -55,27 +77,57 @@ def current_step(study: Study, rater: Row, now: float) -> Step | None:
         study.execute(
             "INSERT INTO situations (rater, offered, seen) VALUES (?, ?, ?)", me, offered, now
         )
-    if step := _step(study, me):
-        if step.stage == "waiting":
-            if _wait(study, step.situation, now):
-                return _step(study, me)
-        elif (
-            step.stage == "reading"
-            and step.dialogue
-            and step.dialogue["updated"] < _cutoff(study, now)
-        ):
+    step = _step(study, me)
+    if step and step.stage == "waiting" and not _wait(study, step.situation, now):
+        finish_rater(study, me, exits.PARTNER_LEFT)
+        return None
+    if step and step.stage == "reading" and step.dialogue:
+        study.execute("UPDATE situations SET seen = ? WHERE rater = ?", now, me)
+        if step.dialogue["updated"] < _cutoff(study, now):
             _lose_partner(study, me, step.dialogue, now)
-            return _step(study, me)
-        else:
-            return step
-    finish_rater(study, me)
-    return None
+    if not (step := _step(study, me)):
+        finish_rater(study, me)
+    return step
+
+
+def seconds_left(study: Study, rater: Row, now: float) -> float | None:
+    """Give the time until the rater's pair may be parted for silence. None if it has no chat."""
+    query = "SELECT max(updated) FROM dialogues WHERE state = 'open' AND ? IN (speaker, listener)"
+    updated = study.row(query, rater["id"])[0]
+    return None if updated is None else max(0.0, updated - _cutoff(study, now))
+
+
+def has_lost_partner(study: Study, rater: Row, step: Step) -> bool:
+    """Whether the rater's dialogue before this step was abandoned."""
+    earlier = study.row(
+        "SELECT state FROM dialogues WHERE ? IN (speaker, listener) AND id < coalesce(?, id + 1) "
+        "ORDER BY id DESC LIMIT 1",
+        *(rater["id"], step.dialogue and step.dialogue["id"]),
+    )
+    return bool(earlier) and earlier["state"] == "abandoned"
+
+
+def chats_rated(study: Study, rater: int) -> int:
+    return study.row(
+        "SELECT count(*) FROM dialogues WHERE speaker = ? AND speaker_answers NOT NULL "
+        "OR listener = ? AND listener_answers NOT NULL",
+        *(rater, rater),
+    )[0]
 
 
 def submit(study: Study, rater: Row, form: Mapping[str, str], now: float) -> None:
     step = None if rater["finished"] else _step(study, rater["id"])
-    if not step or step.stage in ("waiting", "reading") or form.get("item") != page_key(step):
-        raise Refused(409, "This was already sent, or it is not your turn.")
+    if form.get("again"):
+        if not step or step.stage != "late":
+            raise Repeated("You have already asked for a new partner.")
+        if has_room(study, now):
+            _start_waiting(study, rater["id"], now)
+        else:
+            finish_rater(study, rater["id"], exits.FULL)
+        return
+    is_asked = step is not None and step.stage in ("situation", "writing", "rating")
+    if not step or not is_asked or form.get("item") != page_key(step):
+        raise _stale_form(study, rater["id"], form)
     if not step.dialogue:
         if form.get("emotion") not in json.loads(step.situation["offered"]):
             raise Refused(422, "Please choose one of the emotions on offer.")
@@ -85,9 +137,7 @@ def submit(study: Study, rater: Row, form: Mapping[str, str], now: float) -> Non
             *(form["emotion"], checked_message(form.get("text", "")), now, now, rater["id"]),
         )
     elif step.stage == "rating":
-        column = (
-            "speaker_answers" if step.dialogue["speaker"] == rater["id"] else "listener_answers"
-        )
+        column = _answers_column(step.dialogue, rater["id"])
         answers = checked_answers(study.design, form)
         study.execute(
             f"UPDATE dialogues SET {column} = ? WHERE id = ?", answers, step.dialogue["id"]
@@ -99,6 +149,34 @@ def submit(study: Study, rater: Row, form: Mapping[str, str], now: float) -> Non
 def page_key(step: Step) -> str:
     """A form sends it back, so that a form from an earlier page is known for one."""
     return f"{step.stage}-{step.dialogue['id'] if step.dialogue else 0}-{len(step.utterances)}"
+
+
+def _stale_form(study: Study, me: int, form: Mapping[str, str]) -> Refused:
+    """Say what became of the page that this form is from."""
+    stage, number, position = [*form.get("item", "").split("-"), "", ""][:3]
+    text = plain_line(form.get("text", ""))
+    if stage == "situation":
+        if study.row("SELECT 1 FROM situations WHERE rater = ? AND text = ?", me, text):
+            return Repeated("Your situation is already saved.")
+        return Refused(409, "Your situation was saved earlier, and cannot be changed.")
+    query = "SELECT * FROM dialogues WHERE id = ? AND ? IN (speaker, listener)"
+    if dialogue := study.row(query, number, me):
+        query = "SELECT text FROM utterances WHERE dialogue = ? AND position = ? AND rater = ?"
+        said = study.row(query, number, position, me)
+        is_ended = dialogue["state"] == "done" and form.get("end") and not text
+        if stage == "writing" and (is_ended or (said and said["text"] == text)):
+            return Repeated("This message was already sent.")
+        if stage == "rating" and (saved := dialogue[_answers_column(dialogue, me)]):
+            if saved == checked_answers(study.design, form):
+                return Repeated("Your answers are already saved.")
+            return Refused(409, "Your answers were saved earlier, and cannot be changed.")
+        if dialogue["state"] == "abandoned":
+            return Refused(410, "The time for your message ran out, so it was not sent.")
+    return Refused(409, "This was not sent: it is not your turn, or the chat has moved on.")
+
+
+def _answers_column(dialogue: Row, me: int) -> str:
+    return "speaker_answers" if dialogue["speaker"] == me else "listener_answers"
 
 
 def _step(study: Study, me: int) -> Step | None:
@@ -114,7 +192,9 @@ def _step(study: Study, me: int) -> Step | None:
         *(me, me),
     )
     if not dialogue:
-        return None if situation["waiting_since"] is None else Step("waiting", situation)
+        if chats_rated(study, me) >= study.design.share:
+            return None
+        return Step("late" if situation["waiting_since"] is None else "waiting", situation)
     said = study.rows(
         "SELECT * FROM utterances WHERE dialogue = ? ORDER BY position", dialogue["id"]
     )
@@ -153,7 +233,7 @@ def _wait(study: Study, situation: Row, now: float) -> bool:
     )
     if partner:
         for speaker, listener in ((partner[0], me), (me, partner[0])):
-            study.execute("UPDATE situations SET waiting_since = NULL WHERE rater = ?", speaker)
+            _stop_waiting(study, speaker, now)
             study.execute(
                 "INSERT INTO dialogues (speaker, listener, state, updated) "
                 "VALUES (?, ?, 'open', ?)",
@@ -161,9 +241,24 @@ def _wait(study: Study, situation: Row, now: float) -> bool:
             )
         return True
     if situation["waiting_since"] < _cutoff(study, now):
-        study.execute("UPDATE situations SET waiting_since = NULL WHERE rater = ?", me)
+        _stop_waiting(study, me, now)
         return False
     return True
+
+
+def _start_waiting(study: Study, me: int, now: float) -> None:
+    study.execute("UPDATE situations SET waiting_since = ?, seen = ? WHERE rater = ?", now, now, me)
+
+
+def _stop_waiting(study: Study, me: int, now: float) -> None:
+    since = study.row("SELECT waiting_since FROM situations WHERE rater = ?", me)[0]
+    _note_wait(study, me, since, now)
+    study.execute("UPDATE situations SET waiting_since = NULL WHERE rater = ?", me)
+
+
+def _note_wait(study: Study, me: int, since: float, now: float) -> None:
+    """An open page would have given up at the time limit, so no more than that was waited."""
+    note_wait(study, me, now - max(since, _cutoff(study, now)))
 
 
 def _lose_partner(study: Study, me: int, dialogue: Row, now: float) -> None:
@@ -172,7 +267,9 @@ def _lose_partner(study: Study, me: int, dialogue: Row, now: float) -> None:
         "WHERE state = 'open' AND ? IN (speaker, listener)",
         dialogue["speaker"],
     )
-    study.execute("UPDATE situations SET waiting_since = ?, seen = ? WHERE rater = ?", now, now, me)
+    _note_wait(study, me, dialogue["updated"], now)
+    if chats_rated(study, me) < study.design.share:
+        _start_waiting(study, me, now)
 
 
 def _speak(
@@ -180,6 +277,8 @@ def _speak(
 ) -> None:
     if form.get("end") and position < MIN_UTTERANCES:
         raise Refused(422, f"A chat needs at least {MIN_UTTERANCES} messages.")
+    if crisis_reply(form.get("text", "")):
+        raise Withheld
     # Words typed before "End the chat" was pressed are the last utterance, not thrown away.
     if not form.get("end") or form.get("text", "").strip():
         study.execute(

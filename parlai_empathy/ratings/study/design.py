@@ -1,5 +1,6 @@
 """All that is fixed when a study is made: its items, who answered them, and their order."""
 
+import functools
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -49,6 +50,8 @@ class Design:
     #: One rater's work, for sites that take it as a whole. A number is a position in `tasks`;
     #: text is an attention check, and its right answer.
     batches: Sequence[Sequence[int | str]] = ()
+    #: Comparisons of two identical replies. Nobody is asked for them.
+    ties: Sequence[Task] = ()
 
     @property
     def is_comparison(self) -> bool:
@@ -58,6 +61,13 @@ class Design:
     def choices(self) -> tuple[str, ...]:
         return SIDES if self.is_comparison else tuple(map(str, self.rubric.scores))
 
+    @functools.cached_property
+    def share(self) -> int:
+        """The items, or collected chats, that make one rater's whole work."""
+        if self.kind == "collection":
+            return 2
+        return min(self.settings.items_per_rater, len({task.item for task in self.tasks}))
+
     def random(self, *purpose: object) -> random.Random:
         return random.Random(":".join(map(str, (self.settings.seed, *purpose))))
 
@@ -65,7 +75,7 @@ class Design:
         content = {**asdict(self), "rubric": self.rubric.as_json()}
         for item in content["items"]:
             if not item["transcripts"]:
-                del item["transcripts"]  # Earlier releases can then still read the study.
+                del item["transcripts"]
         return content
 
     @classmethod
@@ -79,4 +89,5 @@ class Design:
             items=[Item(**fields) for fields in content["items"]],
             tasks=[Task(**fields) for fields in content["tasks"]],
             batches=content["batches"],
+            ties=[Task(**fields) for fields in content.get("ties", ())],
         )

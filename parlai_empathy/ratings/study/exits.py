@@ -2,7 +2,9 @@
 
 import json
 from dataclasses import asdict, dataclass
+from sqlite3 import Row
 
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.study.store import Study
 
 COMPLETED = "completed"
@@ -31,3 +33,24 @@ def load_exits(study: Study) -> dict[str, Exit]:
 def save_exits(study: Study, exits: dict[str, Exit]) -> None:
     content = json.dumps({outcome: asdict(way_out) for outcome, way_out in exits.items()})
     study.execute("INSERT OR REPLACE INTO meta VALUES ('exits', ?)", content)
+
+
+def save_completion_code(study: Study, code: str) -> None:
+    """Make it the code of all who complete the study. Call this inside a transaction."""
+    exits = load_exits(study)
+    stored = exits.get(COMPLETED)
+    if not stored or not stored.link:
+        save_exits(study, exits | {COMPLETED: Exit(code)})
+    elif stored.code != code:
+        raise EmpathyError(
+            f"--completion-code {code}: the crowd site expects {stored.code}; leave the flag out"
+        )
+
+
+def exit_of(study: Study, rater: Row, outcome: str) -> Exit | None:
+    """Give the stored exit, or else the rater's own code if they did anything to be paid for."""
+    if stored := load_exits(study).get(outcome):
+        return stored
+    if outcome == COMPLETED:
+        return Exit(rater["code"])
+    return Exit(f"{rater['code']}-PARTIAL") if rater["finished"] else None

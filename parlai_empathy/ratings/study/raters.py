@@ -7,19 +7,21 @@ from collections.abc import Mapping
 from sqlite3 import Row
 
 from parlai_empathy.ratings.items import plain_line
+from parlai_empathy.ratings.rating_set import MODEL_MARK
 from parlai_empathy.ratings.study.design import Design
+from parlai_empathy.ratings.study.exits import COMPLETED
 from parlai_empathy.ratings.study.store import Refused, Study, new_token
 
 MAX_MESSAGE_LENGTH = 1000
 SANDBOX_FLAG = "a trial in a sandbox"
 
 
-def add_rater(study: Study, name: str, *, sandbox: bool = False) -> Row:
+def add_rater(study: Study, name: str, *, sandbox: bool = False, token: str | None = None) -> Row:
     code = secrets.token_hex(4).upper()
     number = study.execute(
         "INSERT INTO raters (name, token, code, sandbox) VALUES (?, ?, ?, ?)",
         name or f"anonymous-{secrets.token_hex(6)}",
-        new_token(),
+        token or new_token(),
         f"C{code}",  # A spreadsheet would take 12E45678 for a number.
         sandbox,
     )
@@ -32,8 +34,39 @@ def find_rater(study: Study, token: str) -> Row:
     raise Refused(404, "This link is not valid.")
 
 
-def finish_rater(study: Study, rater: int) -> None:
+def pseudonym(study: Study, rater: Row) -> str:
+    """Give the rater's name in results. It has the study's mark, as tables may be pooled."""
+    mark = f" {MODEL_MARK}" if rater["name"].endswith(MODEL_MARK) else ""
+    return f"rater-{study.design.id[:6]}-{rater['id']}{mark}"
+
+
+def note_arrival(study: Study, rater: int, now: float) -> None:
+    _update_visit(study, rater, "joined = ?", now)
+
+
+def note_wait(study: Study, rater: int, seconds: float) -> None:
+    _update_visit(study, rater, "waited = waited + ?", seconds)
+
+
+def note_outcome(study: Study, rater: int, outcome: str | None) -> None:
+    _update_visit(study, rater, "outcome = ?", outcome)
+
+
+def _update_visit(study: Study, rater: int, change: str, value: object) -> None:
+    study.execute("INSERT OR IGNORE INTO visits (rater) VALUES (?)", rater)
+    study.execute(f"UPDATE visits SET {change} WHERE rater = ?", value, rater)
+
+
+def finish_rater(study: Study, rater: int, outcome: str = COMPLETED) -> None:
     study.execute("UPDATE raters SET finished = 1 WHERE id = ?", rater)
+    note_outcome(study, rater, outcome)
+
+
+def outcome_of(study: Study, rater: Row) -> str | None:
+    """Give the way out that the rater was shown, if any."""
+    visit = study.row("SELECT outcome FROM visits WHERE rater = ?", rater["id"])
+    # Under format 1, whoever finished was given the completion code.
+    return (visit and visit["outcome"]) or (COMPLETED if rater["finished"] else None)
 
 
 def checked_answers(design: Design, form: Mapping[str, str]) -> str:

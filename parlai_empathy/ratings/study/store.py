@@ -14,9 +14,12 @@ from parlai_empathy.files import atomic_path
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.ratings.study.design import Design
 
+#: The first format.
 STUDY_FORMAT = 1
-#: Of a study whose items have `transcripts`.
+#: Items may have `transcripts`.
 TRANSCRIPTS_FORMAT = "1.1"
+#: It adds the table `visits`, and a design may have `ties`.
+CURRENT_FORMAT = "1.2"
 FILE_NAME = "study.sqlite"
 
 _SCHEMA = """
@@ -96,6 +99,13 @@ CREATE TABLE hits (
     PRIMARY KEY (site, batch)
 );
 """
+#: Raters who were imported, or who came under an earlier format, may have no row.
+_VISITS = """TABLE visits (
+    rater INTEGER PRIMARY KEY,
+    joined REAL,
+    outcome TEXT,  -- the way out that they were shown
+    waited REAL NOT NULL DEFAULT 0  -- seconds, for partners
+)"""
 
 
 class Refused(Exception):
@@ -104,6 +114,13 @@ class Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Repeated(Refused):
+    """The very form that was taken already, as a double click sends it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(409, message)
 
 
 def is_study(folder: Path) -> bool:
@@ -127,21 +144,24 @@ def check_is_new(folder: Path) -> None:
 
 def create_study(folder: Path, design: Design) -> None:
     check_is_new(folder)
-    has_transcripts = any(item.transcripts for item in design.items)
     meta = {
-        "format": str(TRANSCRIPTS_FORMAT if has_transcripts else STUDY_FORMAT),
+        "format": CURRENT_FORMAT,
         "design": json.dumps(design.as_json()),
         **{f"{role}_token": new_token() for role in ("link", "owner", "proxy")},
     }
-    tasks = [(number, design.items[task.item].id) for number, task in enumerate(design.tasks)]
     with atomic_path(folder / FILE_NAME) as scratch:
         scratch.touch(mode=0o600)  # It holds the tokens, and will hold workers' ids.
         with _plain_errors(folder / FILE_NAME), closing(sqlite3.connect(scratch)) as database:
-            database.executescript(f"BEGIN; {_SCHEMA}")
-            database.executemany("INSERT INTO meta VALUES (?, ?)", meta.items())
-            database.executemany("INSERT INTO tasks (id, item) VALUES (?, ?)", tasks)
-            database.commit()
+            _make_tables(database, design, meta)
             database.execute("PRAGMA journal_mode = WAL")
+
+
+def _make_tables(database: sqlite3.Connection, design: Design, meta: dict[str, str]) -> None:
+    tasks = [(number, design.items[task.item].id) for number, task in enumerate(design.tasks)]
+    database.executescript(f"BEGIN; {_SCHEMA} CREATE {_VISITS};")
+    database.executemany("INSERT INTO meta VALUES (?, ?)", meta.items())
+    database.executemany("INSERT INTO tasks (id, item) VALUES (?, ?)", tasks)
+    database.commit()
 
 
 @contextmanager
@@ -157,7 +177,13 @@ def new_token() -> str:
 
 
 class Study:
-    """An open study. Several processes may have it open, but one thread at a time in each."""
+    """An open study. Several processes may have it open, but one thread at a time in each.
+
+    One of an earlier format is read as it is, and migrated when it is first written to.
+    """
+
+    is_preview = False
+    _is_outdated = False
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._path = folder, folder / FILE_NAME
@@ -181,7 +207,13 @@ class Study:
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA foreign_keys = ON")
         meta = {row["key"]: row["value"] for row in self.rows("SELECT * FROM meta")}
-        if (version := meta.get("format")) not in (str(STUDY_FORMAT), TRANSCRIPTS_FORMAT):
+        version = meta.get("format")
+        self._is_outdated = version in (str(STUDY_FORMAT), TRANSCRIPTS_FORMAT)
+        if self._is_outdated:
+            # An empty stand-in, which needs no leave to write to the study.
+            self.execute("PRAGMA temp_store = MEMORY")
+            self.execute(f"CREATE TEMP {_VISITS}")
+        elif version != CURRENT_FORMAT:
             raise EmpathyError(
                 f"{self._path}: study format {version} is unknown; upgrade parlai_empathy"
             )
@@ -199,6 +231,24 @@ class Study:
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[None]:
         """All of the block's changes or none. Its reads see one moment."""
+        if self._is_outdated and (writes or self._format() == CURRENT_FORMAT):
+            self._migrate()
+        with self._transaction(writes):
+            yield
+
+    def _format(self) -> str:
+        return str(self.row("SELECT value FROM meta WHERE key = 'format'")[0])
+
+    def _migrate(self) -> None:
+        with self._transaction(writes=True):
+            self.execute("DROP TABLE temp.visits")
+            if self._format() != CURRENT_FORMAT:  # Another process may have come first.
+                self.execute(f"CREATE {_VISITS}")
+                self.execute("UPDATE meta SET value = ? WHERE key = 'format'", CURRENT_FORMAT)
+        self._is_outdated = False
+
+    @contextmanager
+    def _transaction(self, writes: bool) -> Iterator[None]:
         self.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
         try:
             yield
@@ -219,3 +269,15 @@ class Study:
     def row(self, query: str, *values: Any) -> Any:
         """The first row, or None."""
         return next(iter(self.rows(query, *values)), None)
+
+
+class PreviewStudy(Study):
+    """A study's design with no answers, in memory. Nothing that is done to it reaches the study."""
+
+    is_preview = True
+
+    def __init__(self, study: Study) -> None:
+        self.folder, self._path, self.design = study.folder, Path("the preview"), study.design
+        self._database = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        self._database.row_factory = sqlite3.Row
+        _make_tables(self._database, self.design, {})
