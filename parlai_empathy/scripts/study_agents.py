@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from parlai.core.params import ParlaiParser
 
 from parlai_empathy.errors import EmpathyError, first_line
+from parlai_empathy.ratings.study.chat import OneAtATime
 
 
 class _AgentParser(ParlaiParser):
@@ -16,9 +17,10 @@ class _AgentParser(ParlaiParser):
 
 
 def load_agent(name: str, flags: str) -> tuple[Callable[[Sequence[str]], str], dict[str, Any]]:
-    """The agent as a responder, and its signature."""
+    """Give the agent as a responder that any thread may call, and its signature."""
     from parlai.core.agents import create_agent
 
+    from parlai_empathy.agents.llm import LLMAgent
     from parlai_empathy.plugin.evaluation import agent_signature
 
     parser = _AgentParser(True, True)
@@ -32,7 +34,10 @@ def load_agent(name: str, flags: str) -> tuple[Callable[[Sequence[str]], str], d
         raise EmpathyError(f"--agent {name}: {first_line(error)}") from error
     # Through JSON, as it will be stored.
     signature = json.loads(json.dumps(agent_signature(agent), default=str))
-    return lambda history: _reply(agent, history), signature
+    if isinstance(agent, LLMAgent) and agent.opt["llm_url"]:
+        # A clone holds one conversation, and the client that they share is thread-safe.
+        return lambda history: _reply(agent.clone(), history), signature
+    return OneAtATime(lambda history: _reply(agent, history)), signature
 
 
 def _reply(agent: Any, history: Sequence[str]) -> str:

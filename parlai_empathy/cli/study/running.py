@@ -1,5 +1,6 @@
 """The actions that make a study, serve it and follow it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -78,7 +79,12 @@ FLAGS: Flags = {
     "seed": ("create", "For the items, their order and sides (default: 0).", {"type": int}),
     "host": ("serve", "The address to listen on (default: 127.0.0.1).", {}),
     "port": ("serve export", "The server's port (default: 8750).", {"type": int}),
-    "completion_code": ("serve", "One code for all raters, as Prolific wants.", {}),
+    "completion_code": ("serve", "One code for all who finish. It is stored with the study.", {}),
+    "reply_timeout": (
+        "serve",
+        "In live chat, when a rater is told that no reply came (default: 60).",
+        {"type": float, "metavar": "SECONDS"},
+    ),
 }
 _RATED = ("likert", "pairwise", "chat")
 #: The flags of `create` that only some kinds of study take.
@@ -119,6 +125,8 @@ def create(opt: Options) -> None:
         raters = len(design.batches) * settings.raters_per_item
         what = "comparisons a pair" if design.is_comparison else "ratings a system"
         say(f"{folder}: {', '.join(design.systems)}; {each:,} {what}, from about {raters} raters")
+    if design.ties:
+        print(f"{len(design.ties):,} pairs of replies are identical: they count as ties, unasked")
     if kind == "likert" and each < 100:
         print("warning: the protocol asks for at least 100 ratings a system")
 
@@ -204,8 +212,14 @@ def _plan_chat(opt: Options, settings: "Settings", rubric: "Rubric") -> "Design"
 
 
 def serve(opt: Options) -> None:
+    from parlai_empathy.ratings.study.chat import REPLY_TIMEOUT_SECONDS
     from parlai_empathy.ratings.study.web import serving
 
+    timeout = REPLY_TIMEOUT_SECONDS if opt.get("reply_timeout") is None else opt["reply_timeout"]
+    if not 0 < timeout <= 3600:
+        raise EmpathyError(f"--reply-timeout {timeout:g}: give seconds above 0, up to 3,600")
+    if (code := opt["completion_code"]) is not None and not (code.strip() and code.isprintable()):
+        raise EmpathyError(f"--completion-code {code!r}: give the code that raters are to enter")
     with open_to_write(opt) as study:
         responders = {}
         for name, system in study.design.systems.items():
@@ -219,20 +233,23 @@ def serve(opt: Options) -> None:
                     )
         host = opt["host"] or "127.0.0.1"
         with progress.idle():
-            serving.serve(study, responders, host, port_of(opt), opt["completion_code"])
+            serving.serve(study, responders, host, port_of(opt), code, timeout)
 
 
 def status(opt: Options) -> None:
-    from parlai_empathy.ratings.study import results
+    from parlai_empathy.ratings.study import results, standing
 
-    with open_study(opt) as study:
+    with open_study(opt) as study, study.transaction(writes=False):
         for name, done, wanted in results.progress(study):
             say(f"{name}: {done:,} of {wanted:,}")
-        raters = study.rows("SELECT name, flag FROM raters ORDER BY id")
-        flagged = [rater for rater in raters if rater["flag"]]
+        raters = standing.standings(study)
+        flagged = [rater for rater in raters if rater.flag]
         print(f"{len(raters):,} raters, {len(flagged):,} flagged")
-        for name, reason in flagged:
-            say(f"  {name}: {reason}")
+        for rater in flagged:
+            say(f"  {rater.pseudonym}: {rater.flag}")
+        if outcomes := Counter(rater.outcome for rater in raters):
+            print(", ".join(f"{outcome}: {count:,}" for outcome, count in outcomes.items()))
+        print(f"People still needed: {standing.places_needed(study):,}")
     crowds.status(opt)
 
 

@@ -52,6 +52,11 @@ def pages_done(study: Study, rater: Row) -> int:
     return study.row(query, rater["id"])[0]
 
 
+def page_number(study: Study, assignment: Row) -> int:
+    query = "SELECT count(*) FROM assignments WHERE rater = ? AND state = 'done' AND id < ?"
+    return study.row(query, assignment["rater"], assignment["id"])[0] + 1
+
+
 def find_assignment(study: Study, rater: Row, token: str) -> Row | None:
     return study.row("SELECT * FROM assignments WHERE token = ? AND rater = ?", token, rater["id"])
 

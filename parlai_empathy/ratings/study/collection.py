@@ -46,13 +46,6 @@ class Step:
     utterances: Sequence[Row] = ()
 
 
-class Withheld(Refused):
-    """A message that may be about self-harm. The partner is a lay person, and does not get it."""
-
-    def __init__(self) -> None:
-        super().__init__(422, "This message was not sent to your partner, and was not stored.")
-
-
 def dialogues(study: Study) -> list[Row]:
     """Give every dialogue, with its situation's `emotion` and `text`, and whether it `counts`."""
     return study.rows(f"{_DIALOGUES} ORDER BY dialogues.id")
@@ -90,6 +83,11 @@ def current_step(study: Study, rater: Row, now: float) -> Step | None:
     return step
 
 
+def stored_step(study: Study, rater: Row) -> Step | None:
+    """Where the rater stands, without moving them on."""
+    return None if rater["finished"] else _step(study, rater["id"])
+
+
 def seconds_left(study: Study, rater: Row, now: float) -> float | None:
     """Give the time until the rater's pair may be parted for silence. None if it has no chat."""
     query = "SELECT max(updated) FROM dialogues WHERE state = 'open' AND ? IN (speaker, listener)"
@@ -116,7 +114,7 @@ def chats_rated(study: Study, rater: int) -> int:
 
 
 def submit(study: Study, rater: Row, form: Mapping[str, str], now: float) -> None:
-    step = None if rater["finished"] else _step(study, rater["id"])
+    step = stored_step(study, rater)
     if form.get("again"):
         if not step or step.stage != "late":
             raise Repeated("You have already asked for a new partner.")
@@ -278,7 +276,8 @@ def _speak(
     if form.get("end") and position < MIN_UTTERANCES:
         raise Refused(422, f"A chat needs at least {MIN_UTTERANCES} messages.")
     if crisis_reply(form.get("text", "")):
-        raise Withheld
+        # The partner is a lay person. The page gives the writer the pointer to help.
+        raise Refused(422, "This message was not sent to your partner, and was not stored.")
     # Words typed before "End the chat" was pressed are the last utterance, not thrown away.
     if not form.get("end") or form.get("text", "").strip():
         study.execute(

@@ -11,11 +11,15 @@ from parlai_empathy.corpora.conversation import SPLITS
 from parlai_empathy.corpora.files.spreadsheets import FORMULA_SIGNS, OTHER_SEPARATORS
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
+from parlai_empathy.ratings.study import collection
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
 
 _HEADER = "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
-#: Where a cell could start with a formula or a quote. The wink ;-) can start neither.
-_UNSAFE_START = re.compile(rf'(?:^|(?<=[{OTHER_SEPARATORS}])(?!-\)))(?=["{FORMULA_SIGNS}])')
+#: Where a cell could start with a formula that calls a function, as =HYPERLINK(...), or another
+#: program, as =cmd|...!A1. No other formula can do harm.
+_CALL_AHEAD = re.compile(
+    rf"""(?:^|(?<=[{OTHER_SEPARATORS}]))(?=["\s]*[{FORMULA_SIGNS}].*(?:\w\(|[A-Z] +\(|\|.*!))"""
+)
 
 
 def export_conversations(study: Study, folder: Path) -> list[str]:
@@ -24,15 +28,11 @@ def export_conversations(study: Study, folder: Path) -> list[str]:
         raise EmpathyError(f"{study.folder}: only a collection study has conversations")
     paths = {split: folder / f"{split}.csv" for split in SPLITS}
     check_study_outputs(study.folder, list(paths.values()))
-    dialogues = study.rows(
-        """SELECT dialogues.*, emotion, text, s.flag || l.flag AS flags FROM dialogues
-        JOIN situations ON situations.rater = speaker
-        JOIN raters AS s ON s.id = speaker JOIN raters AS l ON l.id = listener
-        ORDER BY dialogues.id"""
-    )
-    finished = [dialogue for dialogue in dialogues if dialogue["state"] == "done"]
-    kept = [dialogue for dialogue in finished if not dialogue["flags"]]
-    unfinished, flagged = len(dialogues) - len(finished), len(finished) - len(kept)
+    dialogues = collection.dialogues(study)
+    kept = [dialogue for dialogue in dialogues if dialogue["counts"]]
+    flagged = sum(dialogue["state"] == "done" for dialogue in dialogues) - len(kept)
+    # A pair that is parted in its first chat never begins the second.
+    unfinished = len({collection.pairing_of(d) for d in dialogues if d["state"] != "done"})
     said = [f"Left out: {unfinished} unfinished, {flagged} with a flagged person"]
     if not kept:
         raise EmpathyError(f"{study.folder}: no conversation to export. {said[0]}")
@@ -71,5 +71,5 @@ def _lines(study: Study, dialogue: Row) -> Iterator[str]:
 
 
 def _field(text: str) -> str:
-    """ED has no quoting. A leading space keeps a spreadsheet from seeing a formula or a quote."""
-    return _UNSAFE_START.sub(" ", text.replace(",", "_comma_"))
+    """Keep the text as it was typed, unless a spreadsheet would run it. ED has no quoting."""
+    return _CALL_AHEAD.sub("'", text.replace(",", "_comma_"))

@@ -91,6 +91,7 @@ def _laid_out(design: Design) -> Design:
     offsets = _evenly(range(len(groups)), count, draw)
     sides = [_evenly((group, group[::-1]), count, draw) for group in groups]
     tasks: list[Task] = []
+    ties: list[Task] = []
     batches = []
     for round_number in range(len(groups)):
         start = len(tasks)
@@ -98,13 +99,21 @@ def _laid_out(design: Design) -> Design:
             systems = sides[(offset + round_number) % len(groups)][item]
             # One system's conversation may have ended before this turn.
             if design.kind == "chat" or set(systems).issubset(design.items[item].systems):
-                tasks.append(Task(item, systems))
+                is_tie = design.kind == "pairwise" and _are_alike(design.items[item], *systems)
+                (ties if is_tie else tasks).append(Task(item, systems))
         for first in range(start, len(tasks), size):
             batch: list[int | str] = list(range(first, min(first + size, len(tasks))))
             batch += [checks.draw_answer(design, draw) for _ in range(settings.checks)]
             draw.shuffle(batch)
             batches.append(batch)
-    return replace(design, tasks=tasks, batches=batches)
+    if ties and not tasks:
+        raise EmpathyError("--runs: every pair of replies is identical, so there is nothing to ask")
+    return replace(design, tasks=tasks, batches=batches, ties=ties)
+
+
+def _are_alike(item: Item, first: str, second: str) -> bool:
+    _, (left, right) = checks.item_texts(item, (first, second))
+    return left == right
 
 
 def _evenly(options: Sequence[_Option], count: int, draw: random.Random) -> list[_Option]:

@@ -1,7 +1,8 @@
 """What a study has gathered: as a set of ratings, as tables for CSV, and as progress."""
 
 import json
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,14 @@ from sqlite3 import Row
 
 from parlai_empathy.corpora.files.spreadsheets import write_csv
 from parlai_empathy.ratings.files.spellings import spelt_two_ways
+from parlai_empathy.ratings.items import Item
 from parlai_empathy.ratings.rating_set import Exclusion, Preference, RatedText, Rating, RatingSet
+from parlai_empathy.ratings.study import collection, exits, standing
 from parlai_empathy.ratings.study.chat import transcripts
-from parlai_empathy.ratings.study.raters import SANDBOX_FLAG
+from parlai_empathy.ratings.study.raters import SANDBOX_FLAG, outcome_of, pseudonym
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
+
+PARTNER_FLAG = "their partner was flagged"
 
 _OUTCOMES = {"a": 1, "tie": 0, "b": -1}
 _Table = tuple[Sequence[str], list[Sequence[object]]]
@@ -24,6 +29,7 @@ class _Answered:
 
     item: str
     systems: Sequence[str]
+    #: A pseudonym. Empty for a tie of identical replies, which nobody was asked for.
     rater: str
     #: By aspect. Empty where an import could not read them.
     answers: Mapping[str, str]
@@ -44,8 +50,8 @@ def rating_set(study: Study, keep_flagged: bool = False) -> RatingSet:
     excluded: Counter[tuple[str, str]] = Counter()
     kept: dict[str, set[str]] = {}
     with study.transaction(writes=False):
-        notes = _notes(study)
-        for row in _answered(study):
+        notes, ids = _notes(study), _ids(study)
+        for row in _answered_and_tied(study, keep_flagged):
             if row.excluded or (row.flag and not keep_flagged):
                 excluded[row.rater, row.reason] += len(row.answers) or len(design.rubric.aspects)
                 continue
@@ -65,9 +71,13 @@ def rating_set(study: Study, keep_flagged: bool = False) -> RatingSet:
         if flag:
             warning = " These are not ratings to publish." if flag == SANDBOX_FLAG else ""
             notes.append(f"Flagged raters were kept in: {len(names)} ({flag}).{warning}")
-    for spellings in spelt_two_ways(name for names in kept.values() for name in names):
-        listed = " and ".join(map(repr, spellings))
-        notes.append(f"Warning: {listed} are counted as different raters, but may be one person.")
+    pseudonyms = {ids[name]: name for names in kept.values() for name in names if name}
+    for spellings in spelt_two_ways(pseudonyms):
+        listed = " and ".join(pseudonyms[spelling] for spelling in spellings)
+        notes.append(
+            f"Warning: {listed} are counted as different raters, but may be one person: their ids "
+            "in raters.csv are nearly the same."
+        )
     return RatingSet(
         name=study.folder.resolve().name,
         ratings=ratings,
@@ -81,8 +91,21 @@ def rating_set(study: Study, keep_flagged: bool = False) -> RatingSet:
     )
 
 
+def _pseudonyms(study: Study) -> dict[int, str]:
+    return {row["id"]: pseudonym(study, row) for row in study.rows("SELECT * FROM raters")}
+
+
+def _ids(study: Study) -> dict[str, str]:
+    return {pseudonym(study, row): row["name"] for row in study.rows("SELECT * FROM raters")}
+
+
 def _notes(study: Study) -> list[str]:
     notes = []
+    if ties := len(study.design.ties):
+        notes.append(
+            f"Pairs of identical replies, which nobody was asked about: {ties}. Each counts as "
+            "many ties as the other pairs have verdicts on average, with no rater's id."
+        )
     unchecked = study.row(
         """SELECT count(*) FROM (
             SELECT 1 FROM assignments JOIN raters ON raters.id = rater
@@ -99,13 +122,40 @@ def _notes(study: Study) -> list[str]:
     return notes
 
 
+def _answered_and_tied(study: Study, keep_flagged: bool = False) -> list[_Answered]:
+    answered = list(_answered(study))
+    counted = [row for row in answered if not row.excluded and (keep_flagged or not row.flag)]
+    return [*answered, *_ties(study, counted)]
+
+
+def _ties(study: Study, counted: Sequence[_Answered]) -> Iterator[_Answered]:
+    """Give identical replies the weight of the other pairs, in a half-done study too."""
+    design = study.design
+    asked = Counter(frozenset(task.systems) for task in design.tasks)
+    verdicts = Counter((frozenset(row.systems), a) for row in counted for a in row.answers)
+    tied = defaultdict(list)
+    for task in design.ties:
+        tied[frozenset(task.systems)].append(task)
+    for pair, tasks in tied.items():
+        for aspect in design.rubric.aspects:
+            if asked[pair]:
+                weight = verdicts[pair, aspect] / asked[pair]
+            else:
+                weight = design.settings.raters_per_item if counted else 0
+            for number in range(round(weight * len(tasks))):
+                task = tasks[number % len(tasks)]
+                item = design.items[task.item]
+                texts = [item.rated_text(system) for system in task.systems]
+                yield _Answered(item.id, task.systems, "", {aspect: "tie"}, None, "", "", texts)
+
+
 def _answered(study: Study) -> Iterator[_Answered]:
     if study.design.kind == "collection":
         yield from _partner_ratings(study)
         return
-    items = {item.id: item for item in study.design.items}
+    items, pseudonyms = {item.id: item for item in study.design.items}, _pseudonyms(study)
     for row in study.rows(
-        "SELECT assignments.*, name, flag FROM assignments JOIN raters ON raters.id = rater "
+        "SELECT assignments.*, flag FROM assignments JOIN raters ON raters.id = rater "
         "WHERE state = 'done' AND expected IS NULL ORDER BY assignments.id"
     ):
         systems = json.loads(row["systems"])
@@ -117,7 +167,7 @@ def _answered(study: Study) -> Iterator[_Answered]:
         yield _Answered(
             row["item"],
             systems,
-            row["name"],
+            pseudonyms[row["rater"]],
             answers,
             row["seconds"],
             row["excluded"],
@@ -132,7 +182,7 @@ def _chat_text(exchanges: Sequence[Row]) -> RatedText:
 
 def _partner_ratings(study: Study) -> Iterator[_Answered]:
     raters = {row["id"]: row for row in study.rows("SELECT * FROM raters")}
-    for dialogue in study.rows("SELECT * FROM dialogues WHERE state = 'done' ORDER BY id"):
+    for dialogue in collection.dialogues(study):
         query = "SELECT text FROM utterances WHERE dialogue = ? ORDER BY position"
         texts = [RatedText(tuple(text for (text,) in study.rows(query, dialogue["id"])))]
         for role, partner in (("speaker", "listener"), ("listener", "speaker")):
@@ -141,11 +191,11 @@ def _partner_ratings(study: Study) -> Iterator[_Answered]:
                 yield _Answered(
                     item,
                     [partner],
-                    rater["name"],
+                    pseudonym(study, rater),
                     json.loads(answers),
                     None,
                     "",
-                    rater["flag"],
+                    "" if dialogue["counts"] else rater["flag"] or PARTNER_FLAG,
                     texts,
                 )
 
@@ -159,7 +209,7 @@ def ratings_table(study: Study) -> _Table:
     columns = ("item", *systems, "rater", "aspect", answer, "seconds", "excluded")
     rows: list[Sequence[object]] = []
     words = {"a": "win", "tie": "tie", "b": "lose"}  # A system may be named "a".
-    for row in _answered(study):
+    for row in _answered_and_tied(study):
         seconds = "" if row.seconds is None else round(row.seconds, 1)
         for aspect in row.answers or study.design.rubric.aspects:
             given = row.answers.get(aspect)
@@ -181,30 +231,47 @@ def _text_cells(texts: Sequence[RatedText]) -> tuple[str, ...]:
 
 
 def raters_table(study: Study) -> _Table:
-    counts = Counter(row.rater for row in _answered(study))
-    rows: list[Sequence[object]] = [
-        (
-            *(row["name"], counts[row["name"]], row["code"] if row["finished"] else ""),
-            *(row["flag"], f"/rate/{row['token']}"),
+    """The owner's list: the one table that has the raters' own ids."""
+    rows: list[Sequence[object]] = []
+    for rater, stands in standing.raters_with_standings(study):
+        has_left = stands.outcome == outcome_of(study, rater)
+        way_out = exits.exit_of(study, rater, stands.outcome) if has_left else None
+        rows.append(
+            (
+                *(stands.name, stands.items_done, way_out.code if way_out else "", stands.flag),
+                *(f"/rate/{rater['token']}", stands.pseudonym, stands.outcome),
+                *(stands.items_due, stands.minutes_waited),
+            )
         )
-        for row in study.rows("SELECT * FROM raters ORDER BY id")
-    ]
-    return ("rater", "items", "completion_code", "flag", "personal_link"), rows
+    columns = ("rater", "items", "completion_code", "flag", "personal_link", "pseudonym")
+    return (*columns, "outcome", "items_due", "minutes_waited"), rows
 
 
 def chats_table(study: Study) -> _Table:
-    """Every exchange of live chat, in rated and in abandoned chats."""
-    rows: list[Sequence[object]] = [
-        (
-            *(row["item"], json.loads(row["systems"])[row["side"]], row["name"]),
-            *(row["position"] + 1, row["message"], row["reply"], row["is_crisis"]),
+    """Every exchange of live chat, with whether its chat was rated."""
+    items, pseudonyms = {item.id: item for item in study.design.items}, _pseudonyms(study)
+    rows: list[Sequence[object]] = []
+    for row in study.rows(
+        "SELECT * FROM exchanges JOIN assignments ON assignments.id = assignment "
+        "JOIN raters ON raters.id = rater ORDER BY assignment, side, position"
+    ):
+        item = items.get(row["item"], Item(row["item"]))  # An imported chat had no situation.
+        rows.append(
+            (
+                *(item.id, json.loads(row["systems"])[row["side"]], pseudonyms[row["rater"]]),
+                *(row["position"] + 1, row["message"], row["reply"], row["is_crisis"]),
+                *(_chat_state(row), row["excluded"] or row["flag"], item.emotion, item.situation),
+            )
         )
-        for row in study.rows(
-            "SELECT * FROM exchanges JOIN assignments ON assignments.id = assignment "
-            "JOIN raters ON raters.id = rater ORDER BY assignment, side, position"
-        )
-    ]
-    return ("item", "system", "rater", "turn", "message", "reply", "crisis_notice"), rows
+    columns = ("item", "system", "rater", "turn", "message", "reply", "crisis_notice")
+    return (*columns, "state", "excluded", "emotion", "situation"), rows
+
+
+def _chat_state(assignment: Row) -> str:
+    if assignment["state"] == "done":
+        return "rated"
+    is_live = assignment["state"] == "open" and assignment["expires"] >= time.time()
+    return "open" if is_live else "abandoned"
 
 
 TABLES: dict[str, Callable[[Study], _Table]] = {
@@ -230,10 +297,7 @@ def progress(study: Study) -> list[tuple[str, int, int]]:
     """For each system or pair: its name, the answers that count, and how many are wanted."""
     design, settings = study.design, study.design.settings
     if design.kind == "collection":
-        done = study.row(
-            "SELECT count(*) FROM dialogues WHERE state = 'done' AND NOT EXISTS "
-            "(SELECT 1 FROM raters WHERE raters.id IN (speaker, listener) AND flag != '')"
-        )[0]
+        done = sum(dialogue["counts"] for dialogue in collection.dialogues(study))
         return [("conversations", done, settings.items)]
     counts = Counter(
         (tuple(sorted(row.systems)), aspect)

@@ -46,6 +46,10 @@ def raters_with_standings(study: Study, now: float | None = None) -> list[tuple[
     return [(rater, _standing(study, rater, now)) for rater in rows]
 
 
+def items_done(study: Study, rater: Row) -> int:
+    return _activity(study, rater).items_done
+
+
 def places_needed(study: Study, now: float | None = None) -> int:
     """Count the people that the study needs, if all who are working now finish and are kept."""
     now = time.time() if now is None else now
@@ -71,8 +75,7 @@ class _Activity:
 
 
 def _standing(study: Study, rater: Row, now: float) -> Standing:
-    design = study.design
-    activity = (_chatting if design.kind == "collection" else _rating)(study, rater)
+    design, activity = study.design, _activity(study, rater)
     if not (outcome := raters.outcome_of(study, rater)):
         just_joined = rater["joined"] is not None and rater["joined"] + _limit(study) >= now
         if activity.is_complete:
@@ -92,6 +95,10 @@ def _standing(study: Study, rater: Row, now: float) -> Standing:
 
 def _limit(study: Study) -> float:
     return 60 * study.design.settings.timeout_minutes
+
+
+def _activity(study: Study, rater: Row) -> _Activity:
+    return (_chatting if study.design.kind == "collection" else _rating)(study, rater)
 
 
 def _rating(study: Study, rater: Row) -> _Activity:
