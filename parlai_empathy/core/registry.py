@@ -125,6 +125,7 @@ MODELS = Registry(
     {
         "empathy/retriever": "retrieval.model:Retriever",
         "empathy/lexical": "retrieval.lexical_model:LexicalRetriever",
+        "empathy/reranker": "reranking.model:Reranker",
         "empathy/generator": "generation.model:GenerativeListener",
         "empathy/classifier": "classification.model:TextClassifier",
         "empathy/llm": "llm.model:LanguageModel",

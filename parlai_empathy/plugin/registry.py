@@ -22,6 +22,7 @@ from parlai_empathy.errors import EmpathyError, plain_message
 AGENTS = {
     "empathy/retriever": "agents.retriever:RetrieverAgent",
     "empathy/lexical": "agents.lexical:LexicalAgent",
+    "empathy/reranker": "agents.reranker:RerankerAgent",
     "empathy/generator": "agents.generator:GeneratorAgent",
     "empathy/classifier": "agents.classifier:ClassifierAgent",
     "empathy/llm": "agents.llm:LLMAgent",

@@ -3,8 +3,13 @@
 import pytest
 import torch
 from parlai.scripts.train_model import TrainModel
+from scipy.special import softmax
+from scipy.stats import entropy
 
+from parlai_empathy import EmpathyError, Prompt, Sample
+from parlai_empathy.models.retrieval.distillation import divergences
 from parlai_empathy.models.retrieval.model import Retriever
+from parlai_empathy.models.retrieval.negatives import RecentReplies
 
 CONTEXT = ("My dog died.", "Oh no!", "I miss him.")
 
@@ -47,3 +52,64 @@ def test_a_model_with_turn_marks_can_run_without_them(plain):
     assert not reads_a_context_as_one_text(marked) and reads_a_context_as_one_text(unmarked)
     assert "turn_marks" not in marked.signature()
     assert marked.signature()["weights"] != unmarked.signature()["weights"]
+
+
+def weights(model_file):
+    return Retriever(model_file=model_file).signature()["weights"]
+
+
+def test_hard_negatives_are_the_best_scoring_replies_of_other_conversations():
+    def sample(reply, cluster):
+        return Sample(Prompt.of("Hi"), [reply], cluster)
+
+    asking = sample("gold", "a")
+    earlier = {("own", "a"): 9, ("gold", "b"): 8, ("near", "c"): 7, ("near", "d"): 6}
+    earlier |= {("far", "e"): 1, ("next", "f"): 5}
+    recent = RecentReplies(8)
+    recent.add_samples([sample("forgotten", "g"), *(sample(*key) for key in earlier)])
+    recent.add_vectors(torch.tensor([[99.0], *([score] for score in earlier.values())]))
+    recent.add_samples([asking, sample("in the batch", "h")])
+    recent.add_vectors(torch.tensor([[1.0], [50.0]]))
+
+    def hardest(count, **options):
+        [found] = recent.hardest(torch.ones(1, 1), [asking], count, **options)
+        return [other.references[0] for other in found]
+
+    assert hardest(2) == ["in the batch", "near"]
+    assert hardest(2, skipped_newest=2) == ["near", "next"]
+    assert hardest(9, skipped_newest=2) == ["near", "next", "far"]
+
+
+def test_the_divergence_is_scipys_over_the_gold_reply_and_its_closest_rivals():
+    class Teacher:
+        def logits(self, contexts, candidates):
+            return [[float(len(text)) for text in texts] for texts in candidates]
+
+    replies, logits = ["a", "bb", "ccc", "dddd"], torch.tensor([[3.0, -1.0, 0.0, 2.0]])
+    [found] = divergences(Teacher(), [("Hi",)], replies, logits, torch.tensor([1]), 3)
+    assert found == pytest.approx(entropy(softmax([2, 1, 4]), softmax([-1, 3, 2])))
+
+
+def test_negatives_and_a_teacher_change_the_model_and_survive_a_kill(
+    train, plain, tmp_path, monkeypatch
+):
+    aids = {"hard_negatives": 2, "teacher": str(plain), "save_every_n_secs": 1e-6}
+    whole = train(**aids)
+    others = [plain, train(hard_negatives=2)]
+    assert len(set(map(weights, [whole, *others]))) == 3
+    [stage] = Retriever(model_file=whole).signature()["training"].values()
+    assert (stage["hard_negatives"], stage["teacher"]) == (2, weights(plain))
+
+    losses = Retriever.losses
+
+    def dying(self, samples):
+        if self.stages[-1]["steps"] == 2:
+            raise RuntimeError("killed")
+        return losses(self, samples)
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="killed"):
+        patch.setattr(Retriever, "losses", dying)
+        train(tmp_path / "model", **aids)
+    with pytest.raises(EmpathyError, match="a run with hard_negatives 2; repeat"):
+        train(tmp_path / "model", **aids | {"hard_negatives": 0})
+    assert weights(train(tmp_path / "model", **aids)) == weights(whole)

@@ -11,6 +11,7 @@ from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.models.cpu.int8 import quantised
 from parlai_empathy.models.encoders.encoder import TextEncoder, Tokens
 from parlai_empathy.models.extras import Ensemble, LabelHead
+from parlai_empathy.models.retrieval.contrast import Contrast
 from parlai_empathy.models.retrieval.habits import Habits, habits_of
 
 # Model-written. The first set shows each layer the range of its inputs; the second checks it.
@@ -131,14 +132,15 @@ class BiEncoder(nn.Module):
         encode: Callable[[Sequence[Tokens]], Tensor] | None = None,
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss of each reply among the batch's, and figures for each example."""
-        # Equal replies share a column, so that none is its own negative.
-        columns = {tokens: index for index, tokens in enumerate(dict.fromkeys(replies))}
-        vectors = (encode or self)([*contexts, *columns])
-        queries, keys = vectors.split([len(contexts), len(columns)])
-        scores = queries @ keys.T  # (contexts, columns)
-        right = torch.tensor([columns[tokens] for tokens in replies], device=scores.device)
-        losses = nn.functional.cross_entropy(scores / temperature, right, reduction="none")
+        return self.loss_of(Contrast.of(contexts, replies, encode or self), temperature, head_gold)
+
+    def loss_of(
+        self, batch: Contrast, temperature: float, head_gold: Sequence[str | None] = ()
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The same for a batch that is encoded already."""
+        scores = batch.scores()
+        losses = nn.functional.cross_entropy(scores / temperature, batch.right, reduction="none")
         loss = losses.mean()
         if self.head:
-            loss = self.head.averaged_with(loss, queries[:, : self.encoder.width], head_gold)
-        return loss, {"loss": losses, "batch_accuracy": scores.argmax(dim=1) == right}
+            loss = self.head.averaged_with(loss, batch.queries[:, : self.encoder.width], head_gold)
+        return loss, {"loss": losses, "batch_accuracy": scores.argmax(dim=1) == batch.right}

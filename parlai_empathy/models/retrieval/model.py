@@ -1,6 +1,7 @@
 """`empathy/retriever`: a bi-encoder over any Hugging Face encoder."""
 
 import functools
+import itertools
 import logging
 import math
 from collections.abc import Sequence
@@ -9,29 +10,40 @@ from typing import Any
 
 from torch import Tensor
 
-from parlai_empathy.core.samples import Sample
+from parlai_empathy.core.options import positive_int
+from parlai_empathy.core.samples import Prompt, Sample
 from parlai_empathy.core.settings import flag_of, setting
 from parlai_empathy.corpora.pools import Pool
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models import ranks
 from parlai_empathy.models.checkpoint import Checkpoint, tensors_hash
 from parlai_empathy.models.encoders.encoder import DEFAULT_ENCODER, TextEncoder, Tokens
+from parlai_empathy.models.reranking.second_stage import Reranked, RerankSettings, SecondStage
 from parlai_empathy.models.retrieval import index
 from parlai_empathy.models.retrieval.biencoder import BiEncoder
+from parlai_empathy.models.retrieval.contrast import Contrast
 from parlai_empathy.models.retrieval.dense import POOL_PRECISIONS, DenseRanker, Partner
+from parlai_empathy.models.retrieval.distillation import divergences
 from parlai_empathy.models.retrieval.hubs import Hubs, with_newer
-from parlai_empathy.models.retrieval.pooled import PooledModel, PoolSettings
+from parlai_empathy.models.retrieval.negatives import RecentReplies
+from parlai_empathy.models.retrieval.pooled import PooledModel
+from parlai_empathy.models.retrieval.ranker import Context
+from parlai_empathy.models.retrieval.scorers import load_scorer
+from parlai_empathy.models.trainable.files import resume_path
 from parlai_empathy.models.trainable.listener import Listener, ListenerSettings
 from parlai_empathy.models.trainable.model import BatchFigures
 from parlai_empathy.models.trainable.settings import learning_rate_setting
+from parlai_empathy.models.training import Trainer
 
 #: In a model file. Files from before it was kept have none.
 _LAST_CONTEXTS = "hubs/contexts"
+#: Hard negatives are picked from so many replies of earlier batches.
+_REMEMBERED_REPLIES = 1024
 
 _log = logging.getLogger(__name__)
 
 
-class RetrieverSettings(PoolSettings, ListenerSettings):
+class RetrieverSettings(RerankSettings, ListenerSettings):
     learningrate: float = learning_rate_setting(2e-4)
     encoder: str = setting(
         DEFAULT_ENCODER,
@@ -46,6 +58,23 @@ class RetrieverSettings(PoolSettings, ListenerSettings):
         True,
         "Learn a mark for each token that tells replies from contexts, and recent utterances "
         "from old ones. With false, a model exports exactly; one that has marks runs without.",
+    )
+    hard_negatives: int = setting(
+        0,
+        "In training, add for each context so many replies of earlier batches: those that the "
+        "model would wrongly pick.",
+    )
+    teacher: str | None = setting(
+        None,
+        "In training, also learn this model's scores: a trained empathy/retriever or "
+        "empathy/reranker, or a pretrained cross-encoder.",
+        metavar="MODEL_OR_NAME",
+    )
+    teacher_weight: float = setting(1.0, "What the loss against --teacher is multiplied by.")
+    teacher_candidates: int = setting(
+        8,
+        "How many replies --teacher scores for each context, the gold one among them.",
+        type=positive_int,
     )
     blend: str | None = setting(
         None,
@@ -78,9 +107,11 @@ class RetrieverSettings(PoolSettings, ListenerSettings):
         super().__post_init__()
         if not 0 < self.pool_search_share <= 1:
             raise EmpathyError("--pool-search-share must be above 0 and at most 1")
-        for key in ("blend_weight", "hub_discount"):
+        for key in ("blend_weight", "hub_discount", "hard_negatives", "teacher_weight"):
             if not 0 <= getattr(self, key) < math.inf:
                 raise EmpathyError(f"{flag_of(key)} must be a number from 0 up")
+        if self.teacher_candidates < 2:
+            raise EmpathyError("--teacher-candidates must be 2 or more")
         for key in ("blend", "hub_discount"):
             if getattr(self, key) and self.empathy_training:
                 raise EmpathyError(f"{flag_of(key)} is for eval_model and chats: train without it")
@@ -97,7 +128,13 @@ class Retriever(PooledModel, Listener):
     rate_factors = {"encoder.turn_marks": 10.0, "head": 10.0, "ensemble": 5.0, "habits": 100.0}
 
     def load(self) -> None:
-        self._partner = _Blended.of(self.settings) if self.settings.blend else None
+        settings = self.settings
+        self._partner = _Blended.of(settings) if settings.blend else None
+        self._second_stage = SecondStage.of(settings)
+        self._teacher = None
+        if settings.teacher and self.is_training_run:
+            self._teacher = load_scorer(settings.teacher, "--teacher", settings)
+        self._recent = RecentReplies(_REMEMBERED_REPLIES + settings.batchsize)
         super().load()
         if not self.settings.turn_marks:
             self.network.encoder.turn_marks.detach().zero_()
@@ -144,13 +181,37 @@ class Retriever(PooledModel, Listener):
         return {**super().header(), "pool": (self.pool.texts, self.pool.sizes)}
 
     def attachments(self) -> dict[str, Tensor]:
-        tensors = super().attachments()
+        tensors = super().attachments() | self._recent.state()
         if self._last_contexts is not None:
             tensors[_LAST_CONTEXTS] = self._last_contexts
         return tensors
 
+    def _training_aids(self) -> dict[str, Any]:
+        """Give what a stage of training records of its negatives and teacher; None if unused."""
+        settings, teacher = self.settings, self._teacher
+        return {
+            "hard_negatives": settings.hard_negatives or None,
+            "teacher": teacher.signature()["weights"] if teacher else None,
+            "teacher_weight": settings.teacher_weight if teacher else None,
+            "teacher_candidates": settings.teacher_candidates if teacher else None,
+        }
+
+    def trainer(self) -> Trainer:
+        if self._trainer is None:
+            super().trainer()
+            aids = self._training_aids().items()
+            self.stages[-1].update({key: value for key, value in aids if value is not None})
+        return super().trainer()
+
     def resume(self, checkpoint: Checkpoint) -> None:
         super().resume(checkpoint)
+        for key, value in self._training_aids().items():
+            if (before := self.stages[-1].get(key)) != value:
+                raise EmpathyError(
+                    f"{resume_path(self.settings)}: a run with {key} {before or 'off'}; repeat "
+                    "that to resume it, or choose another --model-file"
+                )
+        self._recent.restore(checkpoint.tensors)
         self._last_contexts = checkpoint.tensors.get(_LAST_CONTEXTS)
 
     def _hubs(self) -> Hubs | None:
@@ -175,28 +236,72 @@ class Retriever(PooledModel, Listener):
             partner=self._partner.weighted(self.settings.blend_weight) if self._partner else None,
             hubs=self._hubs(),
         )
+        # Another model's training batches would fill the cache with vectors that are used once.
+        self._helping_ranker = DenseRanker(self.network, self.pool_texts, False, self.prepender)
 
-    def ranker(self) -> DenseRanker:
+    def ranker(self) -> Any:
+        """Give the `DenseRanker`, or with `--reranker` both stages."""
+        if self._second_stage:
+            return Reranked(self._ranker, self._second_stage, self.pool.texts)
         return self._ranker
 
+    def logits(
+        self, contexts: Sequence[Context], candidates: Sequence[Sequence[str]]
+    ) -> list[list[float]]:
+        """Score each context's candidates as the training loss does, for another model's use."""
+        recent = [context[-self.settings.history_size :] for context in contexts]
+        rankings = self._helping_ranker.rank(recent, candidates, 0)
+        return [[score / self.settings.temperature for score in r.scores] for r in rankings]
+
+    def vectors_of(
+        self, prompts: Sequence[Prompt], replies: Sequence[str]
+    ) -> tuple[Tensor, Tensor]:
+        """Encode contexts and replies, for another model's use."""
+        vectors = self._helping_ranker.vectors
+        queries = vectors.of_contexts(list(map(self.context_of, prompts)))
+        return queries, vectors.of_tokens(vectors.tokenise(replies))
+
+    def remember(self, samples: Sequence[Sample]) -> None:
+        if self.settings.hard_negatives:
+            self._recent.add_samples(samples)
+
     def losses(self, samples: Sequence[Sample]) -> tuple[Tensor, BatchFigures]:
+        settings, network = self.settings, self.network
         contexts = [self.context_of(sample.prompt) for sample in samples]
+        prefixes = self.training_prefixes(contexts, samples)
+        encode = functools.partial(self.rows, network)
+        gold = self._reply_tokens(samples)
+        batch = Contrast.of(list(map(network.context_tokens, contexts, prefixes)), gold, encode)
+        self._last_contexts = with_newer(self._last_contexts, batch.queries)
+        negatives = self._hard_negatives(batch, samples)
+        wrong = self._reply_tokens(negatives)
+        batch = batch.with_negatives(wrong, encode)
+        loss, figures = network.loss_of(batch, settings.temperature, self.head_gold(samples))
+        if self._teacher:
+            sample_of = dict(zip([*gold, *wrong], [*samples, *negatives], strict=True))
+            figures["teacher_kl"] = divergences(
+                self._teacher,
+                contexts,
+                [sample_of[tokens].references[0] for tokens in batch.columns],
+                batch.scores() / settings.temperature,
+                batch.right,
+                settings.teacher_candidates,
+            )
+            loss = loss + settings.teacher_weight * figures["teacher_kl"].mean()
+        return loss, figures
+
+    def _reply_tokens(self, samples: Sequence[Sample]) -> list[Tokens]:
         replies = [sample.references[0] for sample in samples]
-        reply_prefixes = self.training_prefixes([[reply] for reply in replies], samples)
-        context_prefixes = self.training_prefixes(contexts, samples)
+        prefixes = self.training_prefixes([[reply] for reply in replies], samples)
+        return list(map(self.network.reply_tokens, replies, prefixes))
 
-        def encode(contexts_then_replies: Sequence[Tokens]) -> Tensor:
-            vectors = self.rows(self.network, contexts_then_replies)
-            self._last_contexts = with_newer(self._last_contexts, vectors[: len(contexts)])
-            return vectors
-
-        return self.network.loss(
-            list(map(self.network.context_tokens, contexts, context_prefixes)),
-            list(map(self.network.reply_tokens, replies, reply_prefixes)),
-            self.settings.temperature,
-            self.head_gold(samples),
-            encode,
-        )
+    def _hard_negatives(self, batch: Contrast, samples: Sequence[Sample]) -> list[Sample]:
+        """Pick from earlier batches, by the vectors that their replies had then."""
+        if not (count := self.settings.hard_negatives):
+            return []
+        self._recent.add_vectors(batch.keys[batch.right])
+        hardest = self._recent.hardest(batch.queries, samples, count, skipped_newest=len(samples))
+        return list(itertools.chain.from_iterable(hardest))
 
     def signature(self) -> dict[str, Any]:
         signature = {
@@ -208,6 +313,9 @@ class Retriever(PooledModel, Listener):
         }
         if not self.settings.turn_marks:
             signature["turn_marks"] = False
+        if self._second_stage:
+            signature |= self._second_stage.signature()
+            signature["parameters"] += signature["reranker"]["parameters"]
         if hubs := self._hubs():
             signature["hubs"] = vars(hubs) | {"contexts": tensors_hash({"": hubs.contexts})}
         if self._partner:
@@ -236,4 +344,4 @@ class _Blended(Retriever):
         pass
 
     def weighted(self, weight: float) -> Partner:
-        return Partner(self.ranker().vectors, weight, self.settings.history_size)
+        return Partner(self._ranker.vectors, weight, self.settings.history_size)
