@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class _Annotations:
-    """Labels or ratings that models are fitted or tested on, and that are no task."""
+    """Files that have no splits of conversations: labels, ratings, and what the robot needs."""
 
     files: "PublishedFiles"
     #: Reads them, and says how many there are.
@@ -65,7 +65,7 @@ def run(options: Options) -> None:
         print(f"Wrote {len(texts):,} replies to {target}")
         return
     named = options["corpus"].split(",") if options["corpus"] else []
-    corpora = {**_corpora(), **_annotations()}
+    corpora = {**_corpora(), **_annotations(), **_robot_files()}
     if unknown := [name for name in named if name not in corpora]:
         raise EmpathyError(f"--corpus {unknown[0]}: unknown; choose from {', '.join(corpora)}")
     location = replace(location, may_download=options["download"])
@@ -112,6 +112,24 @@ def _annotations() -> dict[str, _Annotations]:
         ),
         "intents_cued": _Annotations(intents.CUED_FILES, cued),
         **{name: _Annotations(f, partial(ratings, name)) for name, f in PUBLIC_SETS.items()},
+    }
+
+
+def _robot_files() -> dict[str, _Annotations]:
+    from parlai_empathy.tasks.robot import corpus as robot
+    from parlai_empathy.tasks.robot.house import graph
+
+    def items(location: "DataLocation") -> str:
+        test = robot.load("test", location)
+        return f"{len(test.items):,} test items, {len(test.actions)} actions  hash {test.hash}"
+
+    def things(location: "DataLocation") -> str:
+        house = graph.read_house(graph.FILES.locate(location)[0])
+        return f"{len(house.rooms)} rooms, {len(house.nodes):,} nodes  hash {house.hash}"
+
+    return {
+        robot.FILES.folder: _Annotations(robot.FILES, items),
+        graph.FILES.folder: _Annotations(graph.FILES, things),
     }
 
 

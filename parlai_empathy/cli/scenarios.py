@@ -1,7 +1,9 @@
-"""`empathy scenarios`: write new items for the robot, or export items for a trainer."""
+"""`empathy scenarios`: write new items for the robot, or export items for a trainer or Unity."""
 
 from argparse import ArgumentParser
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
@@ -9,6 +11,9 @@ from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.models.llm.settings import LLMOptions
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.tasks.robot import options as robot_options
+
+if TYPE_CHECKING:
+    from parlai_empathy.tasks.robot.house.household import Household
 
 _ATTEMPTS_AN_ITEM = 5
 
@@ -53,14 +58,45 @@ def add_flags(parser: ArgumentParser) -> None:
         default="train",
         help="The split of the scenarios to export.",
     )
+    group.add_argument(
+        "--export-unity",
+        metavar="FILE",
+        help="Write --item and --answer as a script for VirtualHome's Unity renderer, in JSON.",
+    )
+    group.add_argument(
+        "--item",
+        metavar="NUMBER",
+        help="From 0: a test item, or with --scenarios one of that file's train or valid items.",
+    )
+    group.add_argument("--answer", metavar="TEXT", help="Defaults to the preferred reference.")
+    robot_options.add_house_flags(
+        parser.add_argument_group("The house"),
+        "Write or export only items whose responses run in VirtualHome.",
+    )
     add_datapath_flag(group)
     add_data_flag(group)
 
 
 def run(opt: Options) -> None:
-    if bool(opt["write"]) == bool(opt["export_chat"]):
-        raise EmpathyError("give either --write DIR or --export-chat FILE")
-    (_write if opt["write"] else _export)(opt)
+    jobs = {"write": _write, "export_chat": _export, "export_unity": _export_unity}
+    if len(chosen := [job for name, job in jobs.items() if opt[name]]) != 1:
+        raise EmpathyError("give either --write DIR or --export-chat FILE, or --export-unity FILE")
+    if not opt["export_unity"]:
+        robot_options.refuse_unused_house(opt)
+        for name in ("item", "answer"):
+            if opt[name] is not None:
+                raise EmpathyError(f"--{name} is for --export-unity")
+    chosen[0](opt)
+
+
+def _household(opt: Options) -> "Household":
+    from parlai_empathy.tasks.robot.house.household import Household
+
+    return Household.open(data_location(opt), opt["house"], opt["house_actions"])
+
+
+def _house_files(opt: Options) -> list[Path]:
+    return [Path(opt[name]).expanduser() for name in robot_options.HOUSE_FILES if opt[name]]
 
 
 def _write(opt: Options) -> None:
@@ -75,8 +111,9 @@ def _write(opt: Options) -> None:
     most = opt["max_attempts"] or _ATTEMPTS_AN_ITEM * count
     benchmark, templates = robot.load("test", data_location(opt)), LLMOptions.of(opt).templates()
     check_folder(folder)
+    household = _household(opt) if opt["simulate"] else None
     llm = open_llm(LLMOptions.of(opt).for_back_end())
-    tally = write_scenarios(folder, benchmark, llm, templates, count, most, opt["seed"])
+    tally = write_scenarios(folder, benchmark, llm, templates, count, most, opt["seed"], household)
     for fault, times in tally.faults.most_common():
         print(f"  {times:>6,} dropped: {fault}")
     if tally.kept < count:
@@ -97,7 +134,44 @@ def _export(opt: Options) -> None:
     settings = [Setting(stage, opt["gold_scenario"]) for stage in stages]
     split = robot.load(opt["split"], data_location(opt), opt["scenarios"])
     target = Path(opt["export_chat"]).expanduser()
-    check_outputs([target], [split.path], data_location(opt))
-    count = export_chat(target, split, settings, LLMOptions.of(opt).templates())
+    check_outputs([target], [split.path, *_house_files(opt)], data_location(opt))
     left_out = f"{split.test_items_dropped:,} test items left out"
+    if opt["simulate"]:
+        act = _household(opt).act
+        # An export has the preferred response alone.
+        kept = [
+            item
+            for item in split.items
+            if not any(act(item.script, best.actions).cause for best in item.responses[:1])
+        ]
+        if not kept:
+            raise EmpathyError(f"{split.path}: no preferred response of {split.name} runs")
+        left_out += f", and {len(split.items) - len(kept):,} whose response does not run"
+        split = replace(split, items=kept)
+    count = export_chat(target, split, settings, LLMOptions.of(opt).templates())
     print(printable(f"Wrote {count:,} chats to {target}; {left_out}"))
+
+
+def _export_unity(opt: Options) -> None:
+    from parlai_empathy.files import write_json
+    from parlai_empathy.tasks.robot import corpus as robot
+    from parlai_empathy.tasks.robot.house.unity import unity_script
+
+    if opt["item"] is None:
+        raise EmpathyError("--export-unity needs --item NUMBER")
+    if opt["split"] == "valid" and not opt["scenarios"]:
+        raise EmpathyError("--item is a test item; for one of valid, also give --scenarios")
+    name = opt["split"] if opt["scenarios"] else "test"
+    split = robot.load(name, data_location(opt), opt["scenarios"])
+    if not (item := next((item for item in split.items if item.id == str(opt["item"])), None)):
+        raise EmpathyError(f"--item {opt['item']}: is no {name} item of {split.path}")
+    if opt["answer"] is None and not item.responses:
+        raise EmpathyError(f"--item {item.id}: has no preferred response; give --answer")
+    answer = item.responses[0].actions if opt["answer"] is None else opt["answer"]
+    target = Path(opt["export_unity"]).expanduser()
+    check_outputs([target], [split.path, *_house_files(opt)], data_location(opt))
+    content = unity_script(_household(opt), item, answer)
+    write_json(target, content)
+    print(printable(f"Wrote {len(content['script'])} lines for {name} item {item.id} to {target}"))
+    for failure in content["left_out"]:
+        print(printable(f"  {failure['action'] or 'the answer'} is left out: {failure['detail']}"))

@@ -33,7 +33,10 @@ _SCORE_OPTIONS = (
     *("add_metrics", "profile", "bertscore", "no_cuda", "resamples", "seed"),
 )
 #: These are always declared, as a run of the robot's needs no -t.
-_ROBOT_OPTIONS = ("stage", "gold_scenario", "scenarios", "all_references", "spice")
+_ROBOT_OPTIONS = (
+    *("stage", "gold_scenario", "scenarios", "all_references", "spice"),
+    *("simulate", *robot_options.HOUSE_FILES),
+)
 #: The option that holds the names of the flags that the task and the added metrics brought.
 _CHOSEN = "chosen_options"
 
@@ -156,6 +159,7 @@ def add_flags(parser: ArgumentParser) -> None:
     robot_options.add_gold_scenario_flag(group)
     robot_options.add_all_references_flag(group)
     robot_options.add_scenarios_flag(group)
+    robot_options.add_house_flags(group)
     group.add_argument("--spice", metavar="JAR", help="Add SPICE, with your spice-1.0.jar.")
 
 
@@ -237,6 +241,7 @@ def _check_outputs(opt: Options, outputs: list[Path]) -> None:
     from parlai_empathy.scoring.sources import run_behind
 
     inputs = [opt["replies"], *_reference_files(opt), opt["scenarios"], opt["spice"]]
+    inputs += [os.path.expanduser(opt[name]) for name in robot_options.HOUSE_FILES if opt[name]]
     # The task and the metrics may be files, and their settings may name some.
     name, in_name = split_task(opt["scored_task"] or "")
     named = [name, *in_name.values(), *(opt["add_metrics"] or "").split(",")]

@@ -1,11 +1,24 @@
 """What scoring, comparisons, reports and ratings ask of a task, so that they need name none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.review import SafetyReview
 from parlai_empathy.core.samples import Record
+from parlai_empathy.corpora.files.location import DataLocation
+
+
+@dataclass(frozen=True)
+class Picture:
+    """What a report shows under one answer."""
+
+    svg: str
+    #: What kind of picture it is, for a reader who cannot see it.
+    title: str
+    #: Lines of plain text below it. The report's search finds them.
+    caption: Sequence[str] = ()
 
 
 class RunHooks:
@@ -19,6 +32,9 @@ class RunHooks:
     tables: ClassVar[str | None] = None
     #: Fields of its signatures in which comparable runs may differ, as those of an ablation do.
     free_fields: ClassVar[Sequence[str]] = ()
+    #: Fields on which only the figures that are `barred_by` them rest. Runs that differ in one are
+    #: compared on their other figures, without being told to.
+    side_fields: ClassVar[Sequence[str]] = ()
     #: Whether its data is only for trying things. A report then says so on every table.
     is_sample: ClassVar[bool] = False
     #: What a verdict calls its clusters, which are what is paired and counted.
@@ -61,6 +77,16 @@ class RunHooks:
     @classmethod
     def flagged(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> Grid | None:
         """The conversations of one run that a person should read, for a report."""
+        return None
+
+    @classmethod
+    def illustrator(
+        cls, signature: Mapping[str, Any], location: DataLocation
+    ) -> Callable[[Record], Picture] | None:
+        """What draws a picture for each answer of such a run, in a report.
+
+        If it raises an `EmpathyError`, the report says so and has no pictures of that run.
+        """
         return None
 
     @classmethod

@@ -96,7 +96,7 @@ CORPORA = {
 #: The folders of other data that the package reads. No command may write over their files.
 OTHER_FOLDERS = (
     *("empathyrobot", "annomi", "epitome", "empathetic_intents", "human_ratings"),
-    *("emobench", "eqbench", "seekers"),
+    *("emobench", "eqbench", "seekers", "virtualhome"),
 )
 
 

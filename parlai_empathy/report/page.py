@@ -1,6 +1,7 @@
 """Put the groups' tables, plots and replies into one file."""
 
 import base64
+import functools
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -59,7 +60,8 @@ def write_report(
     """Write the page, or for `out` ending in .md, .tex or .csv its tables alone.
 
     `run_paths` are saved runs or results, in a list or in a dict by name.
-    `data` is where the training text is, for the share of copies. Nothing is downloaded.
+    `data` is where the training text is, for the share of copies, and whatever a task needs for
+    its pictures. Nothing is downloaded.
     With `baseline`, a run's name or file, the report opens with the verdict on the other runs:
     on the keys in `metrics`, or else on those that a comparison tests.
     """
@@ -86,7 +88,7 @@ def write_report(
         text = ("\r\n" if suffix == ".csv" else "\n").join(map(FORMATS[suffix], grids))
     else:
         with progress.step("Drawing the page"):
-            text = _page(sections, opening)
+            text = _page(sections, opening, replace(location, may_download=False))
     # JSON can hold half a surrogate pair, and UTF-8 cannot.
     write_text(out, _utf8(text).decode())
 
@@ -173,7 +175,7 @@ def _downloads(grid: Grid) -> Iterator[tuple[str, str, str]]:
         yield name, f"table{suffix}", _data_uri(text, "text/plain;charset=utf-8")
 
 
-def _page(sections: Sequence[_Section], opening: Opening | None) -> str:
+def _page(sections: Sequence[_Section], opening: Opening | None, location: DataLocation) -> str:
     files = resources.files(__package__)
     script = (files / "static/report.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
@@ -194,7 +196,7 @@ def _page(sections: Sequence[_Section], opening: Opening | None) -> str:
         numeric_columns=numeric_columns,
         downloads=_downloads,
         plots=_plots,
-        viewer_data=viewer_data,
+        viewer_data=functools.partial(viewer_data, location=location),
         cards_of=cards_of,
         shows=SHOWS,
         sample_note=SAMPLE_NOTE,

@@ -8,6 +8,8 @@ from typing import Any
 from parlai_empathy.core.metric import Column
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.core.samples import ASSISTANT
+from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.report.gallery import Gallery
 from parlai_empathy.report.groups import Entry
 from parlai_empathy.report.profile.columns import behaviours
 from parlai_empathy.report.profile.evidence import sentence_behind
@@ -18,7 +20,10 @@ from parlai_empathy.scoring.comparing.comparability import hold_own_conversation
 _Chat = list[LoggedReply]
 
 
-def viewer_data(entries: Sequence[Entry]) -> dict[str, Any] | None:
+def viewer_data(
+    entries: Sequence[Entry], location: DataLocation | None = None
+) -> dict[str, Any] | None:
+    """`location` is where a task finds the data for its pictures. Without it there are none."""
     systems = [
         entry.answers
         for entry in entries
@@ -27,11 +32,13 @@ def viewer_data(entries: Sequence[Entry]) -> dict[str, Any] | None:
     if not systems:
         return None
     is_whole = _are_read_whole(systems)
-    rows = _conversations(systems) if is_whole else _examples(systems)
-    return {"runs": [system.name for system in systems], "rows": rows, "whole": is_whole}
+    gallery = Gallery(systems, None if is_whole else location)
+    rows = _conversations(systems) if is_whole else _examples(systems, gallery)
+    runs = [system.name for system in systems]
+    return {"runs": runs, "rows": rows, "whole": is_whole, **gallery.data()}
 
 
-def _examples(systems: Sequence[AnswerSet]) -> list[dict[str, Any]]:
+def _examples(systems: Sequence[AnswerSet], gallery: Gallery) -> list[dict[str, Any]]:
     """Each example, with each run's answer."""
     # An example is shown as the first run has it, unless only a later one knows its speakers.
     candidates = [pair for system in reversed(systems) for pair in system.examples.items()]
@@ -41,13 +48,15 @@ def _examples(systems: Sequence[AnswerSet]) -> list[dict[str, Any]]:
     rows = []
     for key, example in sorted(examples.items()):
         answers = [system.examples.get(key) for system in systems]
+        row_references = [text for text in example.references if text]
         row = {
             "id": f"{example.conv_id}#{example.turn}",
             "emotion": example.emotion,
             "context": [text for text in example.context if text],
             "speakers": _speakers(example) if is_dialogue else [],
-            "references": [text for text in example.references if text],
+            "references": row_references,
             "replies": [(answer.reply or "") if answer else None for answer in answers],
+            **gallery.of_row(key, row_references),
         }
         marks = [_marks(a, columns) if a else [] for a, columns in zip(answers, shown, strict=True)]
         rows.append(row | {"marks": marks} if any(marks) else row)

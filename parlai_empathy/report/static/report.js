@@ -17,11 +17,21 @@ function behaviours(marks) {
   );
 }
 
-function answer(name, text, className, marks = []) {
+// As an image, a task's SVG can run no script and load nothing.
+function figure(picture) {
+  if (!picture) return [];
+  const image = element("img", "");
+  image.src = `data:image/svg+xml,${encodeURIComponent(picture.svg)}`;
+  image.alt = picture.title;
+  const lines = picture.caption.map((text) => element("div", "", text));
+  return [element("figure", "", image, element("figcaption", "note", ...lines))];
+}
+
+function answer(name, text, className, marks = [], picture = null) {
   const body = text
     ? element("p", "", text)
     : element("p", "note", text === null ? "not covered" : "empty");
-  return element("div", className, element("b", "", name), body, ...behaviours(marks));
+  return element("div", className, element("b", "", name), body, ...behaviours(marks), ...figure(picture));
 }
 
 // The stylesheet writes the speaker's name before the line.
@@ -40,9 +50,11 @@ function card(row, runs) {
     element("div", "context", ...row.context.map((text, index) => line(text, row.speakers[index]))),
     element(
       "div",
-      "answers",
-      ...row.references.map((text) => answer("reference", text, "gold")),
-      ...row.replies.map((text, index) => answer(runs[index], text, "reply", row.marks?.[index])),
+      row.pictures ? "answers pictured" : "answers",
+      ...row.references.map((text, index) => answer("reference", text, "gold", [], row.pictures?.[index])),
+      ...row.replies.map((text, index) =>
+        answer(runs[index], text, "reply", row.marks?.[index], row.pictures?.[row.references.length + index]),
+      ),
     ),
   );
 }
@@ -63,13 +75,15 @@ function conversation(row, runs) {
 function searchedText(row) {
   const messages = (row.chats ?? []).flat().filter(Boolean);
   const said = messages.map(({ text, marks }) => [text, marks]);
-  const parts = [row.id, row.emotion, row.context, row.references, row.replies, row.marks, said];
+  const captions = (row.pictures ?? []).map((picture) => picture?.caption);
+  const parts = [row.id, row.emotion, row.context, row.references, row.replies, row.marks, said, captions];
   return parts.flat(Infinity).join("\n").toLowerCase();
 }
 
 function start(viewer) {
   const find = (selector) => viewer.querySelector(selector);
-  const { runs, rows, whole } = JSON.parse(find("script").textContent);
+  const { runs, rows, whole, pictures } = JSON.parse(find("script").textContent);
+  for (const row of rows) row.pictures &&= row.pictures.map((number) => pictures[number]);
   const [draw, pageSize] = whole ? [conversation, CONVERSATIONS_A_PAGE] : [card, EXAMPLES_A_PAGE];
   const texts = rows.map(searchedText);
   let found = rows;

@@ -35,9 +35,11 @@ def conflict(
 ) -> str | None:
     """Give the first field that makes two signatures incomparable on `keys` (by default, all).
 
+    By default the task's `side_fields` make no conflict: `keys_apart` names what they bar.
     `saved_metrics` are those of the two runs.
     """
-    free = {*_FREE, *registry.task_of(first).free_fields}
+    task_type = registry.task_of(first)
+    free = {*_FREE, *task_type.free_fields, *(task_type.side_fields if keys is None else ())}
     others = [field for field in first if field in second and field not in free]
     for field in dict.fromkeys([*_REQUIRED, *others]):
         if first.get(field) == second.get(field) or (field == "corpus_hash" and may_overlap(first)):
@@ -48,6 +50,17 @@ def conflict(
         if not barred or not barred.isdisjoint(keys):
             return field
     return None
+
+
+def keys_apart(first: AnswerSet, second: AnswerSet) -> dict[str, str]:
+    """Give the figures that rest on a side field in which the two differ, each with that field."""
+    return {
+        key: field
+        for field in first.task_type.side_fields
+        if first.signature.get(field) != second.signature.get(field)
+        for key, column in (first.columns | second.columns).items()
+        if field in column.barred_by
+    }
 
 
 def _barred_keys(

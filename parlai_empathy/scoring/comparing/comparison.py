@@ -28,6 +28,7 @@ from parlai_empathy.scoring.answers import AnswerSet, Key, current_signature, ou
 from parlai_empathy.scoring.comparing.comparability import (
     fairness_note,
     hold_own_conversations,
+    keys_apart,
     on_shared_examples,
     refuse_conflicts,
     shared_conversations_note,
@@ -242,6 +243,7 @@ def compare_answers(
         for key in keys
         for first, second in combinations(shared, 2)
         if is_testable(first.name, key) and is_testable(second.name, key)
+        if key not in keys_apart(first, second)
         if (pair := paired(key, first, second))
     ]
     corrected = holm([test.p_value for test in tests])
@@ -293,6 +295,12 @@ def _shared_notes(systems: Sequence[AnswerSet], shared: Sequence[AnswerSet]) -> 
         if description := task_type.describe(system.signature, system.records):
             yield f"{system.name}: {description}"
     yield fairness_note(systems)
+    for first, second in combinations(systems, 2):
+        for name in dict.fromkeys(keys_apart(first, second).values()):
+            yield (
+                f"{first.name} and {second.name} differ in {name}, so the figures that rest on "
+                "it are not tested between them."
+            )
     count = len(shared[0].examples)
     if hold_own_conversations(systems):
         sizes = ", ".join(f"{system.name} {len(system.examples):,}" for system in shared)

@@ -10,6 +10,7 @@ from typing import Any
 from parlai_empathy.corpora.conversation import SPLITS, one_line
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation, Source, first_file
+from parlai_empathy.corpora.files.published import PublishedFiles, without_download
 from parlai_empathy.corpora.files.textfiles import parse_json, read_json, read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
@@ -23,6 +24,13 @@ SOURCE = Source(
     "empathyrobot",
     lambda folder, split: first_file(folder, "testset_100.json"),
     f"testset_100.json, with {CHARACTERS}, {SCRIPTS} and {ACTIONS}",
+)
+
+FILES = PublishedFiles(
+    SOURCE.folder,
+    without_download(["testset_100.json", CHARACTERS, SCRIPTS, ACTIONS]),
+    licence="none stated; for research",
+    citation="Chen et al., EmpathyAgent: Can Embodied Agents Conduct Empathetic Actions?, 2025",
 )
 
 _VALID_EVERY = 10

@@ -56,7 +56,7 @@ class StageMetric(Metric):
     def __init__(self, settings: Any = None, **keywords: Any) -> None:
         super().__init__(settings, **keywords)
         columns = [*self._matched_columns(), *self._answer_columns()]
-        baseline = [_of_baseline(column) for column in columns if column.key not in FAULT_KEYS]
+        baseline = [of_baseline(column) for column in columns if column.key not in FAULT_KEYS]
         self.columns = [*columns, *baseline]
 
     def _matched_columns(self) -> Iterator[Column]:
@@ -129,13 +129,16 @@ class StageMetric(Metric):
         }
 
 
-def _of_baseline(column: Column) -> Column:
+def of_baseline(column: Column) -> Column:
+    """Give the column of the same figure for the constant baseline."""
     return minor_column(
         CONSTANT + column.key,
         f"{column.heading} of the constant",
         barred_by=column.barred_by,
         is_shown=column.is_shown,
         is_baseline=True,
+        whole=column.whole,
+        is_partial=column.is_partial,
     )
 
 

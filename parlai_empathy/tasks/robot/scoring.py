@@ -22,6 +22,7 @@ from parlai_empathy.tasks.robot.answer_files import read_answer_table, read_answ
 from parlai_empathy.tasks.robot.benchmark import check_same_items
 from parlai_empathy.tasks.robot.constant import constant_name
 from parlai_empathy.tasks.robot.figures import CONSTANT
+from parlai_empathy.tasks.robot.house.metric import FIELD
 from parlai_empathy.tasks.robot.stages import STAGES, TASK
 from parlai_empathy.tasks.robot.task import RobotTask
 
@@ -78,7 +79,7 @@ class StageScheme(Scheme):
             source,
             examples=examples,
             fields=task.signature(()) | fields,
-            files=[*reference_files, *source.files],
+            files=[*reference_files, *source.files, *_house_files(task)],
             task=task,
             split_references=list(task.references()),
         )
@@ -186,7 +187,14 @@ class StageScheme(Scheme):
         notes = [*source.notes, *_answer_notes(list(answers.examples.values()))]
         if stripped := answers.signature.get("stripped"):
             notes.append(f"Markers were stripped, such as {stripped}.")
+        if source.run and FIELD in source.run.signature and FIELD not in answers.signature:
+            notes.append("The run's figures from the house are left out; --simulate adds them.")
         return notes + RobotTask.caveats(answers.signature)
+
+
+def _house_files(task: RobotTask) -> list[Path]:
+    names = (task.settings.house, task.settings.house_actions)
+    return [Path(name).expanduser() for name in names if name]
 
 
 def _answer_notes(examples: Sequence[LoggedReply]) -> list[str]:

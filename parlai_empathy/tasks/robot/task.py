@@ -1,17 +1,20 @@
 """EmpathyRobot (Chen et al. 2025): a scene in; the scenario, a plan or the robot's actions out."""
 
 import functools
+import statistics
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from parlai_empathy.core.display import Grid
+from parlai_empathy.core.metric import Metric, scores_of
 from parlai_empathy.core.options import SWITCH, positive_int
+from parlai_empathy.core.run_hooks import Picture
 from parlai_empathy.core.samples import USER, Prompt, Record, Sample, Turn
 from parlai_empathy.core.settings import setting
 from parlai_empathy.core.task import Task, TaskSettings
-from parlai_empathy.corpora.files.location import CorpusMissing
+from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.tasks.robot import corpus, options
 from parlai_empathy.tasks.robot.benchmark import input_name
@@ -23,12 +26,16 @@ from parlai_empathy.tasks.robot.figures import (
     metric_settings,
 )
 from parlai_empathy.tasks.robot.frames import find_footage, footage_hash
+from parlai_empathy.tasks.robot.house import metric as house_metric
+from parlai_empathy.tasks.robot.house.floor_plan import FloorPlan
+from parlai_empathy.tasks.robot.house.household import Household
 from parlai_empathy.tasks.robot.metrics import PREFERRED, StageMetric, constant_records
 from parlai_empathy.tasks.robot.published import BY_STAGE, JUDGED_BY_STAGE
 from parlai_empathy.tasks.robot.stages import KIND, TASK, Setting, StageExample, stage_examples
 
 #: A profile, a script and an utterance come to this many tokens or fewer.
 _INPUT_TOKENS = 256
+_FILES_TO_DRAW = (*options.HOUSE_FILES, "scenarios")
 
 
 class RobotSettings(TaskSettings):
@@ -46,6 +53,9 @@ class RobotSettings(TaskSettings):
         metavar="DIR",
     )
     frames: int = setting(10, "Frames to take from each, evenly spaced.", type=positive_int)
+    simulate: bool = setting(False, options.SIMULATE_HELP, **SWITCH)
+    house: str | None = setting(None, options.HOUSE_HELP, metavar="FILE")
+    house_actions: str | None = setting(None, options.HOUSE_ACTIONS_HELP, metavar="FILE")
 
 
 class RobotTask(Task):
@@ -64,6 +74,7 @@ class RobotTask(Task):
         *("sight", "frames", "videos_hash", "gold_scenario"),
         *("constant", "constant_chosen_on"),
     )
+    side_fields = (house_metric.FIELD,)
 
     #: For signatures: what stands for each set of references that `add_references` was given.
     _added_references: tuple[str, ...] = ()
@@ -106,6 +117,24 @@ class RobotTask(Task):
         folder = Path(self.settings.videos).expanduser()
         scripts = sorted({example.script_id for example in self.examples})
         return {script: find_footage(folder, script) for script in scripts}
+
+    @functools.cached_property
+    def household(self) -> Household | None:
+        """Where the answers are acted out, if they are."""
+        settings = self.settings
+        options.refuse_unused_house(settings.flag_values())
+        if not settings.simulate:
+            return None
+        if settings.stage != "actions":
+            raise EmpathyError(
+                f"--simulate acts out actions, and --stage {settings.stage} has none"
+            )
+        return Household.open(settings.location, settings.house, settings.house_actions)
+
+    @property
+    def scripts(self) -> dict[str, tuple[str, ...]]:
+        """What the person does, by item."""
+        return {item.id: item.script for item in self.corpus_split.items}
 
     def add_references(self, more: Mapping[str, Sequence[str]], name: str) -> None:
         """Give items further references. `name` stands for them in signatures."""
@@ -163,7 +192,28 @@ class RobotTask(Task):
             "constant": constant,
             "constant_chosen_on": chosen_on,
             "legal_actions": self.corpus_split.actions,
+            "household": self.household,
+            "scripts": self.scripts,
         }
+
+    @classmethod
+    def metric_types(cls, options: Mapping[str, Any]) -> list[type[Metric]]:
+        types = super().metric_types(options)
+        return [*types, house_metric.HouseMetric] if options.get("household") else types
+
+    @classmethod
+    def metrics_for(cls, signature: Mapping[str, Any]) -> list[Metric]:
+        metrics = super().metrics_for(signature)
+        return (
+            [*metrics, house_metric.HouseMetric()] if house_metric.FIELD in signature else metrics
+        )
+
+    def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
+        fields = super().signature(records, pool)
+        # A report reads these files again for its floor plans. Only their hashes bar a comparison.
+        given = {name: getattr(self.settings, name) for name in _FILES_TO_DRAW}
+        files = {name: str(Path(p).expanduser().resolve()) for name, p in given.items() if p}
+        return fields | {"task_settings": files} if self.household and files else fields
 
     def data_signature(self) -> dict[str, Any]:
         split = self.corpus_split
@@ -243,7 +293,32 @@ class RobotTask(Task):
     def describe(cls, signature: Mapping[str, Any], records: Sequence[Record]) -> str:
         spread = diversity(signature["stage"], [record.reply for record in records])
         listed = [f"{DIVERSITY_HEADINGS[key].lower()} {value:.3g}" for key, value in spread.items()]
+        if idle := scores_of(records, "idle"):
+            listed.append(f"idle, which counts as executable (%) {statistics.fmean(idle):.3g}")
         return f"input {input_name(signature)}; {'; '.join(listed)}."
+
+    @classmethod
+    def illustrator(
+        cls, signature: Mapping[str, Any], location: DataLocation
+    ) -> Callable[[Record], Picture] | None:
+        if not (simulation := signature.get(house_metric.FIELD)):
+            return None
+        saved = signature.get("task_settings") or {}
+        files = {name: saved[name] for name in _FILES_TO_DRAW if name in saved}
+        task = cls(str(signature.get("split")), simulate=True, given_location=location, **files)
+        if task.corpus_split.hash != signature.get("corpus_hash"):
+            raise EmpathyError(f"it was made on other items than those of {task.corpus_split.path}")
+        household = cast(Household, task.household)
+        if household.signature != simulation:
+            raise EmpathyError(f"it was acted out with {simulation}, not {household.signature}")
+        plan, scripts = FloorPlan(household), task.scripts
+
+        def draw(record: Record) -> Picture:
+            if record.sample.cluster not in scripts:
+                raise EmpathyError("its logged items have no ids; keep the field conv_id")
+            return plan.draw(household.act(scripts[record.sample.cluster], record.reply))
+
+        return draw
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:

@@ -17,6 +17,7 @@ from parlai_empathy.models.llm.templates import Templates
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.actions import as_phrase, parse_actions
+from parlai_empathy.tasks.robot.house.household import Household
 from parlai_empathy.tasks.robot.scenarios.drafting import SCENARIOS_A_CHARACTER, Draft, Drafter
 
 DRAFT_FORMAT = 1
@@ -39,9 +40,18 @@ def write_scenarios(
     count: int,
     max_attempts: int,
     seed: int = 0,
+    household: Household | None = None,
 ) -> Tally:
-    """Go on until `count` items have passed. `benchmark` is the test split: no prompt shows it."""
+    """Go on until `count` items have passed. `benchmark` is the test split: no prompt shows it.
+
+    With `household`, both responses must run there. The saved drafts do not depend on it.
+    """
     scripts = robot.read_scripts(benchmark.path.with_name(robot.SCRIPTS))
+    checked_in = {}
+    if household:
+        checked_in = {"simulation": household.signature}
+        for script in scripts.values():  # A house that does not fit must cost no prompt.
+            household.scene(script)
     writer = {"llm": llm.signature()["llm"], "seed": seed, "benchmark_hash": benchmark.hash}
     drafts = _earlier_drafts(folder, writer)
     drafter = Drafter(llm, templates, scripts, benchmark.actions, seed)
@@ -67,6 +77,9 @@ def write_scenarios(
                 if draft.fault or marks & test_marks or marks & seen:
                     faults[draft.fault or ("test_item" if marks & test_marks else "repeat")] += 1
                     continue
+                if household and (cause := _failure(draft, scripts[draft.script_id], household)):
+                    faults[f"simulation: {cause}"] += 1
+                    continue
                 kept.append(draft)
                 seen |= marks
                 step.advance()
@@ -75,8 +88,13 @@ def write_scenarios(
             # The items come last: each file is whole, and they never name a missing character.
             write_json(folder / robot.SCRIPTS, scripts)
             write_json(folder / robot.CHARACTERS, {d.character_id: d.character for d in kept})
-            write_json(folder / ITEMS, [_record(draft, writer["llm"]) for draft in kept])
+            write_json(folder / ITEMS, [_record(d, writer["llm"]) | checked_in for d in kept])
     return Tally(len(kept), len(kept) + faults.total(), faults)
+
+
+def _failure(draft: Draft, script: Sequence[str], household: Household) -> str:
+    causes = (household.act(script, response).cause for response in draft.responses)
+    return next(filter(None, causes), "")
 
 
 def _draft_path(folder: Path, number: int) -> Path:
