@@ -36,7 +36,7 @@ def _find(folder: Path, split: str) -> list[Path]:
     patterns = [
         layout.format(name) + suffix
         for group in (layouts[:2], layouts[2:])
-        for suffix in (".csv", ".jsonl", ".parquet", ".tsv", ".json")
+        for suffix in (".csv", ".jsonl", ".parquet", ".tsv", ".json", ".xlsx")
         for layout in group
         for name in names
     ]

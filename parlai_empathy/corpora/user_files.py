@@ -21,7 +21,13 @@ from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.files.cells import identifier
 from parlai_empathy.corpora.files.literals import literal
 from parlai_empathy.corpora.files.location import first_file
-from parlai_empathy.corpora.files.tables import column_name, keyed_row, possible_headers, read_table
+from parlai_empathy.corpora.files.tables import (
+    TABLE_SUFFIXES,
+    column_name,
+    keyed_row,
+    possible_headers,
+    read_table,
+)
 from parlai_empathy.corpora.files.textfiles import (
     first_lines,
     plain_suffix,
@@ -56,7 +62,7 @@ def first_text_line(path: Path) -> str:
 
 def holds_conversations(path: Path) -> bool:
     """False for a plain list of utterances, one a line."""
-    if plain_suffix(path) in (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson"):
+    if plain_suffix(path) in (*TABLE_SUFFIXES, ".json", ".jsonl", ".ndjson"):
         return True
     line, *others = first_lines(path, _HEAD_LINES) or [""]
     is_table = any("utterance_idx" in column_name(heading) for heading in (line, *others))

@@ -1,6 +1,9 @@
 """Read a table with named columns, as people and spreadsheets save them."""
 
 import csv
+import functools
+import itertools
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +14,17 @@ from typing import Any
 from parlai_empathy.corpora.files.limits import Allowance
 from parlai_empathy.corpora.files.quoting import Lines, Records, split_ed_records, split_records
 from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json_lines, read_lines
+from parlai_empathy.corpora.files.workbooks import (
+    WORKBOOK_SUFFIXES,
+    DateText,
+    Sheet,
+    is_workbook,
+    read_sheets,
+)
 from parlai_empathy.errors import EmpathyError, first_line, import_extra
+
+#: The names that say that a file is a table.
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", *WORKBOOK_SUFFIXES)
 
 _SEPARATORS = ",\t;|"
 #: A table of one column is saved with no separator, and so with none of them quoted.
@@ -21,6 +34,7 @@ _MAX_TITLE_LINES = 20
 _PARQUET_BATCH_ROWS = 64
 #: What a spreadsheet saves for text that it took for a formula, such as "-ish" or "=)".
 _FORMULA_ERRORS = frozenset(("#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#ERROR!"))
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +61,7 @@ def read_table(
     may_omit: Sequence[str] = (),
     separators: str = _SEPARATORS,
 ) -> list[Row]:
-    """Read delimited text, JSON lines or Parquet that has the `required` columns.
+    """Read delimited text, a workbook, JSON lines or Parquet that has the `required` columns.
 
     `ed_style` admits what ED's own files do: quote marks that are plain text, and
     one unnamed field at the end of some rows. Rows may stop short of the last columns
@@ -56,6 +70,36 @@ def read_table(
     """
     if plain_suffix(path) in (".jsonl", ".json", ".ndjson", ".parquet"):
         return list(_keyed_rows(path, required))
+    if is_workbook(path):
+        rows = _sheet_rows(path, required, ed_style)
+    else:
+        rows = _delimited_rows(path, required, ed_style, may_omit, separators)
+    _refuse_spoilt_cells(path, rows, required)
+    return rows
+
+
+def read_sorted_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """Read a workbook or delimited text whose header may have been sorted in among its rows."""
+    if is_workbook(path):
+        sheet = _table_sheet(path, required, depth=None)
+        start, _, header = _find_header(path, list(sheet.lines()), required, ",", depth=None)
+        records = sheet.records[:start] + sheet.records[start + 1 :]
+    else:
+        lines = list(read_lines(path))
+        start, separator, header = _find_header(path, lines, required, _SEPARATORS, depth=None)
+        (number, text), body = lines[start], lines.copy()
+        body[start] = number, ""
+        records = split_records(path, body, separator, text, len(header))
+    # People write notes beside a table, with no heading.
+    names = [name or f"column_{index}" for index, name in enumerate(header, start=1)]
+    rows = list(_named_rows(path, records, names, ed_style=False, may_omit=()))
+    _refuse_spoilt_cells(path, rows, required)
+    return rows
+
+
+def _delimited_rows(
+    path: Path, required: Sequence[str], ed_style: bool, may_omit: Sequence[str], separators: str
+) -> list[Row]:
     lines = list(read_lines(path))
     start, separator, header = _find_header(path, lines, required, separators)
     if len(header) == 1:
@@ -64,7 +108,7 @@ def read_table(
     body = lines[start + 1 :]
     try:
         records = split(path, body, separator, lines[start][1], len(header))
-        rows = [
+        return [
             row
             for names, part in _parts(path, records, header, lines[start][1], required)
             for row in _named_rows(path, part, names, ed_style, may_omit)
@@ -72,14 +116,66 @@ def read_table(
     except EmpathyError:
         _refuse_bad_join(path, body, separator, header)
         raise
+
+
+def _sheet_rows(path: Path, required: Sequence[str], ed_style: bool) -> list[Row]:
+    sheet = _table_sheet(path, required, _MAX_TITLE_LINES)
+    if others := [other.name for other in read_sheets(path) if other is not sheet]:
+        _warn_of_unread(path, sheet.name, ", ".join(map(repr, others)))
+    lines = list(itertools.islice(sheet.lines(), _MAX_TITLE_LINES))
+    lines = [(number, line) for number, line in lines if line]
+    start, _, header = _find_header(path, lines, required, ",")
+    header_number, header_line = lines[start]
+    records = sheet.records[header_number:]
+    width = max(index for index, name in enumerate(header) if name) + 1 + ed_style
+    for number, fields in records:
+        if stray := next((text for text in fields[width:] if text.strip()), ""):
+            raise EmpathyError(
+                f"{path}, line {number}: {stray[:30]!r} is in a column without a heading; "
+                "name the column, or delete it"
+            )
+    return [
+        row
+        for names, part in _parts(path, records, header, header_line, required)
+        for row in _named_rows(path, part, names, ed_style, ())
+    ]
+
+
+def _table_sheet(path: Path, required: Sequence[str], depth: int | None) -> Sheet:
+    """Give the one sheet that has the `required` columns, or else the fullest."""
+
+    def has_header(sheet: Sheet) -> bool:
+        lines = itertools.islice(sheet.lines(), depth)
+        return any(set(required) <= set(_as_header(line, ",")) for _, line in lines)
+
+    sheets = read_sheets(path)
+    fitting = list(filter(has_header, sheets)) if required else []
+    if len(fitting) > 1:
+        raise EmpathyError(
+            f"{path}: the sheets {fitting[0].name!r} and {fitting[1].name!r} both have the "
+            f"column {required[0]}; save each as a workbook of its own"
+        )
+    return (fitting or sheets)[0]
+
+
+@functools.cache
+def _warn_of_unread(path: Path, read: str, unread: str) -> None:
+    _log.warning("%s: read the sheet %r, and not %s.", path, read, unread)
+
+
+def _refuse_spoilt_cells(path: Path, rows: Sequence[Row], required: Sequence[str]) -> None:
     for row in rows:
         for name in required:
+            if isinstance(row.cells[name], DateText):
+                raise EmpathyError(
+                    f"{path}, line {row.line}: a spreadsheet took {name} for the date or time "
+                    f"{row.cells[name]}; format that column as text, and enter it again"
+                )
             if (cell := row.cells[name].strip()) in _FORMULA_ERRORS:
                 raise EmpathyError(
                     f"{path}, line {row.line}: {name} is {cell}: a spreadsheet took it for a "
                     "formula; import that column as text"
                 )
-    return rows
 
 
 def _keyed_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
@@ -132,9 +228,13 @@ def _as_header(line: str, separator: str) -> list[str]:
 
 
 def _find_header(
-    path: Path, lines: Lines, required: Sequence[str], separators: str
+    path: Path,
+    lines: Lines,
+    required: Sequence[str],
+    separators: str,
+    depth: int | None = _MAX_TITLE_LINES,
 ) -> tuple[int, str, list[str]]:
-    for index, (number, line) in enumerate(lines[:_MAX_TITLE_LINES]):
+    for index, (number, line) in enumerate(lines[:depth]):
         for separator in separators:
             header = _as_header(line, separator)
             if set(required) <= set(header):

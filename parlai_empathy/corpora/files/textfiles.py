@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from parlai_empathy.corpora.files.limits import MAX_NESTING, Allowance, is_too_deep
+from parlai_empathy.corpora.files.workbooks import is_workbook, read_sheets
 from parlai_empathy.errors import EmpathyError, first_line
 
 MAX_LINE_CHARACTERS = 16 * 1024 * 1024
@@ -18,8 +19,10 @@ COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 #: By their first bytes: what people give in place of text.
 _NOT_TEXT = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive; save it as CSV, or unzip it",
-    b"\xd0\xcf\x11\xe0": "an Excel or Word file; save it as CSV or text",
+    b"PK\x03\x04": "an Excel workbook or a zip archive; a workbook is read where a table is, if "
+    "its name ends in .xlsx",
+    b"\xd0\xcf\x11\xe0": "an Excel or Word file; a workbook is read where a table is, if its "
+    "name ends in .xls",
     b"\x1f\x8b\x08": "compressed; end its name in .gz",
     b"PAR1\x15": "a Parquet file; end its name in .parquet",
     b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
@@ -125,7 +128,8 @@ def first_lines(path: Path, count: int) -> list[str]:
     """A look at the lines that are not blank, to tell the format before reading it all."""
     if path.is_fifo() or path.is_char_device():
         raise EmpathyError(f"{path}: a pipe or device, which cannot be read twice; give a file")
-    return list(itertools.islice((line for _, line in read_lines(path) if line.strip()), count))
+    lines = read_sheets(path)[0].lines() if is_workbook(path) else read_lines(path)
+    return list(itertools.islice((line for _, line in lines if line.strip()), count))
 
 
 def parse_json(text: str, path: Path, first_line_number: int = 1) -> Any:

@@ -1,13 +1,12 @@
 """Which column of a ratings table is the item, the system, the rater and each aspect."""
 
-import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from parlai_empathy.corpora.files.tables import Row, column_name, read_table
-from parlai_empathy.corpora.files.textfiles import plain_suffix, read_lines
+from parlai_empathy.corpora.files.textfiles import first_lines, plain_suffix
 from parlai_empathy.errors import EmpathyError
 
 #: Each part that a column can play, and the headings that are taken for it in want of its own.
@@ -65,13 +64,13 @@ def read_rows(path: Path, named: Mapping[str, str]) -> list[Row]:
         return read_table(path, (named["item"],))
     if plain_suffix(path) in _KEYED_SUFFIXES:
         return read_table(path, ())
-    first_lines = [line for _, line in itertools.islice(read_lines(path), _HEADER_LINES)]
-    for line in first_lines:
+    head = first_lines(path, _HEADER_LINES)
+    for line in head:
         headings = [column_name(text.strip('" ')) for text in re.split(r"[,;\t|]", line)]
         known = [heading for heading in ("item", *ROLES["item"]) if heading in headings]
         if known and len(list(filter(None, headings))) > 1:
             return read_table(path, known[:1])
-    shown = next((repr(line[:100]) for line in first_lines if line.strip()), "an empty file")
+    shown = next((repr(line[:100]) for line in head), "an empty file")
     raise EmpathyError(
         f"{path}, line 1: expected a header with the column item; found {shown}; {_advice('item')}"
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.files.tables import column_name, read_table
+from parlai_empathy.corpora.files.tables import TABLE_SUFFIXES, column_name, read_table
 from parlai_empathy.corpora.files.textfiles import (
     first_lines,
     plain_suffix,
@@ -20,7 +20,6 @@ KEY_COLUMN = "key"
 FRAME_INDEX = "frame_index"
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 _SEPARATORS = ",\t;|~"
 _NUMBERED_REFERENCES = ("reference_1", "ref_1", "ref1")
 #: Beside a wanted column, these make a header of a line, whatever the file's name.
@@ -60,7 +59,7 @@ def read_records(path: Path, columns: Sequence[str]) -> list[Record] | None:
     if path.suffix.lower() == ".parquet":
         return [(f"line {row.line}", row.values) for row in read_table(path, ())]
     wanted = [*columns, *(_NUMBERED_REFERENCES if "ref" in columns else ())]
-    header = _header(head(path), wanted, plain_suffix(path) in _TABLE_SUFFIXES)
+    header = _header(head(path), wanted, plain_suffix(path) in TABLE_SUFFIXES)
     if header is None:
         return None
     separator, required = header
