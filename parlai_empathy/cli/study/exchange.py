@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 from parlai_empathy.cli.study.options import (
     Flags,
     Options,
+    flag,
     needed,
     open_study,
     open_to_write,
     port_of,
     say,
 )
+from parlai_empathy.core.options import SWITCH
 from parlai_empathy.errors import EmpathyError
 
 if TYPE_CHECKING:
@@ -24,10 +26,25 @@ FLAGS: Flags = {
     "format": (
         "export import",
         "What to write (default: csv), or what to read.",
-        {"choices": ("csv", "ed", *_EXCHANGE)},
+        {"choices": ("csv", "ed", "sheets", *_EXCHANGE)},
     ),
     "out": ("export", "The folder to write to.", {"metavar": "DIR"}),
     "input": ("import", "The results file or folder.", {"metavar": "PATH"}),
+    "raters": (
+        "export",
+        "For --format sheets: the raters, who get a workbook each.",
+        {"nargs": "+", "metavar": "NAME"},
+    ),
+    "divide": (
+        "export",
+        "For --format sheets: give each item only to the study's --raters-per-item, not to all.",
+        SWITCH,
+    ),
+    "replace": (
+        "import",
+        "For --format sheets: let a sheet's answers replace the rater's stored ones.",
+        SWITCH,
+    ),
 }
 
 
@@ -43,10 +60,37 @@ def export(opt: Options) -> None:
         "acute_eval": crowdsourcing_export.export_acute_eval,
         "turn_annotations_static": crowdsourcing_export.export_turn_annotations,
         "model_chat": partial(crowdsourcing_export.export_model_chat, port=port_of(opt)),
+        "sheets": partial(_export_sheets, opt),
     }
+    _check_format_flags(opt)
     folder = Path(needed(opt, "out"))
     with open_study(opt) as study, study.transaction(writes=False):
         say(*writers[opt["format"] or "csv"](study, folder))
+
+
+def _check_format_flags(opt: Options) -> None:
+    from parlai_empathy.ratings.study.crowds.closure import warn_of_closure
+
+    for name in ("raters", "divide", "replace"):
+        if opt.get(name) is not None and opt["format"] != "sheets":
+            raise EmpathyError(f"{flag(name)}: is for --format sheets")
+    if opt["format"] == "mturk":
+        warn_of_closure()
+
+
+def _export_sheets(opt: Options, study: "Study", folder: Path) -> list[str]:
+    from parlai_empathy.ratings.study.sheets.writing import export_sheets
+
+    return export_sheets(study, folder, needed(opt, "raters"), bool(opt["divide"]))
+
+
+def _import_sheets(opt: Options) -> None:
+    from parlai_empathy.ratings.study.sheets.reading import read_sheet, sheet_files
+    from parlai_empathy.ratings.study.sheets.storing import store_sheets
+
+    with open_to_write(opt) as study:
+        sheets = [read_sheet(study, path) for path in sheet_files(Path(needed(opt, "input")))]
+        say(*store_sheets(study, sheets, bool(opt["replace"])))
 
 
 def import_results(opt: Options) -> None:
@@ -59,8 +103,11 @@ def import_results(opt: Options) -> None:
         "turn_annotations_static": crowdsourcing_import.read_turn_annotations,
         "model_chat": crowdsourcing_import.read_model_chat,
     }
-    if (name := needed(opt, "format")) not in readers:
-        raise EmpathyError(f"--format {name}: import takes {', '.join(readers)}")
+    _check_format_flags(opt)
+    if (name := needed(opt, "format")) == "sheets" and opt["live"] is None:
+        return _import_sheets(opt)
+    if name not in (*readers, "sheets"):
+        raise EmpathyError(f"--format {name}: import takes sheets, {', '.join(readers)}")
     if name != "mturk" and opt["live"] is not None:
         raise EmpathyError(
             f"--live: is for --format mturk; {name}'s results say where they are from"
