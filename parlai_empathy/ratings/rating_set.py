@@ -93,6 +93,16 @@ class Exclusion:
 
 
 @dataclass(frozen=True)
+class ModelScores:
+    """A model's scores, on any scale, on the items that people rated and on many more."""
+
+    name: str
+    #: By (aspect, system), then by item. A compared pair is the system "A v B", in name order.
+    scores: Mapping[tuple[str, str], Mapping[str, float]]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class RatingSet:
     name: str
     ratings: Sequence[Rating] = ()
@@ -112,6 +122,13 @@ class RatingSet:
     reading: str = ""
     #: The signature of each system's run. It leads to the task's metrics.
     system_signatures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: For estimates that combine them with the ratings.
+    model_scores: ModelScores | None = None
+
+    def as_scores(self) -> list[Rating]:
+        """Give the ratings, and each preference as a score of its pair."""
+        pairs = [preference.in_name_order().as_pair_rating() for preference in self.preferences]
+        return [*self.ratings, *pairs]
 
     @property
     def aspects(self) -> list[str]:

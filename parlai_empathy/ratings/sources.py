@@ -11,9 +11,9 @@ from parlai_empathy.ratings.files.outside_ratings import (
     read_ratings,
 )
 from parlai_empathy.ratings.files.public_ratings import public_set_files
-from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.judge.ratings_file import is_judge_file
-from parlai_empathy.ratings.rating_set import Rating, RatingSet
+from parlai_empathy.ratings.model_scores import check_same_replies
+from parlai_empathy.ratings.rating_set import RatingSet
 from parlai_empathy.ratings.rubric import load_rubric
 from parlai_empathy.ratings.study import results, store
 
@@ -68,8 +68,8 @@ def _read_pooled(paths: Sequence[Path], reading: Reading) -> RatingSet:
 
 def _with_outsider(ratings: RatingSet, judged: RatingSet, path: Path) -> RatingSet:
     """Add a judge's ratings as an outsider's, once it is sure that both rated the same things."""
-    rated = {(rating.item, rating.system, rating.aspect) for rating in _as_scores(ratings)}
-    shared = [r for r in _as_scores(judged) if (r.item, r.system, r.aspect) in rated]
+    rated = {(rating.item, rating.system, rating.aspect) for rating in ratings.as_scores()}
+    shared = [r for r in judged.as_scores() if (r.item, r.system, r.aspect) in rated]
     if not shared:
         raise EmpathyError(
             f"{path}: shares no item, system and aspect with {ratings.name}; judge the same runs "
@@ -80,20 +80,10 @@ def _with_outsider(ratings: RatingSet, judged: RatingSet, path: Path) -> RatingS
             raise EmpathyError(
                 f"{path}: rates {aspect} from {scale[0]} to {scale[1]}, and {ratings.name} does not"
             )
-    for item, system in sorted(ratings.texts.keys() & judged.texts.keys()):
-        reply, judged_reply = ratings.texts[item, system].reply, judged.texts[item, system].reply
-        if reply is not None and spelling_key(reply) != spelling_key(judged_reply or ""):
-            raise EmpathyError(
-                f"{path}: the reply of {system} to {item} is not the one in {ratings.name}"
-            )
+    check_same_replies(ratings, judged, path)
     # Two files may come from one model, so its name alone would not tell them apart.
     outsiders = [replace(rating, rater=f"{path}: {rating.rater}") for rating in shared]
     note = f"{path} holds a model's ratings, which count only in their agreement with the median."
     return replace(
         ratings, outsiders=[*ratings.outsiders, *outsiders], notes=[*ratings.notes, note]
     )
-
-
-def _as_scores(ratings: RatingSet) -> list[Rating]:
-    pairs = [preference.in_name_order().as_pair_rating() for preference in ratings.preferences]
-    return [*ratings.ratings, *pairs]

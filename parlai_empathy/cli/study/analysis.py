@@ -22,6 +22,12 @@ FLAGS: Flags = {
         "aspect of any name: item=Conv rater=PID warmth=Q1.",
         {"nargs": "+", "action": "extend", "metavar": "NAME=COLUMN"},
     ),
+    "model_scores": (
+        "analyze",
+        "A judge's ratings, or a table of any model's scores, on all the replies of which people "
+        "rated a random few. Together they give narrower intervals, free of the model's bias.",
+        {"metavar": "FILE"},
+    ),
     "keep_flagged": ("analyze", "Count flagged raters too.", SWITCH),
     "difference": (
         "analyze",
@@ -39,13 +45,14 @@ FLAGS: Flags = {
 def analyze(opt: Mapping[str, Any]) -> None:
     from parlai_empathy.core.display import Grid, to_text
     from parlai_empathy.ratings.analysis import tables as analysis
+    from parlai_empathy.ratings.model_scores import with_model_scores
     from parlai_empathy.ratings.sources import Reading, read_sources, source_files
 
     paths = [Path(name) for name in (opt["study"], *(opt.get("more_tables") or ()))]
     sources = []
     if target := opt["report_filename"]:
         sources = [file for path in paths for file in source_files(path)]
-        sources += [Path(opt["rubric"])] if opt["rubric"] else []
+        sources += [Path(name) for name in (opt["rubric"], opt.get("model_scores")) if name]
         _check_target(Path(target), sources, opt)
     reading = Reading(
         rubric=Path(opt["rubric"]) if opt["rubric"] else None,
@@ -54,6 +61,8 @@ def analyze(opt: Mapping[str, Any]) -> None:
         keep_flagged=bool(opt["keep_flagged"]),
     )
     ratings = read_sources(paths, reading)
+    if opt.get("model_scores"):
+        ratings = with_model_scores(ratings, Path(opt["model_scores"]))
     difference = analysis.DEFAULT_DIFFERENCE if opt["difference"] is None else opt["difference"]
     tables = analysis.analyze(ratings, difference)
     has_answers = bool(ratings.ratings or ratings.preferences)

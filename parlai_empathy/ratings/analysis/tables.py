@@ -12,7 +12,7 @@ from parlai_empathy.core.runs import Table, save_run
 from parlai_empathy.core.signature import make_signature
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
-from parlai_empathy.ratings.analysis import agreement, correlations, summaries
+from parlai_empathy.ratings.analysis import agreement, combined, correlations, summaries
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, Preference, Rating, RatingSet
 from parlai_empathy.ratings.stats.estimates import ratings_needed
 
@@ -35,6 +35,7 @@ def analyze(found: RatingSet, difference: float = DEFAULT_DIFFERENCE) -> list[Ta
             _means(ratings),
             differences_table(ratings),
             _comparisons(ratings),
+            *combined.tables(ratings),
             *agreement.tables(ratings),
             *correlations.tables(ratings),
             _sample_sizes(ratings, difference),
@@ -61,6 +62,7 @@ def save_analysis(
     for (aspect, first, second), comparison in summaries.comparisons(ratings).items():
         for outcome, percentage in comparison.shares(whole=100).items():
             report[f"{first} v {second}/{aspect}_{outcome}"] = percentage
+    report |= combined.figures(ratings)
     scores = [(*astuple(rating)[:-1], float(rating.score)) for rating in ratings.ratings]
     choices = [astuple(preference) for preference in ratings.preferences]
     fields = {
@@ -70,6 +72,8 @@ def save_analysis(
         "excluded_answers": sum(exclusion.answers for exclusion in ratings.exclusions),
         "interval": "95%|t|clusters:rater,item",
     }
+    if model := ratings.model_scores:
+        fields["model_scores_hash"] = fingerprint(sorted(model.scores.items()))
     if ratings.model_raters:
         fields |= {"task": "model_ratings", "kind": MODEL_JUDGED}
     agent = ", ".join(ratings.model_raters) or "raters"

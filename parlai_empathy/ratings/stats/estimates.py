@@ -50,14 +50,14 @@ def standard_error(ratings: Sequence[Rating]) -> float | None:
 
 def mean_estimate(ratings: Sequence[Rating]) -> MeanEstimate:
     mean, shares = _mean_and_shares(ratings)
-    return _estimate(mean, shares, ratings, [ratings])
+    return _estimate(mean, shares, [ratings])
 
 
 def difference_estimate(first: Sequence[Rating], second: Sequence[Rating]) -> MeanEstimate:
     """First less second. What a shared item or rater adds to both means cancels."""
     (mean_1, shares_1), (mean_2, shares_2) = _mean_and_shares(first), _mean_and_shares(second)
     shares = np.concatenate([shares_1, -shares_2])
-    return _estimate(mean_1 - mean_2, shares, [*first, *second], [first, second])
+    return _estimate(mean_1 - mean_2, shares, [first, second])
 
 
 def _mean_and_shares(ratings: Sequence[Rating]) -> tuple[float, np.ndarray]:
@@ -69,17 +69,24 @@ def _mean_and_shares(ratings: Sequence[Rating]) -> tuple[float, np.ndarray]:
     return mean, (scores - mean) / len(scores)
 
 
-def _estimate(
-    value: float,
-    shares: np.ndarray,
-    ratings: Sequence[Rating],
-    groups: Sequence[Sequence[Rating]],
-) -> MeanEstimate:
-    """Two-way cluster-robust variance (Cameron, Gelbach and Miller 2011), and a t interval."""
+def _estimate(value: float, shares: np.ndarray, groups: Sequence[Sequence[Rating]]) -> MeanEstimate:
+    spread = clustered_variance(shares, groups)
+    return t_estimate(value, *spread) if spread else MeanEstimate(value)
+
+
+def clustered_variance(
+    shares: np.ndarray, groups: Sequence[Sequence[Rating]]
+) -> tuple[float, int] | None:
+    """Give an estimate's variance and degrees of freedom, or None with too few items to tell.
+
+    `shares` has each rating's share of the error, group after group. The variance is two-way
+    cluster-robust, by rater and by item (Cameron, Gelbach and Miller 2011).
+    """
+    ratings = [rating for group in groups for rating in group]
     item_count = min(len({conversation_of(r.item) for r in group}) for group in groups)
     rater_count = min(len(set(_raters(group))) for group in groups)
     if item_count < 2:
-        return MeanEstimate(value)
+        return None
     items, raters = [conversation_of(r.item) for r in ratings], _raters(ratings)
     variance, freedom = _cluster_variance(shares, items), item_count - 1
     # One rater says nothing of how raters vary: the interval is then about that person.
@@ -89,6 +96,11 @@ def _estimate(
         # The sum can fall to zero or below by chance, hence the floor.
         variance = max(variance + by_rater - by_both, min(variance, by_rater))
         freedom = min(freedom, rater_count - 1)
+    return variance, freedom
+
+
+def t_estimate(value: float, variance: float, freedom: int) -> MeanEstimate:
+    """Give the value with its t interval, and its test against zero."""
     if (error := math.sqrt(variance)) < 1e-12:
         # No spread was seen, which does not show that there is none.
         return MeanEstimate(value, p=1.0 if abs(value) < 1e-12 else None)
