@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from parlai_empathy.core.options import SWITCH
 from parlai_empathy.core.settings import setting
 from parlai_empathy.core.task import TaskSettings
 from parlai_empathy.corpora.conversation import Example
@@ -17,6 +18,12 @@ class CandidateSettings(TaskSettings):
     )
     candidate_seed: int = setting(
         0, "Seed for drawing a turn's 100 candidates. It has no effect on a file's lists."
+    )
+    typing_blind: bool = setting(
+        False,
+        "Make case, spacing and punctuation uniform in contexts and candidates, so that P@1,100 "
+        "owes nothing to how people type. It is signed apart from the plain figure.",
+        **SWITCH,
     )
 
 

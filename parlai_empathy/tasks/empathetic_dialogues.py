@@ -70,4 +70,4 @@ class SampleDialogues(EmpatheticDialogues):
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
-        return [f"This is {SAMPLE_NOTE}."]
+        return [f"This is {SAMPLE_NOTE}.", *super().caveats(signature)]

@@ -17,12 +17,15 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.bertscore import BertScore
 from parlai_empathy.metrics.gold_on_offer import took_gold_candidates
 from parlai_empathy.tasks.candidate_lists import CandidateLists, CandidateSettings
+from parlai_empathy.tasks.typing_blind import CAVEAT, TYPING_BLIND, blinded, is_typing_blind
 
 if TYPE_CHECKING:
     from parlai_empathy.models.llm.questions import Question
 
 #: What a transcript calls every line that was said before the model's first reply.
 _OPENING_SPEAKER = "Speaker"
+#: These would hold a reply as it was typed against a gold one that has lost its typing.
+_NOT_TYPING_BLIND = ("bleu", "rouge", "perplexity")
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +91,8 @@ class ReplyTask(Task):
 
     def outside_samples(self) -> Iterator[Sample]:
         """Each conversation's turns in their order, whichever side they are on; no candidates."""
+        if self.settings.typing_blind:
+            raise EmpathyError("--typing-blind is for rankings of candidates, and not for replies")
         task = copy.copy(self)
         task._offers_candidates = False
         by_conversation = itertools.groupby(self.episodes(), lambda side: side.conversation)
@@ -107,7 +112,8 @@ class ReplyTask(Task):
             candidates = self.lists.of(example) or self.draw(example)
         gold = {"emotion": example.emotion, "situation": example.situation}
         prompt = Prompt(self.context(side, turn), candidates)
-        return Sample(prompt, (example.reply,), example.conv_id, example.turn, gold)
+        sample = Sample(prompt, (example.reply,), example.conv_id, example.turn, gold)
+        return blinded(sample) if self.settings.typing_blind else sample
 
     def context(self, side: Side, turn: int) -> list[Turn]:
         """The turns before `turn`, each with its speaker."""
@@ -158,7 +164,7 @@ class ReplyTask(Task):
             "corpus_hash": corpus_hash(self.corpus_split),
             "split": self.describe_split(),
             "roles": "both" if self.both_sides() else "listener",
-            "mutators": None,
+            "mutators": TYPING_BLIND if self.settings.typing_blind else None,
         }
 
     def signature(self, records: Sequence[Record], pool: Collection[str] = ()) -> dict[str, Any]:
@@ -182,9 +188,17 @@ class ReplyTask(Task):
     def warnings(self) -> list[str]:
         return self.lists.warnings(self.describe_split())
 
+    @functools.cached_property
+    def scorers(self) -> list[Metric]:
+        return _fit_metrics(super().scorers, self.settings.typing_blind)
+
+    @classmethod
+    def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
+        return [*super().caveats(signature), *([CAVEAT] if is_typing_blind(signature) else [])]
+
     @classmethod
     def metrics_for(cls, signature: Mapping[str, Any]) -> list[Metric]:
-        metrics = super().metrics_for(signature)
+        metrics = _fit_metrics(super().metrics_for(signature), is_typing_blind(signature))
         # The first release signed a run with BERTScore, but did not save its columns.
         if "bertscore" in signature and not any(isinstance(m, BertScore) for m in metrics):
             after_rouge = 1 + max(
@@ -192,6 +206,10 @@ class ReplyTask(Task):
             )
             metrics.insert(after_rouge, BertScore())
         return metrics
+
+
+def _fit_metrics(metrics: list[Metric], is_blind: bool) -> list[Metric]:
+    return [metric for metric in metrics if not (is_blind and metric.name in _NOT_TYPING_BLIND)]
 
 
 class CorpusTask(ReplyTask):

@@ -206,7 +206,10 @@ class TaskTeacher(FixedDialogTeacher):
         return is_overlap and getattr(task, "parses_answers", False)
 
     def data_signature(self) -> dict[str, Any]:
-        return {**self.benchmark.data_signature(), **self._mutator_signature()}
+        fields, of_parlai = self.benchmark.data_signature(), self._mutator_signature()
+        if own := fields.get("mutators"):
+            of_parlai["mutators"] = "+".join(filter(None, (own, of_parlai["mutators"])))
+        return {**fields, **of_parlai}
 
     def _mutator_signature(self) -> dict[str, Any]:
         fields = {"mutators": self.opt.get("mutators")}
