@@ -42,17 +42,38 @@ def evaluate(
     return replace(result, name=name or result.name, notes=list(map(in_keywords, result.notes)))
 
 
-def score(replies: Any, **settings: Any) -> Result:
+def score(replies: Any = None, *, rankings: Any = None, **settings: Any) -> Result:
     """Score replies that any system gave: a file, a list, a dict by id or a DataFrame.
 
     `settings` are the flags of `empathy score`, with underscores: `references=`, `task=`,
-    `split=`, `protocol=` and so on.
+    `split=`, `protocol=` and so on. `rankings=` takes the place of replies: a ranker's scores
+    for the candidates that `empathy score --export-candidates` wrote.
     """
     from parlai_empathy import scoring
 
     with _errors_in_keywords({"--empathy-data": "data"}):
-        result = scoring.score(replies, **settings)
+        if (replies is None) == (rankings is None):
+            raise EmpathyError("give either replies or rankings")
+        if rankings is None:
+            result: Result = scoring.score(replies, **settings)
+        else:
+            result = _score_rankings(rankings, **settings)
     return replace(result, notes=list(map(in_keywords, result.notes)))
+
+
+def _score_rankings(
+    rankings: Any,
+    task: Any = None,
+    split: str | None = None,
+    data: Any = None,
+    name: str | None = None,
+    **settings: Any,
+) -> Result:
+    from parlai_empathy.scoring.rankings import ranking_task, score_rankings
+
+    made = ranking_task(task, split, {"empathy_data": data, **settings})
+    result = score_rankings(made, rankings)
+    return replace(result, name=name or result.name)
 
 
 def compare(runs: Any, **settings: Any) -> Any:

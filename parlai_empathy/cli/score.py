@@ -6,6 +6,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parlai_empathy.cli import rankings
 from parlai_empathy.cli.flags import Options, add_datapath_flag, add_resampling_flags
 from parlai_empathy.core.options import (
     PROFILE_HELP,
@@ -153,6 +154,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     add_datapath_flag(group)
     add_data_flag(group)
+    rankings.add_flags(parser)
     _add_table_flags(parser.add_argument_group("Where a table's columns are not recognised"))
     group = parser.add_argument_group("With -t empathy_robot, or a run of it")
     group.add_argument("--stage", choices=robot_options.STAGE_CHOICES, help="The one answered.")
@@ -190,6 +192,9 @@ def run(opt: Options) -> None:
     from parlai_empathy.scoring.scheme import answered_task, scheme_of
     from parlai_empathy.scoring.sources import logs_task
 
+    if rankings.is_asked_for(opt):
+        rankings.run(opt, _settings(opt, is_robot=False), add_flags)
+        return
     if bool(opt["replies"]) == bool(opt["export_contexts"]):
         raise EmpathyError("give either a file of replies, first, or --export-contexts FILE")
     task_type = answered_task(named_task(opt["scored_task"])[0], opt["replies"], opt["references"])

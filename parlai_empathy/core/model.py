@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core.rankings import from_returned
 from parlai_empathy.core.samples import Answer, Prompt, Tally
 from parlai_empathy.core.settings import Configured, DataSettings
 from parlai_empathy.errors import EmpathyError, printable
@@ -80,7 +81,10 @@ class Model(Configured):
 
 
 class FunctionModel(Model):
-    """A function from chat messages to a reply. One with a `choices` parameter is given those."""
+    """A function from chat messages to a reply.
+
+    One with a `choices` parameter is given those, and may return their scores or their ranking.
+    """
 
     name = "function"
 
@@ -94,7 +98,16 @@ class FunctionModel(Model):
             self._takes_choices = False
 
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer | str]:
-        return list(map(self._reply, prompts))
+        answers = []
+        for index, prompt in enumerate(prompts):
+            reply = self._reply(prompt)
+            may_rank = self._takes_choices and prompt.choices
+            try:
+                ranked = from_returned(prompt.choices, reply) if may_rank else None
+            except EmpathyError as error:
+                raise AnswerFailed(index, f"{self._title}: {error}") from error
+            answers.append(ranked or reply)
+        return answers
 
     def _reply(self, prompt: Prompt) -> Any:
         keywords = {"choices": list(prompt.choices)} if self._takes_choices else {}
