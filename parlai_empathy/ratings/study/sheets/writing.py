@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.dimensions import RowDimension
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
@@ -24,10 +26,12 @@ from parlai_empathy.ratings.study.store import Study, check_study_outputs
 _RATER_NAME = re.compile(r"[^\W\d_]([\w .-]{0,48}\w)?")
 #: Excel's limits: the characters in a cell, and the lines that fit its tallest row.
 _MAX_CELL_LENGTH, _MAX_ROW_LINES = 32_767, 27
+_LINE_POINTS = 15
 _WIDTHS = {layout.NUMBER: 6, "context": 62, layout.RATER: 10, layout.KEY: 17}
 _REPLY_WIDTH, _CONVERSATION_WIDTH, _ANSWER_WIDTH = 42, 90, 20
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
-_RULED = Border(bottom=Side("thin", color="BBBBBB"))
+_RULE = Side("thin", color="BBBBBB")
+_RULED = Border(left=_RULE, bottom=_RULE)
 _ANSWER_FILL = PatternFill("solid", fgColor="FFF8DC")
 
 
@@ -119,15 +123,30 @@ def _width(heading: str) -> int:
 
 
 def _is_too_tall(texts: Mapping[str, str]) -> bool:
-    return any(
-        sum(len(line) // _width(heading) + 1 for line in text.split("\n")) > _MAX_ROW_LINES
-        for heading, text in texts.items()
-    )
+    return any(_lines(text, _width(heading)) > _MAX_ROW_LINES for heading, text in texts.items())
+
+
+def _lines(text: str, width: float) -> int:
+    return sum(len(textwrap.wrap(line, int(width))) or 1 for line in text.split("\n"))
+
+
+class _FittedRow(RowDimension):
+    """A height to open with. A fixed one would cut off the text that a sort moves into the row."""
+
+    customHeight = False  # type: ignore[assignment]
+
+
+def _fit_rows(sheet: Any) -> None:
+    for number, row in enumerate(sheet.iter_rows(), start=1):
+        widths = (sheet.column_dimensions[cell.column_letter].width for cell in row)
+        lines = max(_lines(str(cell.value or ""), w) for cell, w in zip(row, widths, strict=True))
+        height = _LINE_POINTS * min(lines + 0.5, _MAX_ROW_LINES)
+        sheet.row_dimensions[number] = _FittedRow(sheet, index=number, ht=height)
 
 
 def _put(sheet: Any, row: int, column: int, value: str | int | None, bold: bool = False) -> Any:
     cell = sheet.cell(row, column)
-    cell.alignment, cell.font = _WRAPPED, Font(bold=bold)
+    cell.alignment, cell.font = _WRAPPED, Font("Calibri", 11, bold=bold)
     if isinstance(value, str):
         cell.value = "\n".join(map(_printable, value.split("\n")))
         # openpyxl takes =1+1 for a formula and #N/A for an error; so would a spreadsheet, once
@@ -166,6 +185,7 @@ def _add_instructions(workbook: Workbook, design: Design, rater: str) -> None:
     ]
     for number, text in enumerate(paragraphs):
         _put(sheet, 2 * number + 1, 1, text, bold=number == 0)
+    _fit_rows(sheet)
 
 
 def _add_ratings(
@@ -196,6 +216,7 @@ def _add_ratings(
                 cell.fill = _ANSWER_FILL
     first, last = (get_column_letter(headings.index(asked[end]) + 1) for end in (0, -1))
     sheet.add_data_validation(_checked_cells(design, f"{first}2:{last}{len(rows) + 1}"))
+    _fit_rows(sheet)
     sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
     sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
     sheet.sheet_properties.pageSetUpPr.fitToPage = True
