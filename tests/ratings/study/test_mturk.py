@@ -16,10 +16,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from parlai_empathy.cli.program import main
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.study import results
-from parlai_empathy.ratings.study.crowds import hits, mturk, mturk_website
+from parlai_empathy.ratings.study.crowds import hits, mturk, mturk_website, task_answers
 from parlai_empathy.ratings.study.crowds.imports import store_submissions
+from parlai_empathy.ratings.study.standing import standings
 
 REWARD = Decimal("1.00")
 ANSWERS = "http://mechanicalturk.amazonaws.com/AWSMechanicalTurkDataSchemas/2005-10-01/"
@@ -312,7 +314,8 @@ def test_every_kind_of_exclusion_is_reported(make_study, turk, fill):
     turk.assignments[-1]["AssignmentStatus"] = "Rejected"
     requester.collect()
     found = results.rating_set(study)
-    assert [(e.rater, e.reason, e.answers) for e in found.exclusions] == [
+    names = {standing.pseudonym: standing.name for standing in standings(study)}
+    assert [(names[e.rater], e.reason, e.answers) for e in found.exclusions] == [
         ("twice", "had seen this context before", 9),
         ("hasty", "median time under 3 s", 9),
         ("careless", "failed an attention check", 9),
@@ -364,11 +367,20 @@ def website_results(make_study, fill, markup, tmp_path):
     return study, [*rows[0], "Approve", "Reject"], [list(row.values()) for row in rows]
 
 
-@pytest.mark.parametrize("saved_by", ["Amazon", "a spreadsheet"])
+@pytest.mark.parametrize("saved_by", ["Amazon", "a spreadsheet", "a crowd-form"])
 def test_the_website_results_are_read_once(website_results, tmp_path, saved_by):
     study, header, rows = website_results
+    if saved_by == "a crowd-form":
+        first = next(n for n, name in enumerate(header) if name.startswith("Answer."))
+        for row in rows:
+            form = {
+                name.removeprefix("Answer."): {choice: choice == cell for choice in "12345"}
+                for name, cell in zip(header[first:-2], row[first:], strict=True)
+            }
+            row[first:] = [json.dumps([form])]
+        header[first:-2] = ["Answer.taskAnswers"]
     with (path := tmp_path / "results.csv").open("w", newline="") as stream:
-        if saved_by == "Amazon":
+        if saved_by != "a spreadsheet":
             csv.writer(stream, quoting=csv.QUOTE_ALL).writerows([header, *rows])
         else:
             csv.writer(stream, delimiter=";").writerows([header, *([*r, "x", ""] for r in rows)])
@@ -394,3 +406,42 @@ def test_another_studys_or_cut_results_store_nothing(website_results, make_study
     with pytest.raises(EmpathyError, match="line 7: .*cut off"):
         store_submissions(study, mturk_website.read_results(study, path, False))
     assert study.rows("SELECT * FROM raters") == other.rows("SELECT * FROM raters") == []
+
+
+def test_released_commands_keep_their_meaning_and_tell_of_the_closure(make_study, turk, capsys):
+    folder = str(make_study().folder)
+    for line, result in (
+        ("estimate --reward 1", "= $7.20"),
+        ("publish --reward 1 --live --max-cost 8", "live: 6 HITs made"),
+        ("status --live", "6 on offer"),
+        ("collect --live", "0 new items"),
+        ("approve --live", "0 assignments approved"),
+        ("expire --live", "6 HITs expired"),
+    ):
+        action, *flags = line.split()
+        assert main(["study", action, folder, *flags]) == 0
+        output, warning = capsys.readouterr()
+        assert result in output and "30 September 2026" in warning and "Prolific" in warning
+
+
+@pytest.mark.parametrize(
+    ("cells", "chosen"),
+    [
+        ({"q1_a": "4"}, "4"),
+        ({"taskanswers": '[{"q1_a": "4"}]'}, "4"),
+        ({"taskanswers": '[{"q1_a": 4}]'}, "4"),
+        ({"taskanswers": '[{"q1_a": {"3": false, "4": true}}]', "q1_a": ""}, "4"),
+        ({"taskanswers": '[{"q1_a": {"3": true, "4": true}}]'}, ""),
+        ({"taskanswers": '[{"q1_a": {"3": false, "4": false}}]'}, ""),
+        ({"taskanswers": "", "q1_a": "4", "q1_a.4": ""}, "4"),
+        ({"q1_a._1": "TRUE", "q1_a.1": "FALSE"}, "-1"),
+    ],
+)
+def test_a_crowd_forms_answers_are_unpacked(cells, chosen):
+    assert task_answers.form_fields(cells, "here") == {"q1_a": chosen}
+
+
+@pytest.mark.parametrize("text", ['[{"q1_a": {"3"', "[]", "[{}, {}]", "4"])
+def test_damaged_task_answers_are_refused(text):
+    with pytest.raises(EmpathyError, match="line 2: Answer.taskAnswers is not"):
+        task_answers.form_fields({"taskanswers": text}, "line 2")

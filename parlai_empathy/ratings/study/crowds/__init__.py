@@ -1,1 +1,1 @@
-"""Run a study on Mechanical Turk, or in ParlAI's crowdsourcing tasks."""
+"""Run a study on Prolific, on Mechanical Turk, or in ParlAI's crowdsourcing tasks."""
