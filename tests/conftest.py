@@ -12,7 +12,7 @@ from hypothesis import settings
 
 import parlai_empathy
 
-pytest_plugins = ["llm_fixtures"]
+pytest_plugins = ["llm_fixtures", "tuning_fixtures"]
 
 REAL_DATA = os.environ.get("EMPATHY_DATA") and Path(os.environ["EMPATHY_DATA"]).resolve()
 SAMPLE = Path(parlai_empathy.__file__).parent / "corpora" / "sample"

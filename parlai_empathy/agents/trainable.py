@@ -51,6 +51,10 @@ class TrainableAgent(ModelAgent):
     def model(self, network: Any) -> None:
         self.main.responder.network = network
 
+    def task_defaults(self) -> dict[str, Any]:
+        """Give the training task's options that this model wants, unless the user sets them."""
+        return {}
+
     @staticmethod
     def teachers_of(world: Any) -> list[Any]:
         world = getattr(world, "world", world)  # Out of a batch, then into each task.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from parlai.core.agents import create_agent
 from parlai.core.loader import load_agent_module
 from parlai.core.params import get_model_name
+from parlai.core.worlds import create_task
 from parlai.utils import logging
 
 from parlai_empathy import progress
@@ -45,6 +46,7 @@ class ResumableLoop(TrainLoop):
         opt["empathy_training"] = True
         with progress.step("Getting ready to train"):
             super().__init__(opt)
+            self._take_task_defaults(opt)
             self.agent.note_training_data(self.world)
         opt["init_model"] = None  # The reload after training must find the best model.
         self._is_validating = self._is_evaluating = False
@@ -64,6 +66,18 @@ class ResumableLoop(TrainLoop):
         self.last_valid_epoch = last.get("total_epochs", 0)
         self._preempted_epochs = 0.0
         self._check_shared_folder(self.parleys)
+
+    def _take_task_defaults(self, opt: Any) -> None:
+        """Make the world again if the model, which is known only now, wants other data."""
+        wanted = {
+            key: value
+            for key, value in self.agent.task_defaults().items()
+            if key not in opt.get("override", ()) and opt.get(key, value) != value
+        }
+        if wanted:
+            opt.update(wanted)
+            self.agent.opt.update(wanted)
+            self.world = create_task(opt, self.agent)
 
     def _check_shared_folder(self, found: Any) -> None:
         if len(set(ranks.gather(found))) > 1:

@@ -1,13 +1,16 @@
 """Likelihoods and replies from a Hugging Face encoder-decoder or causal model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from parlai_empathy.core.samples import Prompt as Conversation
+from parlai_empathy.core.samples import Turn
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.adapters import add_lora
 from parlai_empathy.models.encoders.encoder import TextEncoder
 from parlai_empathy.models.encoders.tokens import (
     MAX_CHARACTERS_PER_TOKEN,
@@ -16,6 +19,8 @@ from parlai_empathy.models.encoders.tokens import (
     token_ids,
 )
 from parlai_empathy.models.extras import Ensemble, LabelHead
+from parlai_empathy.models.generation.causal import reply_losses
+from parlai_empathy.models.generation.chat import ChatFormat
 from parlai_empathy.models.generation.decoding import Decoding, generate
 from parlai_empathy.models.pretrained import (
     describe,
@@ -25,10 +30,12 @@ from parlai_empathy.models.pretrained import (
     rebuild,
 )
 from parlai_empathy.models.retrieval.biencoder import Truncation
-from parlai_empathy.models.retrieval.ranker import Context
 
 _IGNORED = -100
 _FLAG = "--base-model"
+
+#: What was said before a reply. Bare texts alternate, and end with the user's.
+Context = Sequence[str] | Sequence[Turn]
 
 
 class Base(NamedTuple):
@@ -74,6 +81,11 @@ def _loader(is_encoder_decoder: bool) -> Any:
     return AutoModelForSeq2SeqLM if is_encoder_decoder else AutoModelForCausalLM
 
 
+def _turns_of(context: Context) -> Sequence[Turn]:
+    turns = [item for item in context if isinstance(item, Turn)]
+    return turns or Conversation.of(*context).turns
+
+
 class Prompt(NamedTuple):
     ids: list[int]
     #: An encoder's output, (tokens, width). A causal model has none.
@@ -87,7 +99,10 @@ class Generator(nn.Module):
         truncation: Truncation,
         head_labels: Sequence[str] = (),
         second_encoder: TextEncoder | None = None,
+        chat: Mapping[str, Any] | None = None,
+        lora_rank: int | None = None,
     ) -> None:
+        """`chat` comes from `chat_description`. Without it, a context is plain lines."""
         super().__init__()
         self.transformer, self.tokenizer, self.origin, self.end_id = base
         config = self.transformer.config
@@ -95,8 +110,14 @@ class Generator(nn.Module):
         self.truncation = truncation
         self._opening, self._closing = special_ids(self.tokenizer)
         self._ids = token_ids(self.tokenizer)
+        self.chat = ChatFormat(chat, self.tokenizer, self.origin["encoder"]) if chat else None
+        if self.chat:
+            self.end_id = self.chat.end_id(self.end_id)
+        if lora_rank:
+            add_lora(self.transformer, lora_rank)
         limits = (truncation.context_tokens, truncation.reply_tokens)
-        needed = (sum(limits) if self.is_causal else max(limits)) + len(self._opening) + 2
+        frame = self.chat.frame_tokens if self.chat else len(self._opening)
+        needed = (sum(limits) if self.is_causal else max(limits)) + frame + 2
         if needed > (getattr(config, "max_position_embeddings", None) or needed):
             raise EmpathyError(
                 f"--text-truncate and --label-truncate need {needed} positions; "
@@ -116,13 +137,17 @@ class Generator(nn.Module):
         base = describe(self.transformer, self.tokenizer, self.origin)
         base |= {"end_id": self.end_id, "is_tied": ends[0].weight is ends[1].weight}
         second = self.ensemble.encoder.description() if self.ensemble else None
-        return {"base": base, "second_encoder": second}
+        chat = self.chat.description if self.chat else None
+        return {"base": base, "second_encoder": second, "chat": chat}
 
     def context_ids(self, context: Context, prefix: str = "") -> list[int]:
-        """A line for each utterance; T5 has no newline, so encoder-decoders get a bar."""
-        lines = [utterance.strip() for utterance in context]
+        """Give the context in the chat template or, without one, a line for each utterance."""
+        turns, limit = _turns_of(context), self.truncation.context_tokens
+        if self.chat:
+            return self.chat.prompt_ids(turns, prefix, limit)
+        lines = [turn.text.strip() for turn in turns]
+        # T5 has no newline, so encoder-decoders get a bar.
         text = "".join(f"{line}\n" for line in lines) if self.is_causal else " | ".join(lines)
-        limit = self.truncation.context_tokens
         lead = self._ids(prefix + "\n" * self.is_causal)[: limit - 1] if prefix else []
         ids = lead + self._ids(text[-limit * MAX_CHARACTERS_PER_TOKEN :])[len(lead) - limit :]
         return [*self._opening, *ids, *([] if self.is_causal else self._closing)] or [self.end_id]
@@ -146,7 +171,8 @@ class Generator(nn.Module):
         states = self._states(self.transformer.get_encoder(), ids)
         if self.ensemble:
             encoder, limit = self.ensemble.encoder, self.truncation.context_tokens
-            seconds = encoder([encoder.context_tokens(context, limit) for context in contexts])
+            texts = [tuple(turn.text for turn in _turns_of(context)) for context in contexts]
+            seconds = encoder([encoder.context_tokens(lines, limit) for lines in texts])
             states = list(map(self.ensemble, states, seconds))
         return list(map(Prompt, ids, states))
 
@@ -159,23 +185,16 @@ class Generator(nn.Module):
     def losses(self, prompts: Sequence[Prompt], replies: Sequence[list[int]]) -> Tensor:
         """Each reply's negative log-likelihood, summed over its tokens."""
         if self.is_causal:
-            pairs = list(zip(prompts, replies, strict=True))
-            inputs = [(prompt.ids + reply)[:-1] for prompt, reply in pairs]
-            targets = [[_IGNORED] * (len(prompt.ids) - 1) + reply for prompt, reply in pairs]
-        else:
-            start = self.transformer.config.decoder_start_token_id
-            inputs, targets = [[start, *reply[:-1]] for reply in replies], list(replies)
+            return reply_losses(self.transformer, [prompt.ids for prompt in prompts], replies)
+        start = self.transformer.config.decoder_start_token_id
+        inputs, targets = [[start, *reply[:-1]] for reply in replies], list(replies)
         groups = passes([len(own) for own in inputs], self.transformer.device)
         losses = []
         for group in groups:
-            ids, mask = self._padded([inputs[index] for index in group])
-            if self.is_causal:
-                given = {"input_ids": ids, "attention_mask": mask}
-            else:
-                given = {"decoder_input_ids": ids, **self._encoded([prompts[i] for i in group])}
-            logits = self.transformer(
-                **given, use_cache=False
-            ).logits  # (texts, tokens, vocabulary)
+            ids, _ = self._padded([inputs[index] for index in group])
+            given = {"decoder_input_ids": ids, **self._encoded([prompts[i] for i in group])}
+            # (texts, tokens, vocabulary)
+            logits = self.transformer(**given, use_cache=False).logits
             right, _ = self._padded([targets[index] for index in group], _IGNORED)
             each = nn.functional.cross_entropy(
                 logits.flatten(0, 1), right.flatten(), reduction="none"
@@ -196,6 +215,8 @@ class Generator(nn.Module):
         keys = [prompt.ids for prompt in prompts]
         rows = generate(self.transformer, given, keys, decoding, self.end_id)
         texts = (self.tokenizer.decode(row).strip() for row in rows)
+        if self.chat:
+            return list(texts)
         # A model that was never fine-tuned goes on to write the next speaker's line.
         return [text.split("\n")[0].strip() for text in texts]
 

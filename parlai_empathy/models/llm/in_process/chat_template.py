@@ -34,6 +34,11 @@ def _with_clock(source: str, date: datetime) -> str:
     return "{% macro strftime_now(format) %}{{ format" + filters + " }}{% endmacro %}\n" + source
 
 
+def with_fixed_date(source: str) -> str:
+    """Give a template that renders alike on any day."""
+    return _with_clock(source, FIXED_DATE) if "strftime_now" in source else source
+
+
 class ChatTemplate:
     """Wraps a prompt, and unwraps an answer. A model with no template gets the prompt as it is."""
 
