@@ -89,7 +89,11 @@ def read_sorted_table(path: Path, required: Sequence[str]) -> list[Row]:
         start, separator, header = _find_header(path, lines, required, _SEPARATORS, depth=None)
         (number, text), body = lines[start], lines.copy()
         body[start] = number, ""
-        records = split_records(path, body, separator, text, len(header))
+        # A title above the header is a short row, but no sign of a file that is cut off.
+        records = [
+            (line, fields + [""] * (len(header) - len(fields)) if line < number else fields)
+            for line, fields in split_records(path, body, separator, text, len(header))
+        ]
     # People write notes beside a table, with no heading.
     names = [name or f"column_{index}" for index, name in enumerate(header, start=1)]
     rows = list(_named_rows(path, records, names, ed_style=False, may_omit=()))

@@ -168,6 +168,11 @@ def test_any_order_of_rows_and_columns_gives_the_same_scores(study, seed):
     assert stored_scores(study) == right_scores(study)
 
 
+def test_a_title_above_the_header_is_passed_over(study):
+    imported(study, [["Ann's ratings"], [], *filled_rows(study)])
+    assert stored_scores(study) == right_scores(study)
+
+
 def test_a_sheet_is_imported_again_as_it_fills(study):
     rows = filled_rows(study)
     begun = [[*row[:4], "", "", *row[6:]] for row in rows[1:11]]
