@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 from parlai_empathy.cli.study import mturk, prolific
+from parlai_empathy.cli.study.mturk import estimate, follow_up, publish
 from parlai_empathy.cli.study.options import Flags, Options, flag, open_study
 from parlai_empathy.core.options import SWITCH, positive_int
 from parlai_empathy.errors import EmpathyError
+
+__all__ = ["ACTIONS", "FLAGS", "estimate", "follow_up", "publish", "status"]
 
 _AMOUNT = {"metavar": "AMOUNT"}
 FLAGS: Flags = {
@@ -75,7 +78,7 @@ FLAGS: Flags = {
     "countries": ("publish", "On Mechanical Turk, only workers from these, such as US,GB.", {}),
 }
 #: For the actions that both sites have: the flags that only one of them takes.
-_ONLY_FOR = {
+_ONLY_FOR: dict[str, dict[str, tuple[str, ...]]] = {
     "estimate": {"prolific": ("minutes", "places", "project")},
     "publish": {"mturk": ("reward", "countries")},
     "approve": {"prolific": ("max_cost", "with_flagged")},

@@ -368,9 +368,19 @@ def test_a_bonus_is_a_total_and_what_was_paid_anywhere_counts(finished, prolific
         for rows, message in (
             (("ann,9", "eve,1"), "line 3: eve has no submission"),
             (("bob,9", f"{pseudonym},1"), "is listed twice"),
+            (("ann,9", "Total,9"), "line 3: total has no submission"),
             (("ann,$9",), "line 2: '$9' is not an amount in GBP"),
         ):
             assert message in finished.refused("bonus", *finished.bonus_file(*rows), *LIVE)
+
+
+def test_a_backup_from_before_the_draft_finds_its_study_and_its_bonuses(finished, prolific):
+    flags, ways_out = (*finished.bonus_file("ann,0.50"), *LIVE), exits.load_exits(finished.study)
+    finished.run("bonus", *flags)
+    finished.study.execute("DELETE FROM meta WHERE key IN ('prolific', 'exits')")
+    assert "is published already" in finished.refused("draft", *finished.terms, "--places", 2)
+    assert "No bonuses to pay" in finished.run("bonus", *flags)
+    assert len(prolific.studies) == 1 and exits.load_exits(finished.study) == ways_out
 
 
 def test_many_bonuses_go_in_batches_and_a_failure_repeats_none(researcher, prolific, monkeypatch):
@@ -396,7 +406,8 @@ def test_part_work_is_paid_once_the_reward_will_not_be(researcher, prolific):
     assert "No bonuses to pay" in owner.run("bonus", "--part-work", *LIVE)
     prolific.submission_of("slow")["status"] = "RETURNED"
     prolific.submission_of("hasty")["status"] = "TIMED-OUT"
-    assert "slow: part work" in owner.run("status")
+    assert "slow: part work" in (output := owner.run("status"))
+    assert "no reward:\n  slow: returned\n" in output and "hasty: timed-out" not in output
     assert "hasty: median time" in owner.run("bonus", "--part-work", *LIVE)
     owner.run("bonus", "--part-work", "--with-flagged", *owner.bonus_file("slow,0.05"), *LIVE)
     assert prolific.bonuses_paid() == {"slow": [50, 5], "hasty": [50]}

@@ -82,7 +82,7 @@ def pay(posting: Posting, permission: Permission, grounds: Grounds) -> Iterator[
     permission.check(total, posting.currency)
     posting.check_funds(cost)
     amount = sum(bonus.amount for bonus in unpaid)
-    summary = f"{len(unpaid):,} bonuses: {show(amount)}, or {show(cost)} with fees and tax"
+    summary = f"{show(amount)} in bonuses, or {show(cost)} with fees and tax"
     if not permission.is_live:
         yield f"Would pay {summary}"
         yield how_to_spend(total)

@@ -52,18 +52,20 @@ def draft(study: Study, offer: Offer, public_address: str) -> Iterator[str]:
     fields = terms | advert.link_fields(study, link)
     if offer.filter_set:
         fields["filter_set_id"] = offer.filter_set
+    codes = advert.completion_codes(study)
+    ways_out = {way: Exit(code, api.completion_link(code)) for way, code in codes.items()}
     if existing := _existing(study, api, record):
         record.study_id, record.draft_sent_at = existing["id"], None
         save_record(study, record)
         if existing["status"] != DRAFT:
+            save_exits(study, ways_out)  # This folder may be a backup from before the draft.
             raise EmpathyError(
                 f"{study.folder}: is published already, as {existing['id']}; refill adds places"
             )
         details = api.patch(f"studies/{existing['id']}/", fields)
     else:
         details = _create(study, api, record, advert.first_fields(study.design) | fields)
-    codes = advert.completion_codes(study)
-    save_exits(study, {way: Exit(code, api.completion_link(code)) for way, code in codes.items()})
+    save_exits(study, ways_out)
     yield f"Prolific: draft {details['id']} {'updated' if existing else 'made'}"
     yield from price
     if not details.get("filters") and not details.get("filter_set_id"):

@@ -13,8 +13,10 @@ from parlai_empathy.ratings.study.crowds.prolific.money import Permission, how_t
 from parlai_empathy.ratings.study.crowds.prolific.posting import (
     DRAFT,
     GIVEN_UP,
+    REJECTED,
     UNDER_WAY,
     Posting,
+    listing,
 )
 from parlai_empathy.ratings.study.standing import places_needed
 
@@ -110,6 +112,15 @@ def status(posting: Posting) -> Iterator[str]:
         yield f"The median time is {median:.1f} minutes, which pays {show(hourly)} an hour"
     yield from approval.held_back(posting, with_flagged=False)
     yield from bonuses.outstanding(posting)
+    unrewarded = [
+        (entry, entry.status.lower())
+        for entry in entries
+        if entry.status in (*GIVEN_UP, REJECTED)
+        and entry.standing
+        and entry.standing.items_done
+        and not entry.standing.flag
+    ]
+    yield from listing("Their answers count, though they get no reward:", unrewarded)
     if posting.status != DRAFT and (short := _places_wanted(posting) - posting.places) > 0:
         yield f"Places short: {short:,}. refill adds them."
     elif posting.status in _RECRUITING and not places_needed(posting.study):
