@@ -29,7 +29,7 @@ for (const section of form ? form.querySelectorAll("section") : []) {
 
   // Gives the element that says why the message did not go through, if it did not.
   async function post(text) {
-    const item = form.elements.item.value, position = part("[name=position]").value;
+    const item = part("[name=item]", form).value, position = part("[name=position]").value;
     const body = new URLSearchParams({ item, side: button.value, position, text });
     const response = await fetch(location.href, { method: "POST", body, headers: { Accept: "text/html" } });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
