@@ -16,10 +16,11 @@ from parlai_empathy.core.results import Result
 from parlai_empathy.core.samples import Answer, Record, Sample
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.literals import python_literal
+from parlai_empathy.corpora.files.tables import read_table
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint, write_text
 from parlai_empathy.metrics.ranking import Ranking
-from parlai_empathy.scoring.reading.records import collection_records, read_records
+from parlai_empathy.scoring.reading.records import collection_records, is_json, read_records
 from parlai_empathy.scoring.request import named_task
 
 _READERS = {"scores": from_scores, "ranking": from_ranking}
@@ -82,10 +83,12 @@ def score_rankings(task: Task, rankings: Any) -> Result:
 
 def read_answers(source: Path, held: Any, samples: Mapping[str, Sample]) -> dict[str, Answer]:
     """Read an answer for each of `samples`, by exported id: from `held`, or else from the file."""
-    if held is None:
+    if held is not None:
+        rows = collection_records(held, ("id",), "rankings")
+    elif is_json(source):
         rows = read_records(source, ("id",)) or []
     else:
-        rows = collection_records(held, ("id",), "rankings")
+        rows = [(f"line {row.line}", row.values) for row in read_table(source, ("id",))]
     answers: dict[str, Answer] = {}
     for place, fields in rows:
         try:

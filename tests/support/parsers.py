@@ -11,6 +11,7 @@ from pathlib import Path
 
 from parlai_empathy.benchmark.recipe import SUITE_KEYS, load_recipe
 from parlai_empathy.core.runs import LoggedReply, load_run
+from parlai_empathy.core.samples import Prompt, Sample
 from parlai_empathy.corpora import (
     annomi,
     dailydialog,
@@ -37,7 +38,7 @@ from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.ratings.files.public_ratings import read_public_set
 from parlai_empathy.ratings.rubric import load_rubric
-from parlai_empathy.scoring import benchmark, sources
+from parlai_empathy.scoring import benchmark, rankings, sources
 from parlai_empathy.tasks.crisis.judge import read_option
 from parlai_empathy.tasks.emobench import corpus as emobench
 from parlai_empathy.tasks.emobench import published as emobench_published
@@ -52,6 +53,7 @@ from parlai_empathy.tasks.seeker.prompts import read_message
 
 _NOWHERE = DataLocation(None, Path("nowhere"), may_download=False)
 _ONE_TURN = benchmark.Benchmark([LoggedReply("c", 2, ("Hi",), None, ("Oh",))], ["c#2"], {}, "test")
+_TWO_CANDIDATES = {"a": Sample(Prompt.of("Hi", choices=["Oh", "No"]), ["Oh"], "c")}
 
 _ED = (
     "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
@@ -179,6 +181,14 @@ def _archive():
 #: By a file's name: the function that reads it, and its content.
 PARSERS = {
     "ed.csv": (_conversations, _ED),
+    "rankings.jsonl": (
+        lambda path: rankings.read_answers(path, None, _TWO_CANDIDATES),
+        [{"id": "a", "scores": [0.5, 1]}],
+    ),
+    "rankings.csv": (
+        lambda path: rankings.read_answers(path, None, _TWO_CANDIDATES),
+        "id,ranking\na,\"['No', 0]\"\n",
+    ),
     "merged.csv": (_conversations, _MERGED),
     "chat.jsonl": (_conversations, [{"id": 1, "messages": [{"role": "user", "content": "Hi"}]}]),
     "pairs.json": (
