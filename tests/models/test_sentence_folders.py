@@ -89,6 +89,13 @@ def test_a_default_prompt_goes_before_every_text(saved):
     assert_as_the_package(saved(modules.Pooling(32), **settings), has_roles=False)
 
 
+def test_a_reply_takes_a_passage_prompt(saved):
+    folder = saved(modules.Pooling(32), prompts={"query": "my story: ", "passage": "an answer: "})
+    model = SentenceTransformer(str(folder), device="cpu")
+    expected = [model.encode(TEXTS, name, convert_to_tensor=True) for name in ("query", "passage")]
+    torch.testing.assert_close(vectors(TextEncoder.pretrained(str(folder))), torch.cat(expected))
+
+
 def test_prompts_that_no_text_takes_are_named(saved, caplog):
     assert_as_the_package(saved(modules.Pooling(32), prompts={"clustering": "a group: "}))
     assert "its prompts (clustering) are not used" in caplog.text

@@ -43,7 +43,8 @@ _LAYER_SETTINGS = {
 }
 _CROSS_ENCODER = (
     "a cross-encoder, which scores two texts together and gives no vector for one; "
-    "choose a bi-encoder, such as sentence-transformers/all-MiniLM-L6-v2"
+    "choose a bi-encoder, such as sentence-transformers/all-MiniLM-L6-v2. "
+    "A retriever takes a cross-encoder as --reranker"
 )
 
 _log = logging.getLogger(__name__)
