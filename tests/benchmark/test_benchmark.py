@@ -123,17 +123,25 @@ def test_every_command_of_the_ed_recipe_parses(request, tmp_path, budget):
     assert [len(sizes) for sizes in steps.values()] == [1, 1]
 
 
-@pytest.mark.parametrize("project", ["emotional_dialogue", "retrieval_record"])
-def test_every_command_of_the_other_cpu_budgets_parses(request, tmp_path, project):
+@pytest.mark.parametrize(
+    "file",
+    [
+        *("emotional_dialogue/recipe.toml", "emotional_dialogue/emorynlp.toml"),
+        *("retrieval_record/recipe.toml", "retrieval_record/without_habits.toml"),
+        *("retrieval_record/trials.toml", "empathetic_dialogues/long_runs.toml"),
+    ],
+)
+def test_every_command_of_the_other_cpu_budgets_parses(request, tmp_path, file):
     models = {}
-    for row in load_recipe(request.config.rootpath / "projects" / project / "recipe.toml", "cpu"):
+    for row in load_recipe(request.config.rootpath / "projects" / file, "cpu"):
         own = commands(row, tmp_path)
         if row.train:
             opt = TrainModel.setup_args().parse_args(own["train"][1:])
             models[opt["model_file"]] = opt["model"]
         model = [f"-m={models[word]}" for word in own["eval"] if word in models]
+        model = model[:1]  # A later one is a partner or a reranker.
         opt = EvalModel.setup_args().parse_args(own["eval"][1:] + model)
-        assert opt["datatype"] == ("valid" if row.group == "Valid" else "test")
+        assert opt["datatype"] == ("valid" if row.group.startswith("Valid") else "test")
 
 
 def test_a_value_can_be_set_from_the_command_line(recipe, capsys):
