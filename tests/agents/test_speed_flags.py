@@ -8,7 +8,7 @@ from parlai.scripts.train_model import TrainModel
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models import hardware, ranks
 from parlai_empathy.models.checkpoint import load_checkpoint
-from parlai_empathy.models.cpu.int8 import Int8Linear
+from parlai_empathy.models.cpu.int8_products import Layer
 from parlai_empathy.models.encoders.encoder import TextEncoder
 from parlai_empathy.models.retrieval.biencoder import BiEncoder
 
@@ -30,18 +30,19 @@ def train(retriever, tmp_path):
 
 
 def no_kernels(*arguments):
-    raise NotImplementedError("Could not run 'onednn::qlinear_prepack'")
+    raise NotImplementedError("Could not run 'MatMulIntegerToFloat'")
 
 
-def noise(layer, inputs):
-    return torch.randn(*inputs.shape[:-1], len(layer._bias))
+def noise(layer, rounded=Layer.rounded):
+    levels, scales, bias = rounded(layer)
+    return levels, scales, 9 * torch.randn_like(bias)
 
 
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "reason"),
     [
-        (torch.ops.onednn, "qlinear_prepack", no_kernels, "torch has no kernels for it here"),
-        (Int8Linear, "forward", noise, "spoils the vectors"),
+        (Layer, "rounded", no_kernels, "no kernels for it here"),
+        (Layer, "rounded", noise, "spoils the vectors"),
     ],
 )
 def test_int8_gives_way_to_float32(

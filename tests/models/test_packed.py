@@ -51,7 +51,7 @@ def test_long_passes_of_evaluation_give_the_same_states_through_onednn(
     with torch.set_grad_enabled(learns), torch.profiler.profile() as profile:
         embedded = model.get_input_embeddings()(texts.flatten())
         found = packed_states(model, embedded, [8] * len(texts))
-    assert ("mkldnn::_linear_pointwise" in {e.name for e in profile.events()}) == through_onednn
+    assert ("aten::mkldnn_linear" in {e.name for e in profile.events()}) == through_onednn
     torch.testing.assert_close(found, model(input_ids=texts)[0].flatten(0, 1), atol=2e-5, rtol=1e-4)
 
 

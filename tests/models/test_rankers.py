@@ -10,7 +10,8 @@ from transformers import AutoModel, AutoTokenizer
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import cache_folder
-from parlai_empathy.models.cpu.int8 import Int8Linear, quantised
+from parlai_empathy.models.cpu.compiled import CompiledLayers
+from parlai_empathy.models.cpu.int8 import quantised
 from parlai_empathy.models.encoders.encoder import TextEncoder
 from parlai_empathy.models.encoders.tokens import passes
 from parlai_empathy.models.retrieval.biencoder import BiEncoder, Truncation
@@ -152,9 +153,7 @@ def test_int8_survives_outliers_and_the_largest_values():
 
 
 def test_int8_is_refused_where_it_spoils_the_vectors(model, monkeypatch):
-    monkeypatch.setattr(
-        Int8Linear, "forward", lambda s, x: torch.randn(*x.shape[:-1], len(s._bias))
-    )
+    monkeypatch.setattr(CompiledLayers, "_run", lambda layers, inputs: -inputs["states"])
     with pytest.raises(EmpathyError, match="spoils the vectors"):
         model.in_int8()
 

@@ -1,4 +1,4 @@
-"""Tuning for CPUs. Private torch operations and process-wide settings stay in here.
+"""Tuning for CPUs. ONNX Runtime, oneDNN and process-wide settings stay in here.
 
 `switch` turns it all off.
 """

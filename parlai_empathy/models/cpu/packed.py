@@ -44,21 +44,12 @@ def packed_passes(lengths: Sequence[int]) -> list[list[int]]:
 
 def packed_states(transformer: Any, embedded: Tensor, lengths: Sequence[int]) -> Tensor:
     """The last layer's (tokens, width), from the same shape. Sorted `lengths` are fastest."""
-    kind = transformer.config.model_type
-    first = 0 if kind == "bert" else transformer.embeddings.padding_idx + 1
-    positions = torch.cat([torch.arange(first, first + length) for length in lengths])[None]
-    states: Tensor = transformer.embeddings(
-        inputs_embeds=embedded[None],
-        position_ids=positions,
-        token_type_ids=torch.zeros_like(positions),
-    )[0]
-    bias = None
-    if kind == "mpnet":
-        bias = transformer.encoder.compute_position_bias(states.new_empty(1, max(lengths)))
-    runs = [(len(list(same)), length) for length, same in itertools.groupby(lengths)]
+    states = first_states(transformer, embedded, lengths)
+    bias = position_bias(transformer, max(lengths))
+    runs = _runs(lengths)
     with fastest_products(len(states)):
         for layer in transformer.encoder.layer:
-            *projections, merge, norm = _attention_parts(layer.attention)
+            *projections, merge, norm = attention_parts(layer.attention)
             inputs = _in_product_precision(states)
             mixed = torch.cat([project(inputs) for project in projections], dim=1)
             heard = _attend(mixed, runs, transformer.config.num_attention_heads, bias)
@@ -67,12 +58,40 @@ def packed_states(transformer: Any, embedded: Tensor, lengths: Sequence[int]) ->
     return states
 
 
-def _attention_parts(attention: Any) -> tuple[Any, ...]:
+def first_states(transformer: Any, embedded: Tensor, lengths: Sequence[int]) -> Tensor:
+    """Add each token's position in its own text to (tokens, width), as the first layer takes it."""
+    is_bert = transformer.config.model_type == "bert"
+    first = 0 if is_bert else transformer.embeddings.padding_idx + 1
+    spans = [torch.arange(first, first + length).repeat(count) for count, length in _runs(lengths)]
+    positions = torch.cat(spans)[None]
+    states: Tensor = transformer.embeddings(
+        inputs_embeds=embedded[None],
+        position_ids=positions,
+        token_type_ids=torch.zeros_like(positions),
+    )[0]
+    return states
+
+
+def position_bias(transformer: Any, length: int) -> Tensor | None:
+    """Give what MPNet adds to attention's scores: (1, heads, length, length)."""
+    if transformer.config.model_type != "mpnet":
+        return None
+    bias: Tensor = transformer.encoder.compute_position_bias(torch.empty(1, length))
+    return bias
+
+
+def attention_parts(attention: Any) -> tuple[Any, ...]:
+    """Give the layers for queries, keys, values and output, and the norm after them."""
     if hasattr(attention, "attn"):
         own = attention.attn
         return own.q, own.k, own.v, own.o, attention.LayerNorm
     own, output = attention.self, attention.output
     return own.query, own.key, own.value, output.dense, output.LayerNorm
+
+
+def _runs(lengths: Sequence[int]) -> list[tuple[int, int]]:
+    """Give the count and the length of each run of texts that are equally long."""
+    return [(len(list(same)), length) for length, same in itertools.groupby(lengths)]
 
 
 def _in_product_precision(states: Tensor) -> Tensor:

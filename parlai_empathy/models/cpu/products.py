@@ -25,8 +25,7 @@ def fastest_products(rows: int) -> contextlib.AbstractContextManager[Any]:
 def has_wide_kernels() -> bool:
     if not is_tuning_on() or torch.backends.cpu.get_cpu_capability() != "AVX512":
         return False
-    # The operation is private, so a later torch may drop it.
-    return torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return bool(torch.backends.mkldnn.is_available())
 
 
 class _OneDnnLayers(TorchFunctionMode):
@@ -44,5 +43,5 @@ class _OneDnnLayers(TorchFunctionMode):
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if weight.dtype != torch.float32:
         return nn.functional.linear(input, weight, bias)
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
-    return outputs
+    # torch gives a layer to oneDNN when its input has oneDNN's layout.
+    return nn.functional.linear(input.to_mkldnn(), weight, bias).to_dense()

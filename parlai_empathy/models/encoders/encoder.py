@@ -1,7 +1,8 @@
 """One vector for a run of utterances, from any Hugging Face encoder."""
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.cpu.compiled import CompiledLayers
 from parlai_empathy.models.cpu.packed import can_pack, packed_passes, packed_states
 from parlai_empathy.models.encoders.sentence_folder import SentenceFolder
 from parlai_empathy.models.encoders.sentence_modules import SentenceLayers, SentenceRecipe, pool
@@ -73,6 +75,8 @@ class TextEncoder(nn.Module):
         width = transformer.get_input_embeddings().embedding_dim
         self.turn_marks = nn.Parameter(torch.zeros(TURN_MARKS, width))
         self.sentence_layers = SentenceLayers(self.recipe, int(transformer.config.hidden_size))
+        #: Stands in for the transformer's layers, in a copy that `cpu.compiled` has made.
+        self.compiled_layers: CompiledLayers | None = None
         self._opening, self._closing = special_ids(tokenizer)
         self._cased_ids = token_ids(tokenizer)
 
@@ -164,8 +168,8 @@ class TextEncoder(nn.Module):
 
     def forward(self, texts: Sequence[Tokens]) -> Tensor:
         """(texts, width). Texts of like length share a pass, so little is padding."""
-        sizes, is_packed = [len(text.ids) for text in texts], can_pack(self.transformer)
-        groups = packed_passes(sizes) if is_packed else passes(sizes, self.turn_marks.device)
+        sizes = [len(text.ids) for text in texts]
+        groups = self._passes(sizes)
         order = [index for group in groups for index in group]
         lengths = [[sizes[index] for index in group] for group in groups]
         # One look-up for all passes: each would make a gradient as large as the vocabulary.
@@ -177,20 +181,32 @@ class TextEncoder(nn.Module):
         if not self.recipe.pools_prompt:
             counted &= torch.cat([self._is_past_prompt(texts[index]) for index in order])
         totals = [sum(group) for group in lengths]
-        states_of = packed_states if is_packed else _padded_states
-        pooled = [
-            self._pooled(states_of(self.transformer, piece, group), group, chosen)
-            for piece, chosen, group in zip(
-                embedded.split(totals), counted.split(totals), lengths, strict=True
-            )
-        ]
+        states = self._states(embedded.split(totals), lengths)
+        pooled = list(map(self._pooled, states, lengths, counted.split(totals)))
         return self.sentence_layers(torch.cat(pooled)[self._tensor(order).argsort()])
 
+    def _passes(self, sizes: Sequence[int]) -> list[list[int]]:
+        if self.compiled_layers:
+            return self.compiled_layers.passes(sizes)
+        if can_pack(self.transformer):
+            return packed_passes(sizes)
+        return passes(sizes, self.turn_marks.device)
+
+    def _states(self, embedded: Sequence[Tensor], lengths: list[list[int]]) -> Iterator[Tensor]:
+        """Give each pass's (tokens, width) after the last layer."""
+        if self.compiled_layers:
+            return self.compiled_layers.states(embedded, lengths)
+        states_of = packed_states if can_pack(self.transformer) else _padded_states
+        return map(functools.partial(states_of, self.transformer), embedded, lengths)
+
     def _pooled(self, states: Tensor, lengths: Sequence[int], counted: Tensor) -> Tensor:
-        mask = _mask(lengths, states.device)
         modes = self.recipe.pooling
         if self.pooling == "last":
             modes = ["mean"] * len(modes)
+        if min(lengths) == max(lengths):
+            shape = (len(lengths), lengths[0])
+            return pool(states.unflatten(0, shape), counted.view(shape), modes)
+        mask = _mask(lengths, states.device)
         return pool(_padded(states, mask), _padded(counted[:, None], mask)[..., 0], modes)
 
     def _ids(self, text: str) -> list[int]:

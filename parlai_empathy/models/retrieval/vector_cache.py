@@ -1,7 +1,8 @@
 """Vectors on disk, in shards, so that a killed run loses one shard at most."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,7 +26,7 @@ class VectorCache:
 
     def stored(self, name: str, make: Callable[[], dict[str, Tensor]]) -> Tensor:
         tensors = cached_value(
-            self.folder / f"{name}.safetensors",
+            self._path(name),
             read=lambda path: load_tensors(path)[0],
             make=make,
             write=save_tensors,
@@ -33,18 +34,33 @@ class VectorCache:
         )
         return tensors["vectors"]
 
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}.safetensors"
+
     def shard(self, texts: Sequence[str], encode: Callable[[Sequence[str]], Tensor]) -> Tensor:
         """A text that another pool shares with this one is not encoded again."""
 
         def make() -> dict[str, Tensor]:
             keys = _keys(texts)
-            rows = self._known(keys)
-            if missing := [row for row in range(len(texts)) if row not in rows]:
-                rows.update(zip(missing, encode([texts[row] for row in missing]), strict=True))
-            vectors = torch.stack([rows[row] for row in range(len(texts))])
+            vectors = _completed(self._known(keys), texts, range(len(texts)), encode)
             return {"keys": torch.from_numpy(keys), "vectors": vectors}
 
         return self.stored(_shard_name(texts), make)
+
+    def shard_in_pieces(
+        self, texts: Sequence[str], encode: Callable[[Sequence[str]], Tensor], size: int
+    ) -> Iterator[Tensor]:
+        """Give what `shard` does, `size` rows at a time. It is stored before the last piece."""
+        if os.path.exists(self._path(_shard_name(texts))):
+            yield from self.shard(texts, encode).split(size)
+            return
+        known, pieces = self._known(_keys(texts)), []
+        for start in range(0, len(texts), size):
+            rows = range(start, min(start + size, len(texts)))
+            pieces.append(_completed(known, texts, rows, encode))
+            if rows.stop == len(texts):
+                self.keep_shard(texts, torch.cat(pieces))
+            yield pieces[-1]
 
     def keep_shard(self, texts: Sequence[str], vectors: Tensor) -> None:
         self.stored(
@@ -65,6 +81,18 @@ class VectorCache:
                     vectors = load_tensors(path)[0]["vectors"][places]
                     known.update(zip(rows.tolist(), vectors, strict=True))
         return known
+
+
+def _completed(
+    known: dict[int, Tensor],
+    texts: Sequence[str],
+    rows: range,
+    encode: Callable[[Sequence[str]], Tensor],
+) -> Tensor:
+    """Give the vectors of these rows of `texts`, encoding those that are not known."""
+    if missing := [row for row in rows if row not in known]:
+        known.update(zip(missing, encode([texts[row] for row in missing]), strict=True))
+    return torch.stack([known[row] for row in rows])
 
 
 def _shard_name(texts: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
@@ -13,13 +13,16 @@ from parlai_empathy.files import cache_folder, fingerprint
 from parlai_empathy.models import ranks
 from parlai_empathy.models.checkpoint import tensors_hash
 from parlai_empathy.models.classification.prepend import Prepender, prefixes_of
+from parlai_empathy.models.cpu.compiled import compiled
 from parlai_empathy.models.encoders.encoder import Tokens
 from parlai_empathy.models.retrieval.biencoder import BiEncoder
 from parlai_empathy.models.retrieval.ranker import Context
 from parlai_empathy.models.retrieval.vector_cache import VectorCache
 
 _VECTOR_FORMAT = 1  # Raise it when the same weights would give other vectors.
+_INT8_FORMAT = 2  # The same, for int8 alone.
 _FEWEST_WORTH_A_FILE = 128
+_FEWEST_WORTH_COMPILING = 128
 
 _log = logging.getLogger(__name__)
 
@@ -51,17 +54,26 @@ class Vectors:
     def of_tokens(self, texts: Sequence[Tokens]) -> Tensor:
         """Looked up one by one: another seed or batch size puts the same texts in other batches."""
         if not self._is_lasting or len(texts) < _FEWEST_WORTH_A_FILE:
-            return _encode(self._model, texts)
+            return self._encode_exactly(texts)
         names = list(map(repr, texts))
         named = dict(zip(names, texts, strict=True))
         return self._token_cache.shard(
-            names, lambda new: _encode(self._model, [named[name] for name in new])
+            names, lambda new: self._encode_exactly([named[name] for name in new])
         )
 
+    def _encode_exactly(self, texts: Sequence[Tokens]) -> Tensor:
+        is_many = len(texts) >= _FEWEST_WORTH_COMPILING
+        return _encode(self._compiled_model if is_many else self._model, texts)
+
     def of_pool(self, texts: Sequence[str]) -> Tensor:
-        return self.pool_cache.shard(
-            texts, lambda new: _encode(self._pool_model, self.tokenise(new))
-        )
+        return self.pool_cache.shard(texts, self._encode_for_pool)
+
+    def of_pool_in_pieces(self, texts: Sequence[str], size: int) -> Iterator[Tensor]:
+        return self.pool_cache.shard_in_pieces(texts, self._encode_for_pool, size)
+
+    def _encode_for_pool(self, texts: Sequence[str]) -> Tensor:
+        is_exact = self.pool_precision == "float32"
+        return _encode(self._compiled_model if is_exact else self._pool_model, self.tokenise(texts))
 
     @property
     def pool_precision(self) -> str:
@@ -76,8 +88,13 @@ class Vectors:
 
     @functools.cached_property
     def pool_cache(self) -> VectorCache:
-        is_exact = self.pool_precision == "float32"
-        return self._cache if is_exact else VectorCache(Path(f"{self._cache.folder}-int8"))
+        if self.pool_precision == "float32":
+            return self._cache
+        return VectorCache(Path(f"{self._cache.folder}-int8-{_INT8_FORMAT}"))
+
+    @functools.cached_property
+    def _compiled_model(self) -> BiEncoder:
+        return compiled(self._model)
 
     @functools.cached_property
     def _cache(self) -> VectorCache:
