@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from parlai_empathy import _compat
+from parlai_empathy.models.cpu import process as _process
 
 if TYPE_CHECKING:
     from parlai_empathy.api import compare, evaluate, profile, score
@@ -68,3 +69,5 @@ def __dir__() -> list[str]:
 
 
 _compat.install()
+# Here, since `parlai` too imports this package before torch.
+_process.let_waiting_threads_sleep()

@@ -11,12 +11,11 @@ LIMITS = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 FIRST_SHAPE_AGAIN = """
 import torch
 from parlai_empathy.models.hardware import choose_device
-from parlai_empathy.models.cpu.int8 import Int8Linear
 choose_device(allow_cuda=False)
-layer = Int8Linear(torch.nn.Linear(64, 64), torch.randn(9, 64))
+layer = torch.nn.Linear(64, 64).requires_grad_(False)
 for rows in (*range(20, 80), 20):
     print("product", flush=True)
-    layer(torch.randn(rows, 64))
+    layer(torch.randn(rows, 64).to_mkldnn())
 """
 
 
@@ -34,6 +33,37 @@ def test_kernels_of_old_shapes_are_dropped_unless_the_user_keeps_them(users_limi
     _, first, *_, again = done.stdout.split("product\n")
     assert "cache_miss" in first
     assert ("cache_miss" not in again) == is_kept
+
+
+# It stops at torch's import, which is when OpenMP reads its settings.
+POLICY_AS_TORCH_LOADS = """
+import os, sys
+
+def stop_at_torch(event, arguments):
+    if event == "import" and arguments[0] == "torch":
+        print(os.environ.get("OMP_WAIT_POLICY"), flush=True)
+        os._exit(0)
+
+sys.addaudithook(stop_at_torch)
+import {module}
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "users", "expected"),
+    [
+        ("parlai.__main__", {}, "PASSIVE"),
+        ("parlai_empathy.models.hardware", {}, "PASSIVE"),
+        ("parlai.__main__", {"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE"),
+        ("parlai.__main__", {"EMPATHY_CPU_TUNING": "0"}, "None"),
+        ("parlai.__main__", {"EMPATHY_CPU_TUNING": "of"}, "None"),
+    ],
+)
+def test_waiting_threads_sleep_unless_the_user_says_otherwise(module, users, expected):
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    command = [sys.executable, "-c", POLICY_AS_TORCH_LOADS.format(module=module)]
+    output = subprocess.check_output(command, env=environment | users, text=True)
+    assert output.strip() == expected
 
 
 @pytest.mark.parametrize("has_proc", [True, False])

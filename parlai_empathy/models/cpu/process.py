@@ -4,12 +4,24 @@ import ctypes
 import functools
 import os
 import platform
+from contextlib import suppress
 
+from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.cpu.switch import is_tuning_on
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
 #: The shapes of one pass, forward and backward, with some to spare.
 _KEPT_KERNELS = 16
+
+
+def let_waiting_threads_sleep() -> None:
+    """Keep torch's idle threads from spinning, which starves them when another program runs.
+
+    OpenMP reads this once, as torch is imported.
+    """
+    with suppress(EmpathyError):  # A mistyped switch is reported when a model is loaded.
+        if is_tuning_on():
+            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def tune_process() -> None:
