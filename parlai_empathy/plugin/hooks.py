@@ -12,6 +12,7 @@ from parlai.utils import logging
 from parlai_empathy.core.registry import DEFAULT_MODEL, MODELS
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.plugin.chat_notices import notice_in_terminal, notice_on_page
+from parlai_empathy.plugin.early_replies import early_replies
 from parlai_empathy.plugin.registry import AGENTS, task_name
 from parlai_empathy.plugin.repairs import repair_parlai
 from parlai_empathy.plugin.stock_options import drop_batching_options, renew_candidate_vectors
@@ -94,7 +95,7 @@ def _interactive(script: ModuleType, stock: Callable[[Any], Any], opt: Any) -> A
 
             check_chat_files(opt)
         if _is_guarded(opt):
-            with notice_in_terminal(script):
+            with notice_in_terminal(script), early_replies(script):
                 return stock(opt)
     return stock(opt)
 

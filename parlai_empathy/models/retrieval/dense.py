@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -14,6 +15,7 @@ from parlai_empathy.models.checkpoint import tensors_hash
 from parlai_empathy.models.classification.prepend import Prepender
 from parlai_empathy.models.encoders.encoder import Tokens
 from parlai_empathy.models.retrieval.biencoder import BiEncoder
+from parlai_empathy.models.retrieval.early_pool import EarlyPool
 from parlai_empathy.models.retrieval.hubs import Hubs
 from parlai_empathy.models.retrieval.index import INDEX_FORMAT, PoolIndex
 from parlai_empathy.models.retrieval.ranker import Context, Ranking
@@ -23,6 +25,8 @@ SHARD_TEXTS = 4096
 POOL_PRECISIONS = ("float32", "int8")
 _MAX_REMEMBERED_REPLIES = 250_000
 _RESCORED_EXTRA = 16
+#: Few enough that a large encoder on a laptop has its first piece within seconds.
+_PIECE_TEXTS = 512
 
 #: A reply as each model reads it.
 _Reading = tuple[Tokens, ...]
@@ -59,6 +63,7 @@ class DenseRanker:
         self._pool = pool
         self._partner = partner
         self._hubs = hubs
+        self._early_pool: EarlyPool | None = None
         # By tokens, so that texts which the encoders cannot tell apart tie exactly.
         self._reply_vectors: dict[_Reading, Tensor] = {}
         self._readings: dict[str, _Reading] = {}
@@ -111,7 +116,7 @@ class DenseRanker:
     def _search(self, queries: Tensor, top: int) -> list[list[int]]:
         if self._searched_share is not None:
             return self._index.search(queries, top, self._searched_share)
-        vectors = self.pool_vectors
+        vectors = self._early_pool.vectors() if self._early_pool else self.pool_vectors
         shortlists = (queries @ vectors.T).topk(min(top + _RESCORED_EXTRA, len(vectors))).indices
         best = []
         for query, shortlist in zip(queries, shortlists.sort().values, strict=True):
@@ -125,6 +130,28 @@ class DenseRanker:
             for shard in _shards_of(texts):
                 yield self._joined([member.of_pool(shard) for member in self._members])
                 step.advance(len(shard))
+
+    @contextmanager
+    def searching_early(self) -> Iterator[EarlyPool | None]:
+        """Within the block, search only what has been encoded so far. For a chat, never a score.
+
+        Gives None, and changes nothing, for a pool of one piece or with an index.
+        """
+        size = len(self._pool())
+        if size <= _PIECE_TEXTS or self._searched_share is not None:
+            yield None
+            return
+        self._early_pool = early_pool = EarlyPool(self._pool_pieces(), size)
+        try:
+            yield early_pool
+        finally:
+            self._early_pool = None
+            early_pool.stop()
+
+    def _pool_pieces(self) -> Iterator[Tensor]:
+        for shard in _shards_of(self._pool()):
+            by_member = (member.of_pool_in_pieces(shard, _PIECE_TEXTS) for member in self._members)
+            yield from map(self._joined, zip(*by_member, strict=True))
 
     @functools.cached_property
     def pool_vectors(self) -> Tensor:
