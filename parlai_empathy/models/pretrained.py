@@ -15,12 +15,17 @@ class ModelUnavailable(EmpathyError):
     """The name is wrong, or the model cannot be fetched."""
 
 
-def load_pretrained(loader: Any, name: str, flag: str, **options: Any) -> Any:
-    """Call `loader.from_pretrained`. A copy on disk is used without asking the hub."""
+def quieten() -> None:
+    """Turn off transformers' own notices and progress bars."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+
+
+def load_pretrained(loader: Any, name: str, flag: str, **options: Any) -> Any:
+    """Call `loader.from_pretrained`. A copy on disk is used without asking the hub."""
+    quieten()
     try:
         try:
             with progress.step(f"Loading {name}"):
@@ -54,11 +59,11 @@ def load_tokenizer(name: str, flag: str, **options: Any) -> Any:
     return tokenizer
 
 
-def revision_of(name: str) -> str | None:
+def revision_of(name: str, config_file: str = "config.json") -> str | None:
     """The hub's commit for a model that has been loaded. A folder has none."""
     from huggingface_hub import try_to_load_from_cache
 
-    config = None if Path(name).exists() else try_to_load_from_cache(name, "config.json")
+    config = None if Path(name).exists() else try_to_load_from_cache(name, config_file)
     return Path(config).parent.name if isinstance(config, str) else None
 
 

@@ -67,6 +67,17 @@ class Illustrated:
 
 
 @dataclass(frozen=True)
+class Prefilled:
+    """A prompt whose answer is begun for the model. Only a local chat model goes on from it."""
+
+    text: Prompt
+    opening: str
+
+    def __call__(self) -> Iterator[str]:
+        return self.text()
+
+
+@dataclass(frozen=True)
 class LLMSettings:
     #: A Hugging Face name or folder; with `url`, the server's name for the model.
     name: str

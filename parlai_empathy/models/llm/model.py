@@ -77,6 +77,8 @@ class LanguageModel(Model):
     def load(self) -> None:
         if self.settings.model_file:
             raise EmpathyError(f"{self.name} is not trained and takes no model file; give --llm")
+        if self.settings.llm_prefill and self.settings.llm_url is not None:
+            raise EmpathyError("--llm-prefill needs a local model: drop it, or --llm-url")
         self._templates = self.settings.templates()
         given = self.settings.system_prompt
         self._system_prompt = "" if given is None else system_prompt.read(given)
@@ -98,6 +100,10 @@ class LanguageModel(Model):
     def _chat_turns(self) -> int | None:
         return self.settings.history_size if self.settings.is_chosen("history_size") else None
 
+    @property
+    def _ranks_candidates(self) -> bool:
+        return self.settings.llm_likelihood and self.settings.llm_rank_candidates
+
     def signature(self) -> dict[str, Any]:
         settings = self.settings
         fields = {
@@ -112,6 +118,8 @@ class LanguageModel(Model):
             "likelihood": settings.llm_likelihood,
             "shots": settings.shots,
         }
+        if settings.llm_prefill:
+            fields["prefill"] = True
         if self._is_chatbot:
             fields |= {"chat_roles": True, "chat_turns": self._chat_turns or "all"}
             fields |= system_prompt.signature(self._system_prompt)
@@ -161,7 +169,7 @@ class LanguageModel(Model):
         for (exchange, question, worded), completion in zip(to_write, completions, strict=True):
             exchange.completions.append(completion)
             exchange.note(question, question.read(completion.text), completion)
-            if self.settings.llm_likelihood and question.field == TEXT:
+            if self._ranks_candidates and question.field == TEXT:
                 self._rank_choices(exchange, worded)
 
     def _worded(self, question: Question, exchange: _Exchange) -> base.Prompt:
@@ -177,6 +185,8 @@ class LanguageModel(Model):
         self._has_used_lines |= not isinstance(question, ChatQuestion)
         if instructions := exchange.prompt.system or self._system_prompt:
             worded = under_system_prompt(worded, instructions)
+        if self.settings.llm_prefill and isinstance(question, ReplyQuestion):
+            worded = base.Prefilled(worded, f"{question.speakers[0]}:")
         images = tuple(exchange.prompt.images)
         return base.Illustrated(worded, images) if images else worded
 

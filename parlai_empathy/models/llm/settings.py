@@ -128,6 +128,18 @@ class LanguageModelSettings(LLMOptions, ContextSettings):
         "names it.",
         **SWITCH,
     )
+    llm_rank_candidates: bool = setting(
+        True,
+        "With false, --llm-likelihood chooses labels but ranks no candidate replies, which is "
+        "most of its time on a reply task.",
+        **SWITCH,
+    )
+    llm_prefill: bool = setting(
+        False,
+        "Begin a local chat model's reply for it with its own name, such as Listener:, so that "
+        "it cannot write the other side's line instead.",
+        **SWITCH,
+    )
     shots: int = setting(0, "Worked examples, from the train split.", type=whole_number)
     shot_seed: int = setting(0, "Seed for drawing them.")
     llm_definitions: bool = setting(False, "Say in the prompt what each label means.")

@@ -84,10 +84,11 @@ class ChatTemplate:
         has_to_choose = _FINAL_CHANNEL in self._source and _CHANNEL not in self._answer_start
         return _FINAL_CHANNEL if has_to_choose else ""
 
-    def unwrap(self, tokens: list[int]) -> tuple[str, str | None]:
+    def unwrap(self, tokens: list[int], is_past_reasoning: bool = False) -> tuple[str, str | None]:
         """The answer, and all that was written if that holds reasoning too."""
         # Reasoning goes first: its tags may be special tokens, and would go with those.
-        written = (self._opening + self._tokenizer.decode(tokens)).strip()
+        opening = "" if is_past_reasoning else self._opening
+        written = (opening + self._tokenizer.decode(tokens)).strip()
         answer = without_reasoning(written)
         if answer == written:
             return self._tokenizer.decode(tokens, skip_special_tokens=True).strip(), None

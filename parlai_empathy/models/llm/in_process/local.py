@@ -15,6 +15,7 @@ from torch import Tensor
 from parlai_empathy import progress
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.models.adapters import ADAPTER_CONFIG, SavedAdapter
 from parlai_empathy.models.hardware import choose_device, choose_precision
 from parlai_empathy.models.llm.base import (
     FULL_ANSWER_TOKENS,
@@ -22,6 +23,7 @@ from parlai_empathy.models.llm.base import (
     Completion,
     Illustrated,
     LLMSettings,
+    Prefilled,
     Prompt,
     PromptFailed,
     Sampling,
@@ -53,6 +55,16 @@ def _without_longer(totals: Sequence[float], answers: Sequence[list[int]]) -> li
     return exact_totals
 
 
+def _origin_of(name: str, config_file: str = "config.json") -> dict[str, Any]:
+    folder = Path(name)
+    if not folder.is_dir():
+        return {"llm": name, "revision": revision_of(name, config_file)}
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    hashing = progress.track(files, f"Hashing {name}", unit="files")
+    revision = fingerprint([file_sha256(path) for path in hashing])
+    return {"llm": folder.resolve().name, "revision": revision}
+
+
 class LocalLLM(LLM):
     def __init__(self, settings: LLMSettings) -> None:
         from transformers import AutoConfig, AutoTokenizer
@@ -65,8 +77,12 @@ class LocalLLM(LLM):
                 f"--llm-options: all fields but {ARGUMENTS_FIELD} need --llm-url; a local model "
                 f'takes such as {{"{ARGUMENTS_FIELD}": {{"enable_thinking": false}}}}'
             )
-        self._config = load_pretrained(AutoConfig, settings.name, "--llm")
-        self._tokenizer = load_pretrained(AutoTokenizer, settings.name, "--llm")
+        self._adapter = SavedAdapter.find(settings.name, "--llm")
+        with_config = self._adapter.base if self._adapter else settings.name
+        flag = f"--llm {settings.name}: its base model" if self._adapter else "--llm"
+        self._config = load_pretrained(AutoConfig, with_config, flag)
+        with_tokenizer = self._adapter.with_tokenizer if self._adapter else settings.name
+        self._tokenizer = load_pretrained(AutoTokenizer, with_tokenizer, "--llm")
         self._is_causal = not self._config.is_encoder_decoder
         arguments = settings.request_fields.get(ARGUMENTS_FIELD, {})
         self._template = ChatTemplate(self._tokenizer, settings.name, arguments)
@@ -83,7 +99,11 @@ class LocalLLM(LLM):
 
     def _load_model(self) -> None:
         name = self.settings.name
-        self._model = loading.load_model(name, self._is_causal, self._device, self._precision)
+        base = self._adapter.base if self._adapter else name
+        self._model = loading.load_model(base, self._is_causal, self._device, self._precision)
+        if self._adapter:
+            with loading.device_faults(name, self._device):
+                self._model = self._adapter.merged_into(self._model, len(self._tokenizer))
         if self._precision or self._device.type != "cpu":
             self._precision = loading.precision_of(self._model)
         self._devices = loading.devices_of(self._model, self._device)
@@ -97,13 +117,10 @@ class LocalLLM(LLM):
 
     @functools.cached_property
     def _origin(self) -> dict[str, Any]:
-        folder = Path(self.settings.name)
-        if not folder.is_dir():
-            return {"llm": self.settings.name, "revision": revision_of(self.settings.name)}
-        files = sorted(path for path in folder.iterdir() if path.is_file())
-        hashing = progress.track(files, f"Hashing {self.settings.name}", unit="files")
-        revision = fingerprint([file_sha256(path) for path in hashing])
-        return {"llm": folder.resolve().name, "revision": revision}
+        if not self._adapter:
+            return _origin_of(self.settings.name)
+        base = _origin_of(self._adapter.base)
+        return {**_origin_of(self.settings.name, ADAPTER_CONFIG), "adapter_of": base}
 
     def signature(self) -> dict[str, Any]:
         return {
@@ -119,7 +136,9 @@ class LocalLLM(LLM):
         fitted: dict[int, tuple[list[int], bool]] = {}
         for index, prompt in enumerate(prompts):
             try:
-                fitted[index] = self._fit(prompt, self.settings.answer_tokens)
+                fitted[index] = self._fit(
+                    prompt, self.settings.answer_tokens, self._opening_of(prompt)
+                )
             except PromptFailed as failure:
                 completions[index] = self._failed(failure, index)
         order = sorted(fitted, key=lambda index: len(fitted[index][0]))
@@ -128,7 +147,8 @@ class LocalLLM(LLM):
         answers = dict(zip(greedy, self._generate_all([fitted[i][0] for i in greedy]), strict=True))
         for index in order:
             tokens, cut_off = answers.get(index) or self._sample(fitted[index][0], samplings[index])
-            text, with_reasoning = self._template.unwrap(tokens)
+            is_begun = bool(self._opening_of(prompts[index]))
+            text, with_reasoning = self._template.unwrap(tokens, is_past_reasoning=is_begun)
             if cut_off and with_reasoning and not text:
                 completions[index] = self._failed(self.all_reasoning(), index)
                 continue
@@ -143,6 +163,12 @@ class LocalLLM(LLM):
                 answer_tokens=self.settings.answer_tokens if self.settings.dry_run else len(tokens),
             )
         return [completions[index] for index in range(len(prompts))]
+
+    def _opening_of(self, prompt: Prompt) -> str:
+        """Without a chat template, a model goes on from the prompt's own last line."""
+        if isinstance(prompt, Prefilled) and self._template.exists:
+            return self._template.skip_to_answer() + prompt.opening
+        return ""
 
     def score(self, prompt: Prompt, choices: Sequence[str], per_token: bool = False) -> Completion:
         # A plain causal model goes on from "Answer:", and so begins with a space.
