@@ -26,6 +26,7 @@ COMMANDS = {
     "judge": Command("judge", "Rate runs with an LLM or a learned rater"),
     "study": Command("study", "Collect human ratings, and analyse them"),
     "data": Command("data", "Show, download or export the empathy corpora"),
+    "export": Command("export", "Write a model, chats or preferences for other libraries"),
     "benchmark": Command("benchmark", "Train and evaluate a table of experiments"),
     "scenarios": Command("scenarios", "Write new robot scenarios, or export training items"),
 }

@@ -1,5 +1,6 @@
 """What flows through an evaluation: a sample's prompt goes to a model, and a record comes back."""
 
+import itertools
 import math
 import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -20,6 +21,15 @@ class Turn:
     text: str
     #: What a transcript calls the speaker, where the role does not settle it.
     name: str = ""
+
+
+def alternating(turns: Sequence[Turn]) -> list[Turn]:
+    """Join the turns that one side takes in a row, and leave out blank ones."""
+    spoken = (turn for turn in turns if turn.text.strip())
+    return [
+        Turn(role, "\n".join(turn.text.strip() for turn in run))
+        for role, run in itertools.groupby(spoken, lambda turn: turn.role)
+    ]
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,17 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     save_tensors(path, tensors, format_version=str(CHECKPOINT_FORMAT), kind=checkpoint.kind)
 
 
+def kind_of(path: Path) -> str:
+    """Name the agent that wrote a model file, without reading its weights."""
+    if not path.is_file():
+        raise EmpathyError(f"{path}: no such model file")
+    try:
+        with safe_open(path, "pt") as stored:
+            return str((stored.metadata() or {})["kind"])
+    except (SafetensorError, OSError, KeyError) as error:
+        raise EmpathyError(f"{path}: cut off, or not a model saved by parlai_empathy") from error
+
+
 def load_checkpoint(path: Path, kind: str) -> Checkpoint:
     tensors, metadata = load_tensors(path)
     if (version := metadata.get("format_version")) not in _READABLE_FORMATS:

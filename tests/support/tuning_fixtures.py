@@ -46,3 +46,29 @@ def tiny_instruct(tmp_path_factory, tiny_language_models):
     )
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture
+def trl_step(tiny_instruct, tmp_path):
+    """Have TRL's trainer for a file of JSON lines take one step on it, and give the loss."""
+    trl, datasets = pytest.importorskip("trl"), pytest.importorskip("datasets")
+
+    def step(path):
+        data = datasets.Dataset.from_json(str(path), cache_dir=str(tmp_path / "datasets"))
+        method = "DPO" if "chosen" in data.column_names else "SFT"
+        settings = getattr(trl, f"{method}Config")(
+            str(tmp_path / "trl"),
+            max_steps=1,
+            learning_rate=0.01,
+            use_cpu=True,
+            bf16=False,
+            report_to="none",
+            save_strategy="no",
+        )
+        trainer = getattr(trl, f"{method}Trainer")(tiny_instruct, args=settings, train_dataset=data)
+        before = trainer.model.lm_head.weight.detach().clone()
+        loss = trainer.train().training_loss
+        assert not trainer.model.lm_head.weight.equal(before)
+        return loss
+
+    return step

@@ -56,8 +56,8 @@ def analyze(opt: Mapping[str, Any]) -> None:
         _check_target(Path(target), sources, opt)
     reading = Reading(
         rubric=Path(opt["rubric"]) if opt["rubric"] else None,
-        scale=_scale(opt.get("scale")),
-        columns=_columns(opt.get("columns") or ()),
+        scale=parse_scale(opt.get("scale")),
+        columns=parse_columns(opt.get("columns") or ()),
         keep_flagged=bool(opt["keep_flagged"]),
     )
     ratings = read_sources(paths, reading)
@@ -88,7 +88,7 @@ def _check_target(target: Path, sources: Sequence[Path], opt: Mapping[str, Any])
         raise EmpathyError(f"{target}: is part of a study; write to another file")
 
 
-def _scale(ends: Sequence[int] | None) -> tuple[int, int] | None:
+def parse_scale(ends: Sequence[int] | None) -> tuple[int, int] | None:
     if not ends:
         return None
     low, high = ends
@@ -97,7 +97,7 @@ def _scale(ends: Sequence[int] | None) -> tuple[int, int] | None:
     return low, high
 
 
-def _columns(entries: Sequence[str]) -> dict[str, str]:
+def parse_columns(entries: Sequence[str]) -> dict[str, str]:
     """Parse `NAME=COLUMN`, or a `NAME` that is its own column."""
     from parlai_empathy.corpora.files.tables import column_name
 

@@ -1,7 +1,6 @@
 """A conversation in an instruct model's own chat template."""
 
 import functools
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,15 +27,6 @@ def chat_description(name: str, flag: str) -> dict[str, Any] | None:
     named = tokenizer.special_tokens_map
     tokens = {key: str(named[key]) for key in _NAMED_TOKENS if key in named}
     return {"template": with_fixed_date(source), "tokens": tokens}
-
-
-def alternating(turns: Sequence[Turn]) -> list[Turn]:
-    """Join the turns that one side takes in a row, and leave out blank ones."""
-    spoken = (turn for turn in turns if turn.text.strip())
-    return [
-        Turn(role, "\n".join(turn.text.strip() for turn in run))
-        for role, run in itertools.groupby(spoken, lambda turn: turn.role)
-    ]
 
 
 class ChatFormat:

@@ -9,14 +9,14 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from torch import Tensor
 
 from parlai_empathy.core.options import SWITCH, positive_int
-from parlai_empathy.core.samples import Answer, Prompt, Sample, Tally, Turn
+from parlai_empathy.core.samples import Answer, Prompt, Sample, Tally, Turn, alternating
 from parlai_empathy.core.settings import flag_of, setting
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models import ranks
 from parlai_empathy.models.adapters import named_as_wrapped
 from parlai_empathy.models.checkpoint import Checkpoint
 from parlai_empathy.models.classification.prepend import prefixes_of
-from parlai_empathy.models.generation.chat import alternating, chat_description
+from parlai_empathy.models.generation.chat import chat_description
 from parlai_empathy.models.generation.decoding import METHODS, Decoding
 from parlai_empathy.models.generation.generator import Base, Generator
 from parlai_empathy.models.generation.generator import Prompt as EncodedPrompt
@@ -24,6 +24,7 @@ from parlai_empathy.models.generation.waiting import WaitingTurns
 from parlai_empathy.models.trainable.listener import Listener, ListenerSettings
 from parlai_empathy.models.trainable.model import BatchFigures
 from parlai_empathy.models.trainable.settings import learning_rate_setting
+from parlai_empathy.models.training import Trainer
 
 DEFAULT_BASE_MODEL = "google/flan-t5-small"
 
@@ -155,6 +156,12 @@ class GenerativeListener(Listener):
 
     def _load_weights(self, path: Path, saved: Mapping[str, Tensor]) -> None:
         super()._load_weights(path, named_as_wrapped(saved, self.network.state_dict().keys()))
+
+    def trainer(self) -> Trainer:
+        trainer = super().trainer()
+        if self.settings.lora:
+            self.stages[-1]["lora_rank"] = self.settings.lora_rank
+        return trainer
 
     def turns_of(self, prompt: Prompt) -> Turns:
         """Give the turns of the prompt that the model reads."""

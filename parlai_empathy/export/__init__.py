@@ -1,0 +1,1 @@
+"""Trained models and training data, in the formats of other libraries."""

@@ -1,0 +1,72 @@
+"""A task's conversations as JSON lines, in the two conversational formats of TRL's SFTTrainer."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from parlai_empathy.core import registry
+from parlai_empathy.core.samples import ASSISTANT, SYSTEM, USER, Sample, Turn, alternating
+from parlai_empathy.core.simulation import Simulation
+from parlai_empathy.core.task import Task
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.files import atomic_path
+from parlai_empathy.models.llm.chat import SILENCE
+from parlai_empathy.tasks.replies import ReplyTask
+
+LINE_FORMAT = 1
+
+Line = dict[str, Any]
+
+
+def messages(turns: Sequence[Turn], system_prompt: str = "") -> list[dict[str, str]]:
+    """Give chat messages that alternate and open with the user's, as many templates demand."""
+    spoken = alternating(turns)
+    if not spoken or spoken[0].role != USER:
+        spoken.insert(0, Turn(USER, SILENCE))
+    opening = [{"role": SYSTEM, "content": system_prompt}] if system_prompt else []
+    return opening + [{"role": turn.role, "content": turn.text} for turn in spoken]
+
+
+def chat_lines(task: Task, by_reply: bool, system_prompt: str = "") -> Iterator[Line]:
+    """Give `messages` for each conversation or, `by_reply`, a `prompt` and its `completion`."""
+    is_users_own = task.name not in registry.TASKS.ours and not task.kind
+    if isinstance(task, Simulation) or not (isinstance(task, ReplyTask) or is_users_own):
+        raise EmpathyError(f"-t {task.name}: is no reply task, so it has no chats to export")
+    for episode in task.picked_episodes():
+        answered = [sample for sample in episode if sample.references[0].strip()]
+        chats = [_chat(sample, system_prompt) for sample in answered]
+        if chats and not by_reply:
+            yield {"messages": chats[-1], "id": answered[-1].cluster}
+        elif chats:
+            # Replies in a row make one message, which the last of them completes.
+            whole = {
+                len(chat): (sample, chat) for sample, chat in zip(answered, chats, strict=True)
+            }
+            for sample, chat in whole.values():
+                yield {"prompt": chat[:-1], "completion": chat[-1:], "id": sample.id}
+
+
+def _chat(sample: Sample, system_prompt: str) -> list[dict[str, str]]:
+    return messages([*sample.prompt.turns, Turn(ASSISTANT, sample.references[0])], system_prompt)
+
+
+def write_lines(target: Path, lines: Iterable[Line], if_none: str) -> int:
+    """Write JSON lines, and count them. With none, `if_none` is raised and no file is left."""
+    count = 0
+    with (
+        atomic_path(target) as scratch,
+        # A text can hold half of an emoji, which neither UTF-8 nor Arrow's reader can.
+        scratch.open("w", encoding="utf-8", errors="replace", newline="") as stream,
+    ):
+        for line in lines:
+            text = json.dumps(line | {"format": LINE_FORMAT}, ensure_ascii=False)
+            stream.write(text.translate(_LINE_BREAKS) + "\n")
+            count += 1
+        if not count:
+            raise EmpathyError(if_none)
+    return count
+
+
+#: JSON may hold these as they are, and `str.splitlines` would break a line at them.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
