@@ -1,6 +1,7 @@
 """One score for a context and a reply that are read together."""
 
 import json
+import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from parlai_empathy.models.pretrained import (
 )
 from parlai_empathy.models.retrieval.biencoder import Truncation
 from parlai_empathy.models.retrieval.ranker import Context
+
+_log = logging.getLogger(__name__)
 
 
 class Pair(NamedTuple):
@@ -58,8 +61,8 @@ class CrossEncoder(nn.Module):
         """Load a model from the hub or a folder. One that `will_train` may be a bare encoder."""
         from transformers import AutoConfig, AutoModelForSequenceClassification
 
-        prompt = _default_prompt(name)
         config = load_pretrained(AutoConfig, name, "--encoder")
+        prompt = _default_prompt(name)
         is_classifier = "ForSequenceClassification" in " ".join(config.architectures or ())
         if not will_train and not (is_classifier and config.num_labels == 1):
             found = f"has {config.num_labels} outputs" if is_classifier else "has no scoring head"
@@ -168,7 +171,8 @@ def _default_prompt(name: str) -> str:
 def _folder_json(name: str, file: str, kind: type = dict) -> Any:
     try:
         path = model_file(name, file)
-    except ConnectionError:  # Without the hub, a cached model is what the cache holds.
+    except ConnectionError:
+        _log.warning("%s: the hub could not be asked for %s, so no prompt is used.", name, file)
         path = None
     try:
         return kind(json.loads(path.read_bytes())) if path else kind()

@@ -3,36 +3,33 @@
 import functools
 import itertools
 import logging
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from parlai_empathy.core.options import positive_int
 from parlai_empathy.core.samples import Prompt, Sample
-from parlai_empathy.core.settings import flag_of, setting
 from parlai_empathy.corpora.pools import Pool
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models import ranks
 from parlai_empathy.models.checkpoint import Checkpoint, tensors_hash
-from parlai_empathy.models.encoders.encoder import DEFAULT_ENCODER, TextEncoder, Tokens
-from parlai_empathy.models.reranking.second_stage import Reranked, RerankSettings, SecondStage
+from parlai_empathy.models.encoders.encoder import TextEncoder, Tokens
+from parlai_empathy.models.reranking.second_stage import Reranked, SecondStage
 from parlai_empathy.models.retrieval import index
 from parlai_empathy.models.retrieval.biencoder import BiEncoder
 from parlai_empathy.models.retrieval.contrast import Contrast
-from parlai_empathy.models.retrieval.dense import POOL_PRECISIONS, DenseRanker, Partner
+from parlai_empathy.models.retrieval.dense import DenseRanker, Partner
 from parlai_empathy.models.retrieval.distillation import divergences
 from parlai_empathy.models.retrieval.hubs import Hubs, with_newer
 from parlai_empathy.models.retrieval.negatives import RecentReplies
 from parlai_empathy.models.retrieval.pooled import PooledModel
 from parlai_empathy.models.retrieval.ranker import Context
 from parlai_empathy.models.retrieval.scorers import load_scorer
+from parlai_empathy.models.retrieval.settings import RetrieverSettings
 from parlai_empathy.models.trainable.files import resume_path
-from parlai_empathy.models.trainable.listener import Listener, ListenerSettings
+from parlai_empathy.models.trainable.listener import Listener
 from parlai_empathy.models.trainable.model import BatchFigures
-from parlai_empathy.models.trainable.settings import learning_rate_setting
 from parlai_empathy.models.training import Trainer
 
 #: In a model file. Files from before it was kept have none.
@@ -41,80 +38,6 @@ _LAST_CONTEXTS = "hubs/contexts"
 _REMEMBERED_REPLIES = 1024
 
 _log = logging.getLogger(__name__)
-
-
-class RetrieverSettings(RerankSettings, ListenerSettings):
-    learningrate: float = learning_rate_setting(2e-4)
-    encoder: str = setting(
-        DEFAULT_ENCODER,
-        "A Hugging Face encoder, such as google-bert/bert-base-uncased.",
-        metavar="NAME_OR_FOLDER",
-    )
-    temperature: float = setting(0.05, "Cosines are divided by this in the training loss.")
-    habits: bool = setting(
-        False, "Also learn to match how texts are typed: capitals, punctuation and length."
-    )
-    turn_marks: bool = setting(
-        True,
-        "Learn a mark for each token that tells replies from contexts, and recent utterances "
-        "from old ones. With false, a model exports exactly; one that has marks runs without.",
-    )
-    hard_negatives: int = setting(
-        0,
-        "In training, add for each context so many replies of earlier batches: those that the "
-        "model would wrongly pick.",
-    )
-    teacher: str | None = setting(
-        None,
-        "In training, also learn this model's scores: a trained empathy/retriever or "
-        "empathy/reranker, or a pretrained cross-encoder.",
-        metavar="MODEL_OR_NAME",
-    )
-    teacher_weight: float = setting(1.0, "What the loss against --teacher is multiplied by.")
-    teacher_candidates: int = setting(
-        8,
-        "How many replies --teacher scores for each context, the gold one among them.",
-        type=positive_int,
-    )
-    blend: str | None = setting(
-        None,
-        "Add another trained retriever's scores to this one's. Not for training.",
-        metavar="MODEL_FILE",
-    )
-    blend_weight: float = setting(0.25, "What the scores of --blend are multiplied by.")
-    hub_discount: float = setting(
-        0.0,
-        "Take this share of a reply's appeal after any context off its score; 1 is all of it. "
-        "Not for training.",
-    )
-    pool_precision: str = setting(
-        "float32",
-        "int8 encodes the pool faster on a CPU, and changes a few replies but no P@1,100. "
-        "Where it cannot be used, float32 is.",
-        choices=POOL_PRECISIONS,
-    )
-    pool_search: str = setting(
-        "auto",
-        f"auto is exact up to {index.MOST_SEARCHED_EXACTLY:,} replies, and then faiss.",
-        choices=index.SEARCHES,
-    )
-    pool_search_share: float = setting(
-        index.DEFAULT_SHARE,
-        "How much of the pool faiss reads for a reply. More is slower, and misses less.",
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 0 < self.pool_search_share <= 1:
-            raise EmpathyError("--pool-search-share must be above 0 and at most 1")
-        for key in ("blend_weight", "hub_discount", "hard_negatives", "teacher_weight"):
-            if not 0 <= getattr(self, key) < math.inf:
-                raise EmpathyError(f"{flag_of(key)} must be a number from 0 up")
-        if self.teacher_candidates < 2:
-            raise EmpathyError("--teacher-candidates must be 2 or more")
-        for key in ("blend", "hub_discount"):
-            if getattr(self, key) and self.empathy_training:
-                raise EmpathyError(f"{flag_of(key)} is for eval_model and chats: train without it")
 
 
 class Retriever(PooledModel, Listener):
