@@ -187,8 +187,11 @@ class StageScheme(Scheme):
         notes = [*source.notes, *_answer_notes(list(answers.examples.values()))]
         if stripped := answers.signature.get("stripped"):
             notes.append(f"Markers were stripped, such as {stripped}.")
-        if source.run and FIELD in source.run.signature and FIELD not in answers.signature:
+        earlier = source.run and source.run.signature.get(FIELD)
+        if earlier and FIELD not in answers.signature:
             notes.append("The run's figures from the house are left out; --simulate adds them.")
+        elif earlier and earlier != answers.signature[FIELD]:
+            notes.append(f"The run was acted out in another house, or by other lines: {earlier}.")
         return notes + RobotTask.caveats(answers.signature)
 
 

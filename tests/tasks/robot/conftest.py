@@ -1,5 +1,6 @@
 """A small benchmark in EmpathyRobot's format. All its text is model-written."""
 
+import importlib.util
 import json
 
 import pytest
@@ -62,6 +63,75 @@ def train(home):
     records = [record(n, "her") for n in range(12)] + [record(n) for n in range(6)]
     (home / "train.json").write_text(json.dumps(records))
     return records
+
+
+#: Class, room, x, z, properties, states, and what it is on. The ids count from 1.
+THINGS = [
+    ("bedroom", None, 0, 0, "", "", None),
+    ("kitchen", None, 10, 0, "", "", None),
+    ("door", 1, 5, 0, "", "", None),
+    ("character", 1, 2, 4, "", "", None),
+    ("sofa", 1, 2, 0, "SITTABLE", "", None),
+    ("chair", 1, -2, 4, "SITTABLE", "", None),
+    ("coffeetable", 1, 0, 0, "", "", None),
+    ("radio", 1, 2, 1, "HAS_SWITCH GRABBABLE", "OFF", 7),
+    ("window", 1, -4, 4, "CAN_OPEN", "CLOSED", None),
+    ("cellphone", 1, 0, 0, "GRABBABLE", "", 7),
+    ("kitchentable", 2, 9, 3, "", "", None),
+    ("mug", 2, 9, 3, "GRABBABLE", "", 11),
+    ("faucet", 2, 9, -3, "HAS_SWITCH", "OFF", None),
+    ("fridge", 2, 13, 0, "CAN_OPEN", "CLOSED", None),
+    ("apple", 2, 9, 3, "GRABBABLE", "", 11),
+    ("apple", 2, 9, 3, "GRABBABLE", "", 11),
+    ("box", 1, -3, -3, "", "", None),
+    ("book", 1, 0, 0, "GRABBABLE", "", 7),
+]
+HOUSE_ACTIONS = """format = 1
+[actions.get_tea_puton_table]
+lines = ["[Walk] <mug>", "[Grab] <mug>", "[Walk] <bedroomtable>", "[PutBack] <mug> <bedroomtable>"]
+[actions.sit_sofa]
+lines = ["[Walk] <sofa>", "[Sit] <sofa>"]
+[actions.open_window]
+lines = ["[Walk] <window>", "[Open] <window>"]
+"""
+
+
+@pytest.fixture
+def graph():
+    """Two rooms side by side, in VirtualHome's format."""
+    if not importlib.util.find_spec("virtualhome"):
+        pytest.skip("needs virtualhome")
+    nodes, edges = [], [(3, "BETWEEN", 1), (3, "BETWEEN", 2)]
+    for id, (name, room, x, z, properties, states, support) in enumerate(THINGS, 1):
+        side = 1 if room else 10
+        nodes.append(
+            {
+                "id": id,
+                "class_name": name,
+                "category": "Furniture" if room else "Rooms",
+                "properties": properties.split(),
+                "states": states.split(),
+                "bounding_box": {"center": [x, 1, z], "size": [side, 2, side]},
+            }
+        )
+        edges += [(id, how, end) for how, end in (("INSIDE", room), ("ON", support)) if end]
+    keys = ("from_id", "relation_type", "to_id")
+    return {"nodes": nodes, "edges": [dict(zip(keys, edge, strict=True)) for edge in edges]}
+
+
+@pytest.fixture
+def in_house(home, graph, tmp_path):
+    """The flags that act the small benchmark out. The person of items 1 and 4 holds the mug."""
+    scripts = {
+        0: ["[Walktowards] <chair> (1)", "[Sit] <chair> (1)"],
+        1: ["[Run] <mug> (1)", "[grab] <mug> (1)", "[TurnLeft]", "[Walkforward]"],
+        2: ["[Walk] <sofa> (1)"],
+    }
+    (home / "action_list.json").write_text(json.dumps(scripts))
+    house, actions = tmp_path / "house.json", tmp_path / "actions.toml"
+    house.write_text(json.dumps(graph))
+    actions.write_text(HOUSE_ACTIONS)
+    return {"simulate": True, "house": str(house), "house_actions": str(actions)}
 
 
 @pytest.fixture

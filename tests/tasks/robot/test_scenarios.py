@@ -126,3 +126,12 @@ def test_chats_hold_the_prompts_of_evaluation_and_no_test_item(
     valid = [chat["messages"] for chat in export(stage="actions", split="valid")]
     assert [asked["content"] for asked, _ in valid] == llm_server.prompts
     assert valid[0][1] == {"role": "assistant", "content": train[0]["empathy_goal"]["1"]}
+
+
+def test_simulate_keeps_only_items_whose_responses_run(write, in_house, capsys):
+    # In script 1 the person holds the mug, which one response of every draft fetches.
+    assert 1 in {record["action_id"] for record in write()}
+    records = write(**in_house)
+    assert len(records) == 6 and 1 not in {record["action_id"] for record in records}
+    assert all(record["simulation"].startswith("house:") for record in records)
+    assert "dropped: simulation: held_by_person" in capsys.readouterr().out

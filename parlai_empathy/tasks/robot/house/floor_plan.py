@@ -9,7 +9,8 @@ from parlai_empathy.core.run_hooks import Picture
 from parlai_empathy.tasks.robot.house.graph import Spot
 from parlai_empathy.tasks.robot.house.household import Household, Outcome
 
-_WIDTH, _MARGIN, _LEGEND_HEIGHT, _LINE_HEIGHT = 560, 10, 24, 13
+_WIDTH, _MARGIN, _LEGEND_HEIGHT = 560, 10, 24
+_LINE_HEIGHT, _LETTER_WIDTH = 13, 6
 _PERSON, _ROBOT, _THING, _FAILED = "#c77700", "#00609c", "#00784f", "#c4160c"
 #: A model that never stops can list hundreds.
 _MOST_ACTIONS = 12
@@ -65,9 +66,9 @@ class FloorPlan:
         yield from map(self._box, house.doors)
         yield "</g>"
         for room in house.rooms:
-            x, z, width, depth = house.nodes[room].box or (0, 0, 0, 0)
-            left, bottom = self.point(x - width / 2, z - depth / 2)
-            yield _text(left + 5, bottom - 18, house.nodes[room].class_name, "#5b6675")
+            x, z, _, depth = house.nodes[room].box or (0, 0, 0, 0)
+            name = house.nodes[room].class_name
+            yield _text(*self.point(x, z - 0.3 * depth), name, "#5b6675", "middle")
 
     def _box(self, thing: int) -> str:
         if not (box := self._household.house.nodes[thing].box):
@@ -117,8 +118,8 @@ class FloorPlan:
 
     def _caption(self, outcome: Outcome) -> Iterator[str]:
         for number, attempt in enumerate(outcome.attempts[:_MOST_ACTIONS], 1):
-            name = f"{number}. {attempt.name:.80}" if attempt.name else "The answer"
-            yield f"{name} fails: {attempt.detail}." if attempt.cause else f"{name} runs."
+            what = f"{number}. {attempt.name:.80}" if attempt.name else "The answer"
+            yield f"{what} fails: {attempt.detail}." if attempt.cause else f"{what} runs."
         if (more := len(outcome.attempts) - _MOST_ACTIONS) > 0:
             failed = sum(bool(attempt.cause) for attempt in outcome.attempts[_MOST_ACTIONS:])
             yield f"Further actions: {more:,}, of which {failed:,} fail."
@@ -139,11 +140,11 @@ def _placed(labels: dict[tuple[int, int], list[tuple[str, str]]]) -> Iterator[st
         for text, colour in sorted(texts):
             free = next(
                 line
-                for line in itertools.count(y - 7)
+                for line in itertools.count(max(y - 7, _LINE_HEIGHT))
                 if all(abs(x - a) > 70 or abs(line - b) >= _LINE_HEIGHT for a, b in taken)
             )
             taken.append((x, free))
-            if x > _WIDTH - 80:
+            if x + 9 + _LETTER_WIDTH * len(text) > _WIDTH:
                 yield _text(x - 9, free, text, colour, "end")
             else:
                 yield _text(x + 9, free, text, colour)

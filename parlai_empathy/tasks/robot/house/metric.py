@@ -15,9 +15,9 @@ from parlai_empathy.tasks.robot.metrics import of_baseline
 #: The field of a signature that names the house, the action file and the simulator.
 FIELD = "simulation"
 CAVEAT = (
-    "Speech alone (<None>) is executable and walks 0 m, so read both figures beside idle, the "
-    "share of answers that run and change nothing. An empty answer is not executable. State "
-    "agreement gives both of them 0, but does not charge for an action that fails."
+    "Executable says nothing of kindness: one safe action every time scores 100. So does speech "
+    "alone (<None>), which walks 0 m and counts as idle, since it changes nothing. An empty answer "
+    "is not executable. State agreement gives both 0, but does not charge for an action that fails."
 )
 COLUMNS = [
     replace(column, barred_by=(FIELD,))
