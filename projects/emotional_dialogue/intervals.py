@@ -1,4 +1,4 @@
-"""Each row's main figures with their intervals: `intervals.py runs/suite intervals.md`."""
+"""Each row's main figures with their intervals: `intervals.py runs/suite intervals.md [BUDGET]`."""
 
 import sys
 from collections.abc import Iterator
@@ -45,8 +45,8 @@ def cells(row: Row, run: Run) -> list[str]:
     ]
 
 
-def tables(folder: Path) -> Iterator[str]:
-    rows = load_recipe(Path(__file__).with_name("recipe.toml"), "cpu")
+def tables(folder: Path, budget: str = "cpu") -> Iterator[str]:
+    rows = load_recipe(Path(__file__).with_name("recipe.toml"), budget)
     for group, keys in KEYS.items():
         runs = ((row, finished_run(row, folder)) for row in rows if row.group == group)
         columns = ("row", "examples", "conversations", *keys, "unusable", f"published {keys[0]}")
@@ -56,6 +56,7 @@ def tables(folder: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) not in (3, 4):
         sys.exit(__doc__)
-    write_text(Path(sys.argv[2]), "\n".join([*tables(Path(sys.argv[1])), f"{NOTE}\n"]))
+    folder, target, *budget = sys.argv[1:]
+    write_text(Path(target), "\n".join([*tables(Path(folder), *budget), f"{NOTE}\n"]))
