@@ -56,5 +56,5 @@ def _pad_token(tokenizer: Tokenizer, config: Any) -> str:
     """Name a token that is special already: to make a word's special would split texts anew."""
     added = tokenizer.get_added_tokens_decoder()
     special = {number: token.content for number, token in sorted(added.items()) if token.special}
-    pad_id = getattr(config, "pad_token_id", None)
+    pad_id: Any = getattr(config, "pad_token_id", None)
     return str(special.get(pad_id) or next(iter(special.values()), tokenizer.id_to_token(0)))
