@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from parlai_empathy.core import registry
 from parlai_empathy.core.runs import LoggedReply, Run
 from parlai_empathy.core.samples import USER, Prompt
 from parlai_empathy.corpora.files.location import DataLocation
@@ -123,11 +124,8 @@ def draw_turns(draw: Draw, takes_turns: bool) -> tuple[dict[str, System], list[I
     logs = {name: _replies_by_turn(run) for name, run in runs.items()}
     shared = sorted(set.intersection(*(set(replies) for replies in logs.values())))
     random.Random(f"{draw.seed}:items").shuffle(shared)
-    # One turn of a conversation: a later turn's context would give away this one's gold reply.
-    turns: dict[str, str] = {}
     first = next(iter(logs.values()))
-    for turn in shared:
-        turns.setdefault(plain_line(first[turn].context[0]).casefold(), turn)
+    turns = _one_of_each_conversation({turn: first[turn] for turn in shared})
     if len(turns) < draw.count:
         raise EmpathyError(
             f"--items {draw.count}: only {len(turns)} conversations are in all of "
@@ -135,9 +133,23 @@ def draw_turns(draw: Draw, takes_turns: bool) -> tuple[dict[str, System], list[I
         )
     items = [
         _item(turn, {name: replies[turn] for name, replies in logs.items()}, draw, takes_turns)
-        for turn in list(turns.values())[: draw.count]
+        for turn in turns[: draw.count]
     ]
     return systems, items
+
+
+def _one_of_each_conversation(replies: Mapping[str, LoggedReply]) -> list[str]:
+    """Pick the turns. A later one's context would give away an earlier one's gold reply."""
+    openings = {turn: plain_line(reply.context[0]).casefold() for turn, reply in replies.items()}
+    by_opening: dict[str, str] = {}
+    # A conversation that opens as an earlier one does is drawn last. In ED it is a near copy, and
+    # a seed must go on giving the items for which judges and raters have been paid.
+    for turn, opening in openings.items():
+        by_opening.setdefault(opening, turn)
+    by_conversation: dict[str, str] = {}
+    for turn in [*by_opening.values(), *replies]:
+        by_conversation.setdefault(replies[turn].conv_id or openings[turn], turn)
+    return list(by_conversation.values())
 
 
 def drawn_systems(draw: Draw) -> dict[str, System]:
@@ -159,6 +171,10 @@ def _replies_by_turn(run: Run) -> dict[str, LoggedReply]:
 
 def listener_replies(run: Run) -> list[LoggedReply]:
     """Give those of a run's replies that can be rated."""
+    task = registry.task_of(run.signature)
+    gives_labels = task.kind == "labels" or getattr(task, "parses_answers", False)
+    if gives_labels and not task.rating:
+        raise EmpathyError(f"{run.path}: a run of a label task, which has no replies to rate")
     if run.signature.get("gold_on_offer"):
         raise EmpathyError(
             f"{run.path}: its agent had the gold replies to choose from, which would inflate its "

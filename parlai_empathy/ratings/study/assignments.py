@@ -159,7 +159,7 @@ def _least_rated_task(study: Study, rater: Row, done: list[int]) -> int | None:
         ) ORDER BY load, id LIMIT ?""",
         design.settings.raters_per_item,
         rater["id"],
-        2 * len(design.tasks) // len(design.items),
+        max(2, 2 * len(design.tasks) // len(design.items)),  # An item of ties has no task.
     )
     met = Counter(frozenset(design.tasks[task].systems) for task in done)
     ranked = ((load, met[frozenset(design.tasks[task].systems)], task) for task, load in candidates)

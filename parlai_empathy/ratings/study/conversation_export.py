@@ -17,9 +17,8 @@ from parlai_empathy.ratings.study.store import Study, check_study_outputs
 _HEADER = "conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags\n"
 #: Where a cell could start with a formula that calls a function, as =HYPERLINK(...), or another
 #: program, as =cmd|...!A1. No other formula can do harm.
-_CALL_AHEAD = re.compile(
-    rf"""(?:^|(?<=[{OTHER_SEPARATORS}]))(?=["\s]*[{FORMULA_SIGNS}].*(?:\w\(|[A-Z] +\(|\|.*!))"""
-)
+_CALL = rf"[{FORMULA_SIGNS}].*(?:\w\(|\|.*!)|=.*\w\s+\("
+_CALL_AHEAD = re.compile(rf'(?:^|(?<=[{OTHER_SEPARATORS}]))(?=["\s]*(?:{_CALL}))')
 
 
 def export_conversations(study: Study, folder: Path) -> list[str]:
@@ -40,6 +39,9 @@ def export_conversations(study: Study, folder: Path) -> list[str]:
         path = paths[split]
         write_text(path, _HEADER + "".join(line for d in chosen for line in _lines(study, d)))
         said.append(f"{path}: {len(chosen):,} conversations")
+    texts = [text for d in kept for text in (d["text"], *(row["text"] for row in _said(study, d)))]
+    if guarded := sum(bool(_CALL_AHEAD.search(text)) for text in texts):
+        said.append(f"Texts that a spreadsheet would run, and so gained an apostrophe: {guarded}")
     return said
 
 
@@ -58,11 +60,15 @@ def _split(study: Study, dialogues: list[Row]) -> dict[str, list[Row]]:
     }
 
 
+def _said(study: Study, dialogue: Row) -> list[Row]:
+    query = "SELECT * FROM utterances WHERE dialogue = ? ORDER BY position"
+    return study.rows(query, dialogue["id"])
+
+
 def _lines(study: Study, dialogue: Row) -> Iterator[str]:
     answers = (dialogue["speaker_answers"], dialogue["listener_answers"])
     selfeval = "_".join("|".join(json.loads(given or "{}").values()) for given in answers)
-    query = "SELECT * FROM utterances WHERE dialogue = ? ORDER BY position"
-    for row in study.rows(query, dialogue["id"]):
+    for row in _said(study, dialogue):
         fields = (
             *(f"{study.design.id}_conv:{dialogue['id']}", row["position"] + 1, dialogue["emotion"]),
             *(dialogue["text"], row["rater"], row["text"], selfeval, ""),
@@ -72,4 +78,4 @@ def _lines(study: Study, dialogue: Row) -> Iterator[str]:
 
 def _field(text: str) -> str:
     """Keep the text as it was typed, unless a spreadsheet would run it. ED has no quoting."""
-    return _CALL_AHEAD.sub("'", text.replace(",", "_comma_"))
+    return _CALL_AHEAD.sub("'", text).replace(",", "_comma_")

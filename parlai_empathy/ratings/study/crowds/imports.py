@@ -1,7 +1,7 @@
 """Store answers that were given on another site. Importing them again changes nothing."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Row
@@ -32,27 +32,46 @@ class Submission:
     #: For a free chat: the agent, and each message with its reply and whether that is the notice.
     system: str = ""
     exchanges: Sequence[tuple[str, str, bool]] = ()
+    #: When it was handed in, in seconds since 1970. Of two views of a context the first counts.
+    time: float | None = None
 
 
 def store_submissions(study: Study, submissions: Iterable[Submission]) -> str:
     """All or nothing. Gives a line that says what became of them."""
     counts: Counter[str] = Counter()
     with study.transaction():
-        raters = {}
+        before = _exclusions(study)
+        raters, read = {}, {}
         for submission in submissions:
             rater = _rater(study, submission)
             raters[rater["id"]] = rater
-            outcome = _store(study, rater, submission)
-            if not isinstance(submission.slot, str):
-                counts[outcome] += 1
+            _store(study, rater, submission)
+            if submission.origin in read and not isinstance(submission.slot, str):
+                counts["known"] += 1  # Files that were joined may overlap.
+            read[submission.origin] = submission
         for rater in raters.values():
+            _settle_exclusions(study, rater, read)
             update_flag(study, rater)
+        changes: Counter[str] = Counter()
+        for origin, excluded in _exclusions(study).items():
+            if origin not in before:
+                counts["excluded" if excluded else "new"] += 1
+                continue
+            counts["known"] += origin in read
+            if excluded != before[origin]:
+                changes[f"now excluded ({excluded})" if excluded else "now counted"] += 1
         flags = study.rows("SELECT id FROM raters WHERE flag != ''")
     flagged = sum(number in raters for (number,) in flags)
     return (
         f"{counts['new']:,} new items, {counts['known']:,} stored before, {counts['excluded']:,} "
         f"excluded; from {len(raters):,} raters, {flagged:,} of them flagged"
-    )
+    ) + "".join(f"; {count:,} earlier items are {change}" for change, count in changes.items())
+
+
+def _exclusions(study: Study) -> dict[str, str]:
+    """By origin, why each item that is no check is excluded, or ""."""
+    rows = study.rows("SELECT token, excluded FROM assignments WHERE expected IS NULL")
+    return {row["token"]: row["excluded"] for row in rows}
 
 
 def _rater(study: Study, submission: Submission) -> Row:
@@ -61,29 +80,25 @@ def _rater(study: Study, submission: Submission) -> Row:
     return known or add_rater(study, name, sandbox=submission.is_sandbox)
 
 
-def _store(study: Study, rater: Row, submission: Submission) -> str:
+def _store(study: Study, rater: Row, submission: Submission) -> None:
     design, slot = study.design, submission.slot
-    if known := study.row("SELECT * FROM assignments WHERE token = ?", submission.origin):
-        # A requester may reject work, or take that back, after it was first read.
-        if known["excluded"] in ("", REJECTED):
-            excluded = REJECTED if submission.is_rejected else ""
-            study.execute("UPDATE assignments SET excluded = ? WHERE id = ?", excluded, known["id"])
-            update_load(study, known["task"])
-        return "known"
+    if study.row("SELECT 1 FROM assignments WHERE token = ?", submission.origin):
+        # Earlier releases kept no time.
+        statement = "UPDATE assignments SET opened = coalesce(opened, ?) WHERE token = ?"
+        study.execute(statement, submission.time, submission.origin)
+        return
     task = slot if isinstance(slot, int) else None
     expected = slot if isinstance(slot, str) else None
     item, systems = _subject(design, submission)
-    answers, excluded = json.dumps(submission.answers), REJECTED if submission.is_rejected else ""
+    answers, excluded = json.dumps(submission.answers), ""
     if expected is None and any(a not in design.choices for a in submission.answers.values()):
         answers, excluded = json.dumps({}), _UNREADABLE
-    elif item and _has_seen(study, rater, item, submission):
-        excluded = _REPEATED
     number = study.execute(
         "INSERT INTO assignments "
-        "(token, rater, task, item, systems, expected, state, seconds, answers, excluded) "
-        "VALUES (?, ?, ?, ?, ?, ?, 'done', ?, ?, ?)",
+        "(token, rater, task, item, systems, expected, state, opened, seconds, answers, excluded) "
+        "VALUES (?, ?, ?, ?, ?, ?, 'done', ?, ?, ?, ?)",
         *(submission.origin, rater["id"], task, item, json.dumps(systems), expected),
-        *(submission.seconds, answers, excluded),
+        *(submission.time, submission.seconds, answers, excluded),
     )
     for position, (message, reply, is_crisis) in enumerate(submission.exchanges):
         study.execute(
@@ -91,7 +106,6 @@ def _store(study: Study, rater: Row, submission: Submission) -> str:
             *(number, position, plain_line(message), plain_line(reply), is_crisis),
         )
     update_load(study, task)
-    return "excluded" if excluded else "new"
 
 
 def _subject(design: Design, submission: Submission) -> tuple[str | None, Sequence[str]]:
@@ -101,11 +115,30 @@ def _subject(design: Design, submission: Submission) -> tuple[str | None, Sequen
     return (submission.origin, [submission.system]) if submission.slot is None else (None, [])
 
 
-def _has_seen(study: Study, rater: Row, item: str, submission: Submission) -> bool:
+def _settle_exclusions(study: Study, rater: Row, read: Mapping[str, Submission]) -> None:
+    """Exclude the rater's repeats and rejections, whatever the order in which they were read."""
+    by_item = defaultdict(list)
+    for row in study.rows("SELECT * FROM assignments WHERE rater = ? ORDER BY id", rater["id"]):
+        by_item[row["item"] or row["id"]].append(row)
+    for views in by_item.values():
+        if all(view["opened"] is not None for view in views):
+            views.sort(key=lambda view: view["opened"])
+        for position, view in enumerate(views):
+            if view["excluded"] not in ("", REJECTED, _REPEATED) or view["state"] != "done":
+                continue
+            # A requester may reject work, or take that back, after it was first read.
+            latest = read.get(view["token"])
+            is_rejected = latest.is_rejected if latest else view["excluded"] == REJECTED
+            excluded = REJECTED if is_rejected else ""
+            if any(_is_repeat(view, earlier) for earlier in views[:position]):
+                excluded = _REPEATED
+            if excluded != view["excluded"]:
+                statement = "UPDATE assignments SET excluded = ? WHERE id = ?"
+                study.execute(statement, excluded, view["id"])
+                update_load(study, view["task"])
+
+
+def _is_repeat(view: Row, earlier: Row) -> bool:
     """ParlAI's tasks ask one question a run, so the same replies may come back for another."""
-    query = "SELECT task, answers FROM assignments WHERE rater = ? AND item = ?"
-    return any(
-        row["task"] != submission.slot
-        or submission.answers.keys() & json.loads(row["answers"] or "{}").keys()
-        for row in study.rows(query, rater["id"], item)
-    )
+    asked, asked_earlier = (json.loads(row["answers"] or "{}").keys() for row in (view, earlier))
+    return view["task"] != earlier["task"] or bool(asked & asked_earlier)

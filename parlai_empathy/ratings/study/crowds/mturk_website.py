@@ -1,7 +1,10 @@
 """Files for Mechanical Turk's requester website, and the results file that it gives back."""
 
+import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 
 from parlai_empathy.corpora.files.cells import as_whole_number
@@ -11,6 +14,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import write_text
 from parlai_empathy.ratings.study.crowds import hits
 from parlai_empathy.ratings.study.crowds.imports import Submission
+from parlai_empathy.ratings.study.crowds.task_answers import form_fields
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
 
 _FIELDS = ("batch", "contexts", "items")
@@ -18,6 +22,8 @@ _COLUMNS = ("assignmentid", "workerid", "assignmentstatus", "worktimeinseconds",
 _STATUSES = ("Submitted", "Approved", "Rejected")
 _AFTER_SEPARATOR = re.compile(rf"""(?<=[{OTHER_SEPARATORS}])['"\s{FORMULA_SIGNS}]+""")
 _SIGN_REFERENCES = {ord(sign): f"&#{ord(sign)};" for sign in "=+-@"}
+
+_log = logging.getLogger(__name__)
 
 
 def export_batch(study: Study, folder: Path) -> list[str]:
@@ -50,6 +56,7 @@ def read_results(study: Study, path: Path, is_sandbox: bool) -> Iterator[Submiss
     rows = read_table(path, _COLUMNS, may_omit=("approve", "reject"))
     if not rows:
         raise EmpathyError(f"{path}: has a header but no rows")
+    unread_times = []
     for row in rows:
         cells = {name: cell.strip() for name, cell in row.cells.items()}
         place = f"{path}, line {row.line}"
@@ -63,11 +70,12 @@ def read_results(study: Study, path: Path, is_sandbox: bool) -> Iterator[Submiss
             )
         if (status := cells["assignmentstatus"].capitalize()) not in _STATUSES:
             raise EmpathyError(f"{place}: the status {status!r} is none of {', '.join(_STATUSES)}")
-        answers = {
-            name.removeprefix("answer."): _choice(cell)
+        sent = {
+            name.removeprefix("answer."): cell
             for name, cell in cells.items()
             if name.startswith("answer.")
         }
+        answers = {name: _choice(cell) for name, cell in form_fields(sent, place).items()}
         if f"q1_{design.rubric.aspects[0]}" not in answers:
             raise EmpathyError(f"{place}: no answers to our template; was the layout changed?")
         if (seconds := as_whole_number(time := cells["worktimeinseconds"])) is None:
@@ -81,7 +89,17 @@ def read_results(study: Study, path: Path, is_sandbox: bool) -> Iterator[Submiss
             status,
             is_sandbox,
         )
-        yield from hits.submissions(design, work)
+        # Amazon writes a time as "Wed Sep 09 14:03:51 PDT 2026".
+        submitted = parsedate_tz(written := cells.get("submittime", ""))
+        if written and not submitted:
+            unread_times.append(f"{place}: SubmitTime is {written!r}")
+        for submission in hits.submissions(design, work):
+            yield replace(submission, time=mktime_tz(submitted) if submitted else None)
+    if unread_times:
+        _log.warning(
+            f"{unread_times[0]}, which is not as Amazon writes it. Of a worker's two views of one "
+            "context, the one that was read first counts."
+        )
 
 
 def _choice(cell: str) -> str:

@@ -16,7 +16,15 @@ import jinja2
 
 from parlai_empathy.ratings.rubric import Rubric
 from parlai_empathy.ratings.scheme import scheme_showing
-from parlai_empathy.ratings.study import assignments, chat, checks, collection, exits, raters, standing
+from parlai_empathy.ratings.study import (
+    assignments,
+    chat,
+    checks,
+    collection,
+    exits,
+    raters,
+    standing,
+)
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.raters import MAX_MESSAGE_LENGTH
 from parlai_empathy.ratings.study.store import Refused, Study, new_token

@@ -31,7 +31,9 @@ class Preview:
         joining.check_link(link, preview_token(self._study))
         name = joining.id_in_address(request)
         lacks_id = requests.is_placeholder(name)
-        page = pages.consent_page(self._empty, "" if lacks_id else name, lacks_id, None, self._now())
+        page = pages.consent_page(
+            self._empty, "" if lacks_id else name, lacks_id, None, self._now()
+        )
         return requests.html(page)
 
     async def join(self, link: str, request: Request) -> Response:

@@ -28,7 +28,9 @@ class Agents:
         try:
             text, is_crisis = await asyncio.wait_for(self.reply(system, history), self._timeout)
         except TimeoutError:
-            _log.error("The agent %s gave no reply in %g s (--reply-timeout)", system, self._timeout)
+            _log.error(
+                "The agent %s gave no reply in %g s (--reply-timeout)", system, self._timeout
+            )
             raise Refused(503, _NO_REPLY) from None
         if not text:
             _log.error("The agent %s gave an empty reply", system)
