@@ -68,7 +68,7 @@ def answer_by_mouse(page, answer):
         page.click("#answers button")
 
 
-def send(page, text, field=":focus"):
+def send(page, text, field):
     page.locator(field).first.fill(text)
     press(page, "Enter")
 
@@ -109,9 +109,10 @@ def test_live_chat(make_study, visit, verdict, markup):
     study = make_study("chat", chats=2, items_per_rater=1, checks=0, min_seconds=0)
     page = visit(study, DESK)
     assert "research software" in page.inner_text("main")
-    send(page, markup, "[name=text]")
-    for text in ("It was awful.", "Hello again.", "Thank you."):
-        send(page, text)  # The cursor moves on to the second chat by itself.
+    for turn, text in enumerate([markup, "It was awful.", "Hello again.", "Thank you."]):
+        page.locator("[name=text]").nth(turn // 2).fill(text)
+        page.keyboard.press("Enter")
+        page.locator(".log .said").nth(2 * turn + 1).wait_for()
     look(page, "chat")
     assert page.inner_text("main").count(markup) == 2
     answer_by_mouse(page, verdict(page.inner_text("main")))

@@ -1,5 +1,17 @@
+import asyncio
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
 from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study.chat import OneAtATime
+from parlai_empathy.ratings.study.web.replies import Agents
+from parlai_empathy.ratings.study.web.routes import make_app
 from parlai_empathy.safety import CRISIS_REPLY, HELPLINE_NOTICE
+from parlai_empathy.scripts.study_agents import load_agent
 
 
 def say(rater, side, position, text="Hello"):
@@ -56,7 +68,7 @@ def test_the_crisis_notice_replaces_the_reply_and_is_reported(make_site, markup)
     assert results.rating_set(site.study).notes == [
         "Rated chats in which the crisis notice replaced a reply: 1."
     ]
-    assert [row[-1] for row in results.chats_table(site.study)[1]] == [1, 0]
+    assert [row[6] for row in results.chats_table(site.study)[1]] == [1, 0]
 
 
 def test_the_proxy_route_is_for_this_machine_only(make_site):
@@ -71,3 +83,92 @@ def test_the_proxy_route_is_for_this_machine_only(make_site):
     assert ask({"agent": 1, "history": ["Hi"]}, "192.0.2.1").status_code == 403
     for body in ({"agent": 2, "history": ["Hi"]}, {"agent": 0, "history": []}, [], {"agent": 0}):
         assert ask(body).status_code == 422
+
+
+def test_twenty_chat_at_once_while_one_request_hangs_and_one_fails(
+    make_study, llm_server, on_loopback
+):
+    """No reply is given until all eighteen others are being worked on."""
+    together, release = threading.Barrier(18), threading.Event()
+
+    def script(prompt):
+        if "It hangs" in prompt:
+            release.wait()
+        elif "It fails" in prompt:
+            return {"status": 500, "body": "{}"}
+        else:
+            together.wait(60)
+        return "Heard " + " and ".join(re.findall(r"Story \d+|It hangs", prompt))
+
+    llm_server.script = script
+    respond, _ = load_agent("llm", f"-m empathy/llm --llm m --llm-url {llm_server.url}")
+    study = make_study("chat", items=20, checks=0)
+    port = on_loopback(make_app(study, dict.fromkeys(study.design.systems, respond)))
+
+    def send(text):
+        link = f"http://127.0.0.1:{port}/join/{study.link_token}"
+        with httpx.Client(follow_redirects=True, trust_env=False, timeout=90) as client:
+            page = client.post(link, data={"consent": "yes"})
+            item = re.search(r'name="item" value="(\w+)"', page.text)[1]
+            form = {"item": item, "side": 0, "position": 0, "text": text}
+            return client.post(page.url, data=form).text
+
+    with ThreadPoolExecutor(20) as pool:
+        try:
+            hung, failed = pool.submit(send, "It hangs"), pool.submit(send, "It fails")
+            pages = list(pool.map(send, [f"Story {n}" for n in range(18)]))
+            assert 'value="It fails"' in failed.result() and not hung.done()
+        finally:
+            release.set()
+        assert "Heard It hangs" in hung.result()
+    assert all(f">Heard Story {n}<" in page for n, page in enumerate(pages))
+
+
+def test_a_reply_that_comes_too_late_is_dropped_and_the_text_kept(make_site, responders):
+    site = make_site("chat", checks=0)
+    site.app, release = make_app(site.study, responders, reply_timeout=0.05), threading.Event()
+    responders.update(dict.fromkeys(responders, lambda history: str(release.wait())))
+    late = say(site.rater(), 0, 0, "Still here")
+    release.set()
+    assert late.status_code == 503 and 'value="Still here"' in late.text
+    assert not results.chats_table(site.study)[1]
+
+
+def test_an_agent_in_this_process_takes_one_message_at_a_time_but_holds_up_nothing_else():
+    assert isinstance(load_agent("echo", "-m repeat_query")[0], OneAtATime)
+    heard, release = [], threading.Event()
+
+    def slow(history):
+        heard.append(history[-1])
+        return str(release.wait())
+
+    async def talk():
+        agents = Agents({"slow": OneAtATime(slow), "other": OneAtATime(max)}, 60)
+        first, second = (asyncio.create_task(agents.reply("slow", [text])) for text in "12")
+        assert await agents.reply("slow", ["I want to die"]) == (CRISIS_REPLY, True)
+        assert await agents.reply("other", ["Hi"]) == ("Hi", False)
+        second.cancel()  # As the time limit does.
+        release.set()
+        await asyncio.gather(first, agents.reply("slow", ["3"]))
+
+    asyncio.run(talk())
+    assert heard == ["1", "3"]
+
+
+def test_enter_without_javascript_does_not_guess_between_two_boxes(make_site):
+    site = make_site("chat", chats=2, checks=0)
+    rater = site.rater()
+    form = {"item": rater.key(), "side": "typed", "position": [0, 0], "text": ["Left", "Right"]}
+    refused = rater.post(form)
+    assert refused.status_code == 422 and not results.chats_table(site.study)[1]
+    assert 'value="Left"' in refused.text and 'value="Right"' in refused.text
+
+
+@pytest.mark.parametrize(
+    "header", [{"X-Forwarded-For": "127.0.0.1"}, {"Forwarded": "for=x"}, {"Host": "study.invalid"}]
+)
+def test_a_request_through_a_proxy_is_not_local(make_site, header):
+    site = make_site("chat")
+    headers = {"Authorization": f"Bearer {site.study.proxy_token}", **header}
+    asked = site.client().post("/reply", json={"agent": 0, "history": ["Hi"]}, headers=headers)
+    assert asked.status_code == 403

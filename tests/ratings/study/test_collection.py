@@ -5,7 +5,7 @@ import pytest
 
 from parlai_empathy.corpora import user_files
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import exits, results, standing
 from parlai_empathy.ratings.study.conversation_export import export_conversations
 from parlai_empathy.safety import HELPLINE_NOTICE
 
@@ -58,18 +58,24 @@ def test_the_export_keeps_text_and_reports_what_it_leaves_out(make_site, markup,
     said = export_conversations(site.study, tmp_path)
     assert said[0] == "Left out: 0 unfinished, 2 with a flagged person"
     first, _ = user_files.read(tmp_path / "train.csv")
-    assert (first.situation, tuple(map(str.strip, first.utterances))) == ("One, two", texts)
-    assert not re.search(r',[="-]', (tmp_path / "train.csv").read_text())
+    assert (first.situation, first.utterances) == ("One, two", texts)
     found = results.rating_set(site.study)
     assert (len(found.ratings), sum(e.answers for e in found.exclusions)) == (12, 12)
 
 
-def test_no_separator_finds_a_formula_in_the_export(make_site, tmp_path):
+def test_only_a_formula_that_calls_something_is_changed_in_the_export(make_site, tmp_path):
     site = make_site("collection")
-    hold_both_chats(site, ["a;=2+2", "b|@x"], ("=1", 'c;"=2', "d;+3", "Well done ;-)", "f"))
-    export_conversations(site.study, tmp_path)
-    written = (tmp_path / "train.csv").read_text()
-    assert "a; =2+2" in written and ";-)" in written and not re.search(r'[,;|][=+@"]', written)
+    calls = {
+        "=SUM (1)": "'=SUM (1)",
+        'a;"@SUM(1)': "a;'\"@SUM(1)",
+        "b|-1+SUM(1)": "b|'-1+SUM(1)",
+        "+program|topic!A1": "'+program|topic!A1",
+    }
+    prose = ("- I left (again)", "Well done ;-)", "=(", "@home")
+    hold_both_chats(site, ["One", "Two"], (*calls, *prose))
+    said = export_conversations(site.study, tmp_path)
+    assert user_files.read(tmp_path / "train.csv")[0].utterances == (*calls.values(), *prose)
+    assert said[-1].endswith("gained an apostrophe: 8")
 
 
 def test_turns_are_kept_and_a_chat_cannot_end_early(make_site):
@@ -111,5 +117,32 @@ def test_every_page_has_the_helpline_and_a_crisis_adds_a_note(make_site):
     listener = arrive(site, "I passed my exam")
     page = listener.page()
     assert "research software" in page and HELPLINE_NOTICE in page and 'id="crisis"' not in page
-    speaker.post({"item": speaker.key(), "text": "They would be better off without me"}, 5)
-    assert 'id="crisis"' in listener.page()
+    before = site.dump()
+    sent = speaker.post({"item": speaker.key(), "text": "They would be better off without me"}, 5)
+    assert sent.status_code == 422 and 'id="crisis"' in sent.text and site.dump() == before
+
+
+def test_one_walk_away_is_one_unfinished_and_is_told_from_a_wait(make_site, tmp_path):
+    site = make_site("collection", items=4)
+    hold_both_chats(site, ["One", "Two"])
+    assert standing.places_needed(site.study, site.clock.now) == 2
+    arrive(site, "Three")
+    assert standing.places_needed(site.study, site.clock.now) == 1
+    left = arrive(site, "Four")
+    left.page()
+    assert standing.places_needed(site.study, site.clock.now) == 0
+    with site.study.transaction():
+        exits.save_exits(site.study, {name: exits.Exit(name.upper()) for name in exits.OUTCOMES})
+    for needed in (1, 2):
+        site.clock.now += 301
+        page = left.page()
+        assert standing.places_needed(site.study, site.clock.now) == needed
+    assert "PARTNER_LEFT" in page
+    standings = standing.standings(site.study, site.clock.now)[1:]
+    assert [(rater.outcome, rater.items_done, rater.minutes_waited) for rater in standings] == [
+        ("completed", 2, 0),
+        ("walked_away", 0, 0),
+        ("partner_left", 0, 10),
+    ]
+    said = export_conversations(site.study, tmp_path)
+    assert said[0] == "Left out: 1 unfinished, 0 with a flagged person"

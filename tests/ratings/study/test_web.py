@@ -101,7 +101,7 @@ def test_a_rater_comes_back_to_the_same_item_and_code(make_site):
     again = rater.client.post(site.link, data={"consent": "yes", "rater": "W1"})
     assert (again.headers["location"], rater.key()) == (f"..{rater.path}", key)
     last = rater.finish()[-1]
-    [(name, items, code, flag, link)] = results.raters_table(site.study)[1]
+    [(name, items, code, flag, link, *_)] = results.raters_table(site.study)[1]
     assert (name, items, flag, link) == ("W1", 3, "", rater.path)
     assert code and code in last and last == rater.page()
 
@@ -139,8 +139,8 @@ def test_flagged_raters_are_reported_and_their_items_rated_again(make_site):
         site.rater().finish()
     found = results.rating_set(site.study)
     assert [(e.rater, e.reason, e.answers) for e in found.exclusions] == [
-        ("careless", "failed an attention check", 9),
-        ("hasty", "median time under 3 s", 9),
+        (f"rater-{site.study.design.id[:6]}-1", "failed an attention check", 9),
+        (f"rater-{site.study.design.id[:6]}-2", "median time under 3 s", 9),
     ]
     assert Counter(r.system for r in found.ratings) == dict.fromkeys(site.study.design.systems, 9)
     kept = results.rating_set(site.study, keep_flagged=True)
@@ -160,7 +160,8 @@ def test_markup_stays_text_and_the_csv_reads_back(make_site, markup, tmp_path, k
     for name in ("raters", "ratings"):
         served = site.client().get(f"/results/{name}.csv", headers=owner)
         cells = [cell for row in csv.reader(io.StringIO(served.text)) for cell in row]
-        assert f"'{markup}" in cells and not any(cell.startswith("=") for cell in cells)
+        assert (f"'{markup}" in cells) == (name == "raters")
+        assert not any(cell.startswith("=") for cell in cells)
     (tmp_path / "ratings.csv").write_bytes(served.content)
     read, direct = read_ratings(tmp_path / "ratings.csv"), results.rating_set(site.study)
     assert (read.ratings, read.preferences) == (direct.ratings, direct.preferences)
