@@ -2,21 +2,16 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.files.outside_ratings import read_score_table
+from parlai_empathy.ratings.files.score_tables import ANY_ASPECT, Scores, read_score_table
 from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.judge.judgements import Judgements, is_ready_rater
 from parlai_empathy.ratings.judge.ratings_file import is_judge_file, load_judgements
-from parlai_empathy.ratings.rating_set import ModelScores, Rating, RatingSet
-
-#: The aspect of a table that names none. Its scores then stand for every aspect.
-_ANY_ASPECT = "overall"
-
-#: By (aspect, system or "A v B"), then by item. None where the model gave no score.
-_Scores = dict[tuple[str, str], dict[str, float | None]]
+from parlai_empathy.ratings.rating_set import ModelScores, RatedText, Rating, RatingSet, Unit
 
 
 def with_model_scores(ratings: RatingSet, path: Path) -> RatingSet:
@@ -28,26 +23,30 @@ def with_model_scores(ratings: RatingSet, path: Path) -> RatingSet:
     notes = []
     if is_judge_file(path):
         judgements = load_judgements(path)
-        judged, scores = judgements.rating_set(), _asked(judgements)
+        scores, texts = _judged_scores(judgements), judgements.texts
         if judgements.judge.get("judge") == "learned" and not is_ready_rater(judgements.judge):
             notes.append(
                 "Warning: if the rater was fitted on these ratings, the figures are wrong."
             )
     else:
-        judged, scores = read_score_table(path), defaultdict(dict)
-    check_same_replies(ratings, judged, path)
-    _add_answers(scores, judged)
+        scores, texts = read_score_table(path, ratings)
+    check_same_replies(ratings, texts, path)
     matched = _matched(ratings, scores, path)
     if gaps := sum(score is None for by_item in matched.values() for score in by_item.values()):
-        notes.append(f"Answers of the model that could not be read count as its mean: {gaps:,}.")
+        notes.append(f"The model's blank or unreadable scores count as its mean: {gaps:,}.")
+    if len({frozenset(by_item) for by_item in matched.values()}) > 1:
+        notes.append(
+            "Warning: the model's items differ between systems or aspects, so each mean is over "
+            "other items."
+        )
     filled = {key: _filled(by_item) for key, by_item in matched.items()}
     return replace(ratings, model_scores=ModelScores(path.name, filled, notes))
 
 
-def check_same_replies(ratings: RatingSet, judged: RatingSet, path: Path) -> None:
+def check_same_replies(ratings: RatingSet, texts: Mapping[Unit, RatedText], path: Path) -> None:
     """Refuse a model's file that has another reply than the raters saw, under the same names."""
-    for item, system in sorted(ratings.texts.keys() & judged.texts.keys()):
-        reply, judged_reply = ratings.texts[item, system].reply, judged.texts[item, system].reply
+    for item, system in sorted(ratings.texts.keys() & texts.keys()):
+        reply, judged_reply = ratings.texts[item, system].reply, texts[item, system].reply
         if reply is None or judged_reply is None:
             continue
         if spelling_key(reply) != spelling_key(judged_reply):
@@ -56,25 +55,19 @@ def check_same_replies(ratings: RatingSet, judged: RatingSet, path: Path) -> Non
             )
 
 
-def _asked(judgements: Judgements) -> _Scores:
+def _judged_scores(judgements: Judgements) -> Scores:
     """List all that the judge was asked. What it failed to answer is seldom a random part."""
-    scores: _Scores = defaultdict(dict)
+    scores: Scores = defaultdict(dict)
     for answer in judgements.answers:
         scores[answer.aspect, " v ".join(sorted(answer.systems))][answer.item] = None
+    for rating in judgements.rating_set().as_scores():
+        scores[rating.aspect, rating.system][rating.item] = rating.score
     return scores
 
 
-def _add_answers(scores: _Scores, judged: RatingSet) -> None:
-    answers: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-    for rating in judged.as_scores():
-        answers[rating.aspect, rating.system, rating.item].append(rating.score)
-    for (aspect, system, item), given in answers.items():
-        scores[aspect, system][item] = statistics.fmean(given)
-
-
-def _matched(ratings: RatingSet, scores: _Scores, path: Path) -> _Scores:
+def _matched(ratings: RatingSet, scores: Scores, path: Path) -> Scores:
     """Give the model's scores for each aspect and system, or pair, that people rated."""
-    has_one_score = {aspect for aspect, _ in scores} == {_ANY_ASPECT}
+    has_one_score = {aspect for aspect, _ in scores} == {ANY_ASPECT}
     pairs = {
         p.as_pair_rating().system: (p.system_a, p.system_b)
         for p in (preference.in_name_order() for preference in ratings.preferences)
@@ -82,9 +75,9 @@ def _matched(ratings: RatingSet, scores: _Scores, path: Path) -> _Scores:
     rated: dict[tuple[str, str], list[Rating]] = defaultdict(list)
     for rating in ratings.as_scores():
         rated[rating.aspect, rating.system].append(rating)
-    matched: _Scores = {}
+    matched: Scores = {}
     for (aspect, system), group in rated.items():
-        own_aspect = _ANY_ASPECT if has_one_score else aspect
+        own_aspect = ANY_ASPECT if has_one_score else aspect
         by_item = scores.get((own_aspect, system))
         if not by_item and system in pairs:
             by_item = _gaps(*(scores.get((own_aspect, name), {}) for name in pairs[system]))

@@ -80,7 +80,7 @@ def _with_outsider(ratings: RatingSet, judged: RatingSet, path: Path) -> RatingS
             raise EmpathyError(
                 f"{path}: rates {aspect} from {scale[0]} to {scale[1]}, and {ratings.name} does not"
             )
-    check_same_replies(ratings, judged, path)
+    check_same_replies(ratings, judged.texts, path)
     # Two files may come from one model, so its name alone would not tell them apart.
     outsiders = [replace(rating, rater=f"{path}: {rating.rater}") for rating in shared]
     note = f"{path} holds a model's ratings, which count only in their agreement with the median."

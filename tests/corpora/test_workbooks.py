@@ -60,6 +60,20 @@ def test_replies_conversations_and_ratings(tmp_path):
     assert read_ratings(book).ratings == read_ratings(text).ratings != []
 
 
+def test_a_cell_that_is_merged_over_rows_counts_in_each(tmp_path):
+    rows = [(rater, item, "ours", 3) for rater in ("ann", "bob") for item in ("c1", "c2", "c3")]
+    frame = pandas.DataFrame(rows, columns=["rater", "item", "system", "empathy"])
+    frame.set_index(["rater", "item"]).to_excel(tmp_path / "a.xlsx", engine="openpyxl")
+    ratings = read_ratings(tmp_path / "a.xlsx").ratings
+    assert [(r.rater, r.item, r.system, r.score) for r in ratings] == rows
+
+
+def test_the_sheet_with_the_wanted_column_is_read(tmp_path):
+    old = [["id", "draft", "note"], [1, "Hm.", "no"], [2, "Ah.", "no"]]
+    path = workbook(tmp_path / "a.xlsx", old=old, final=[["id", "reply"], [1, "Oh no."]])
+    assert [row.reply for row in reply_rows(path, "reply")] == ["Oh no."]
+
+
 def test_a_copy_of_ed(tmp_path, sample_folder):
     lines = (sample_folder / "test.csv").read_text().splitlines()
     path = workbook(tmp_path / "test.xlsx", test=[line.split(",") for line in lines])

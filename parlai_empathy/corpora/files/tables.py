@@ -25,6 +25,8 @@ from parlai_empathy.errors import EmpathyError, first_line, import_extra
 
 #: The names that say that a file is a table.
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", *WORKBOOK_SUFFIXES)
+#: Those of tables in which every row names its own columns.
+KEYED_SUFFIXES = (".jsonl", ".json", ".ndjson", ".parquet")
 
 _SEPARATORS = ",\t;|"
 #: A table of one column is saved with no separator, and so with none of them quoted.
@@ -68,7 +70,7 @@ def read_table(
     if those are in `may_omit`. Each character of `separators` is tried on the header.
     A header that comes again, as in files that were joined, names the rows under it.
     """
-    if plain_suffix(path) in (".jsonl", ".json", ".ndjson", ".parquet"):
+    if plain_suffix(path) in KEYED_SUFFIXES:
         return list(_keyed_rows(path, required))
     if is_workbook(path):
         rows = _sheet_rows(path, required, ed_style)

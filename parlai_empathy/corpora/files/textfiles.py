@@ -125,11 +125,15 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def first_lines(path: Path, count: int) -> list[str]:
-    """A look at the lines that are not blank, to tell the format before reading it all."""
+    """A look at the lines that are not blank, to tell the format before reading it all.
+
+    A workbook gives `count` of each sheet, since any of them may hold the table.
+    """
     if path.is_fifo() or path.is_char_device():
         raise EmpathyError(f"{path}: a pipe or device, which cannot be read twice; give a file")
-    lines = read_sheets(path)[0].lines() if is_workbook(path) else read_lines(path)
-    return list(itertools.islice((line for _, line in lines if line.strip()), count))
+    parts = [s.lines() for s in read_sheets(path)] if is_workbook(path) else [read_lines(path)]
+    filled = ((line for _, line in lines if line.strip()) for lines in parts)
+    return [line for lines in filled for line in itertools.islice(lines, count)]
 
 
 def parse_json(text: str, path: Path, first_line_number: int = 1) -> Any:

@@ -25,6 +25,8 @@ _ROUNDED_FROM = 10**15
 _LINE_END = re.compile(r"(?:\r|_x000D_)\n?")
 
 _Cells = Iterable[Sequence[Any]]
+#: The row and column of its first and last cell, from 0.
+_Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 class DateText(str):
@@ -78,7 +80,8 @@ def _read_once(path: Path, version: tuple[int, ...]) -> list[Sheet]:
     with warnings.catch_warnings():
         # openpyxl warns of each style and extension that it would drop if it saved the file.
         warnings.simplefilter("ignore", UserWarning)
-        sheets = [_sheet(name, cells) for name, cells in read(path)]
+        merged = _merged_ranges(path)
+        sheets = [_sheet(name, cells, merged.get(name) or ()) for name, cells in read(path)]
     filled = [sheet for sheet in sheets if sheet.records] or [Sheet("", [])]
     return sorted(filled, key=lambda s: -sum(bool(f) for _, row in s.records for f in row))
 
@@ -128,9 +131,22 @@ def _other_cells(path: Path) -> Iterator[tuple[str, _Cells]]:
             yield name, workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
 
-def _sheet(name: str, cells: _Cells) -> Sheet:
-    """Cut the rows to the block that holds anything."""
+def _merged_ranges(path: Path) -> dict[str, Sequence[_Range] | None]:
+    """openpyxl gives these only with the whole workbook in memory, styles and all."""
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as book:
+        return {name: book.get_sheet_by_name(name).merged_cell_ranges for name in book.sheet_names}
+
+
+def _sheet(name: str, cells: _Cells, merged: Iterable[_Range]) -> Sheet:
+    """Repeat a merged cell in each of its rows, and cut to the block that holds anything."""
     rows = [[_text(cell) for cell in row] for row in cells]
+    for (top, column), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            if any(row) and column < len(rows[top]):
+                row += [""] * (column + 1 - len(row))
+                row[column] = rows[top][column]
     while rows and not any(rows[-1]):
         rows.pop()
     columns = {index for row in rows for index, text in enumerate(row) if text}

@@ -1,7 +1,7 @@
 """Tables of people's ratings combined with a model's scores, beside people's alone."""
 
 import itertools
-import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -22,6 +22,11 @@ _WIDTH_COLUMNS = ("people alone", "width / alone", "ratings saved")
 _SAVED = (
     "Ratings saved is how many more people alone would need for the same standard error, from "
     "new raters on new items. It is an estimate, and below 0 where the model only added noise."
+)
+
+_LEAD = (
+    "The lead is A's win % less its lose %. Its p is that of this interval, which allows for who "
+    "rated; the sign test of people alone does not, so the two cannot be compared."
 )
 
 _Cells = list[str | float | None]
@@ -45,7 +50,8 @@ def tables(ratings: RatingSet) -> list[Table]:
     return [
         _means(scored, ratings, f"{method} {_SAVED}"),
         _differences(scored),
-        _leads(compared, f"{method} The lead is A's win % less its lose %. {_SAVED}"),
+        _leads(compared, f"{method} {_LEAD} {_SAVED}"),
+        _evidence({**scored, **compared}),
     ]
 
 
@@ -84,9 +90,8 @@ def _means(groups: _Groups, ratings: RatingSet, note: str) -> Table:
         mean, alone = _mean(group, ratings.scales[aspect]), estimates.mean_estimate(group.ratings)
         figures = [mean.value, mean.low, mean.high, alone.value]
         gain = _gain(mean, alone, len(group.ratings))
-        rows.append([aspect, system, *_evidence(group), *figures, *gain])
-    columns = ("aspect", "system", "ratings", "scored", "r", "mean", "95% low", "95% high")
-    note += " Scored counts the model's items, and r is its correlation with people."
+        rows.append([aspect, system, len(group.ratings), *figures, *gain])
+    columns = ("aspect", "system", "ratings", "mean", "95% low", "95% high")
     return Table("Mean ratings, people and a model", (*columns, *_WIDTH_COLUMNS), rows, note)
 
 
@@ -116,16 +121,30 @@ def _leads(groups: _Groups, note: str) -> Table:
         alone = estimates.mean_estimate(group.ratings)
         points = [None if end is None else 100 * end for end in (lead.value, lead.low, lead.high)]
         gain = _gain(lead, alone, len(group.ratings))
-        rows.append([*key, *_evidence(group), *points, lead.p, holm_p, 100 * alone.value, *gain])
-    columns = ("aspect", "A v B", "answers", "scored", "r", "lead", "95% low", "95% high")
+        rows.append([*key, len(group.ratings), *points, lead.p, holm_p, 100 * alone.value, *gain])
+    columns = ("aspect", "A v B", "answers", "lead", "95% low", "95% high")
     title = "Pairwise comparisons, people and a model"
     return Table(title, (*columns, "p", "Holm p", *_WIDTH_COLUMNS), rows, note)
 
 
-def _evidence(group: Scored) -> _Cells:
-    given = [rating.score for rating in group.ratings]
-    predicted = [group.scores[rating.item] for rating in group.ratings]
-    return [len(given), len(group.scores), correlation(given, predicted).pearson]
+def _evidence(groups: _Groups) -> Table:
+    rows: list[_Cells] = []
+    for key, group in groups.items():
+        given = [rating.score for rating in group.ratings]
+        predicted = [group.scores[rating.item] for rating in group.ratings]
+        scores = list(group.scores.values())
+        means = [statistics.fmean(scores), statistics.fmean(predicted)]
+        fit = [prediction_powered.fitted_slope(group), correlation(given, predicted).pearson]
+        rows.append([*key, len(scores), float(min(scores)), float(max(scores)), *means, *fit])
+    columns = ("scored", "lowest", "highest", "mean of all", "mean of rated", "slope", "r")
+    return Table(
+        "The model's scores",
+        ("aspect", "system", *columns),
+        rows,
+        "The combined mean is people's, plus the slope times (mean of all - mean of rated). r is "
+        "the correlation with single ratings. Check that no code for a failure, such as -1, is "
+        "among the scores: leave those cells blank.",
+    )
 
 
 def _gain(combined: MeanEstimate, alone: MeanEstimate, count: int) -> _Cells:
@@ -167,7 +186,7 @@ def _chance_of_sample(group: Scored) -> float:
     for item, score in group.scores.items():
         by_conversation[conversation_of(item)].append(score)
     rated = {conversation_of(rating.item) for rating in group.ratings}
-    means = {key: math.fsum(scores) / len(scores) for key, scores in by_conversation.items()}
+    means = {key: statistics.fmean(scores) for key, scores in by_conversation.items()}
     others = [mean for key, mean in means.items() if key not in rated]
     if not others or len(set(means.values())) == 1:
         return 1.0

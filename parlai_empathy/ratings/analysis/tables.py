@@ -107,7 +107,14 @@ def _overview(ratings: RatingSet) -> Table:
             f"Ratings by {', '.join(ratings.model_raters)} are no person's. The intervals do not "
             "allow for a model's errors."
         )
-    if "" in raters:
+    if "" in raters and len(raters) > 1:
+        unnamed = sum(not answer.rater for answer in answers)
+        notes.append(
+            f"Warning: {unnamed:,} of {len(answers):,} answers have no rater's id, and are each "
+            "taken to be another person's. If the id is left blank where it repeats, or its cells "
+            "were merged, fill it in: the intervals are then too narrow."
+        )
+    elif "" in raters:
         notes.append("Ratings without a rater's id are each taken to be another person's.")
     elif len(raters) == 1 and not ratings.model_raters:
         notes.append("There is one rater, so the intervals speak only of that person.")

@@ -30,7 +30,6 @@ from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, Rubric
 _OUTCOMES = {"a": 1, "win": 1, "tie": 0, "b": -1, "lose": -1, "loss": -1}
 _SIDE_COLUMNS = {"system_a": 1, "model_a": 1, "system_b": -1, "model_b": -1}
 _FEWEST_HEADINGS = 3
-_ANY_SCALE = (-(10**15), 10**15)
 #: What a spreadsheet saves for a name that it took for a formula, such as "-history".
 _FORMULA_ERROR = re.compile(r"#[A-Z/0]+[?!]")
 
@@ -80,13 +79,6 @@ def read_rating_tables(
         notes += [prefix + note for note in _add_file(table, path, named, rubric, scale)]
     ratings = table.finish()
     return replace(ratings, notes=[*ratings.notes, *notes])
-
-
-def read_score_table(path: Path) -> RatingSet:
-    """Read a table of a model's scores, which may be on any scale, or of its preferences."""
-    table = _Table(_ANY_SCALE)
-    _add_file(table, path, {}, None, None)
-    return table.finish()
 
 
 def _add_file(

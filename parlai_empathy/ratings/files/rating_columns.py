@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from parlai_empathy.corpora.files.tables import Row, column_name, read_table
+from parlai_empathy.corpora.files.tables import KEYED_SUFFIXES, Row, column_name, read_table
 from parlai_empathy.corpora.files.textfiles import first_lines, plain_suffix
 from parlai_empathy.errors import EmpathyError
 
@@ -33,7 +33,6 @@ _SCORE_ROLES = ("system", "reply")
 _PAIR_ROLES = ("system_a", "system_b", "reply_a", "reply_b")
 #: Columns that only group rows, so that two which group them alike give the same figures.
 _GROUPING_ROLES = ("item", "rater")
-_KEYED_SUFFIXES = (".jsonl", ".json", ".ndjson", ".parquet")
 _HEADER_LINES = 20
 
 
@@ -62,7 +61,7 @@ def read_rows(path: Path, named: Mapping[str, str]) -> list[Row]:
     """The table's rows. Its header is the line that names the item's column."""
     if named.get("item"):
         return read_table(path, (named["item"],))
-    if plain_suffix(path) in _KEYED_SUFFIXES:
+    if plain_suffix(path) in KEYED_SUFFIXES:
         return read_table(path, ())
     head = first_lines(path, _HEADER_LINES)
     for line in head:

@@ -43,6 +43,7 @@ class _Fit:
     rating_shares: np.ndarray
     #: Each conversation's share of it through the model's mean, which is of a sample too.
     model_shares: Mapping[str, float]
+    slope: float = 0.0
 
 
 def mean_estimate(scored: Scored) -> MeanEstimate:
@@ -60,6 +61,11 @@ def difference_estimate(first: Scored, second: Scored) -> MeanEstimate:
     rating_shares = np.concatenate([fit_1.rating_shares, -fit_2.rating_shares])
     difference = _Fit(fit_1.mean - fit_2.mean, rating_shares, model_shares)
     return _estimate(difference, [first.ratings, second.ratings])
+
+
+def fitted_slope(scored: Scored) -> float:
+    """Give the slope of people's scores on the model's, or 0 where the model is not used."""
+    return _fit(scored).slope
 
 
 def _fit(scored: Scored) -> _Fit:
@@ -81,7 +87,7 @@ def _fit(scored: Scored) -> _Fit:
     model_shares: dict[str, float] = defaultdict(float)
     for item, score in scored.scores.items():
         model_shares[conversation_of(item)] += slope * (score - model_mean) / len(scored.scores)
-    return _Fit(people_mean + slope * shift, weights * residuals, model_shares)
+    return _Fit(people_mean + slope * shift, weights * residuals, model_shares, slope)
 
 
 def _leverages(centred: np.ndarray, conversations: Sequence[str]) -> np.ndarray | None:

@@ -112,9 +112,51 @@ def test_the_command_corrects_a_model_that_prefers_the_wrong_system(tmp_path):
     assert saved.report["theirs/empathy_combined"] == pytest.approx(2.4, abs=0.15)
     table = next(t for t in saved.tables if t.title == "Mean ratings, people and a model")
     row = dict(zip(table.columns, table.rows[0], strict=True))
-    assert (row["ratings"], row["scored"]) == (60, 600) and "Warning" not in table.note
+    assert row["ratings"] == 60 and "Warning" not in table.note
     assert row["ratings saved"] == round(60 / row["width / alone"] ** 2) - 60 > 100
+    used = next(t for t in saved.tables if t.title == "The model's scores")
+    fit = dict(zip(used.columns, used.rows[0], strict=True))
+    shift = fit["slope"] * (fit["mean of all"] - fit["mean of rated"])
+    assert fit["scored"] == 600 and row["mean"] == pytest.approx(row["people alone"] + shift)
     assert "model_scores_hash" in saved.signature
+
+
+@pytest.mark.parametrize("layout", ["id", "by system", "by aspect", "german", "workbook"])
+def test_a_table_of_scores_in_other_layouts(tmp_path, layout):
+    people, path = people_and_table(tmp_path)
+    table = pandas.read_csv(path).round(3)
+    table.loc[0, "score"], table.loc[1, "score"] = None, 0.25
+    table.to_csv(path, index=False)
+    clean = with_model_scores(people, path).model_scores
+    if layout == "by system":
+        table = table.pivot(index="item", columns="system", values="score").reset_index()
+    table = table.rename(
+        columns={"id": {"item": "id"}, "by aspect": {"score": "Empathy"}}.get(layout, {})
+    )
+    if layout == "workbook":
+        table.to_excel(path := tmp_path / "model.xlsx", index=False, engine="openpyxl")
+    else:
+        table.to_csv(
+            path, index=False, **({"sep": ";", "decimal": ","} if layout == "german" else {})
+        )
+    assert with_model_scores(people, path).model_scores.scores == clean.scores
+    assert clean.notes == ["The model's blank or unreadable scores count as its mean: 1."]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("item;system;score\nc0;ours;1,038", "line 2: '1,038' is not a plain number"),
+        ("item,system,score\nc0,ours,1\nc0,ours,2", "line 3: a second score for ours on c0"),
+        ("item,value\nc0,1", "expected the columns system and score, or a column for each of ours"),
+        ("key,system,score\nc0,ours,1", "expected a header with the columns item"),
+    ],
+)
+def test_an_unclear_table_of_scores_is_refused(tmp_path, text, cause):
+    people, path = people_and_table(tmp_path)
+    path.write_text(text)
+    with pytest.raises(EmpathyError, match=cause):
+        with_model_scores(people, path)
 
 
 def test_a_sample_that_is_not_random_draws_a_warning(tmp_path):
@@ -131,7 +173,7 @@ def test_preferences_are_predicted_by_the_difference_of_scores(tmp_path):
     ratings = RatingSet("people", preferences=[choice.in_name_order() for choice in choices])
     leads = combined.tables(with_model_scores(ratings, model))[2]
     row = dict(zip(leads.columns, leads.rows[0], strict=True))
-    assert row["A v B"] == "ours v theirs" and row["r"] > 0.7 and row["width / alone"] < 0.7
+    assert row["A v B"] == "ours v theirs" and row["width / alone"] < 0.7
     assert row["95% low"] < 100 * gaps.mean() < row["95% high"]
 
 

@@ -222,6 +222,26 @@ def test_texts_and_scores_that_were_sorted_without_their_keys_are_refused(study)
         imported(study, [header, *mixed])
 
 
+def test_an_emptied_cell_withdraws_its_answer_only_with_replace(study):
+    rows = filled_rows(study)
+    imported(study, rows)
+    rows[1][SCORES], rows[2][3] = [""] * 3, ""
+    assert "4 of the blank cells have a stored answer" in imported(study, rows)[1]
+    assert len(stored_scores(study)) == 72
+    assert "4 withdrawn" in imported(study, rows, replace=True)[0]
+    assert len(stored_scores(study)) == 68
+
+
+def test_one_person_does_not_pass_for_several(study):
+    header, *rows = filled_rows(study)
+    imported(study, [header, *rows])
+    dragged = [[*row[:RATER], f"dee{n}", row[KEY]] for n, row in enumerate(rows, start=1)]
+    with pytest.raises(EmpathyError, match="dee1, dee2 and 22 more raters have one row each"):
+        imported(study, [header, *dragged])
+    copied = [[*row[:RATER], "dee", row[KEY]] for row in rows]
+    assert "ann and dee agree in all of 24 rows" in imported(study, [header, *copied])[-1]
+
+
 def test_two_versions_of_one_sheet_are_refused(study):
     rows = filled_rows(study)
     other = [*rows[1][:3], rows[1][3] % 5 + 1, *rows[1][4:]]

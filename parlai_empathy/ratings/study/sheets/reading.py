@@ -1,6 +1,7 @@
 """Read the answers on rating sheets, however they were sorted and saved."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,10 +64,22 @@ def read_sheet(study: Study, path: Path) -> FilledSheet:
     columns = {aspect: _answer_column(path, rows[0], aspect) for aspect in design.rubric.aspects}
     tasks = {layout.row_key(study, task): task for task in range(len(design.tasks))}
     read = list(_sheet_rows(study, path, rows, columns, tasks))
+    _refuse_counted_names(read)
     known = {layout.NUMBER, layout.RATER, _KEY, *columns.values()}
     known |= {column_name(name) for row in read for name in layout.shown_texts(design, row.task)}
     filled = (name for row in rows for name, cell in row.cells.items() if cell.strip())
     return FilledSheet(path, read, [name for name in dict.fromkeys(filled) if name not in known])
+
+
+def _refuse_counted_names(rows: Sequence[SheetRow]) -> None:
+    """Dragging dee1 down a column gives dee2 and so on: one person would count as many."""
+    counts = Counter(row.rater for row in rows)
+    singles = [row for row in rows if counts[row.rater] == 1]
+    if len(singles) > 2:
+        raise EmpathyError(
+            f"{singles[1].place}: {singles[0].rater}, {singles[1].rater} and {len(singles) - 2:,} "
+            "more raters have one row each; put the same name in all of a rater's rows"
+        )
 
 
 def _answer_column(path: Path, row: Row, aspect: str) -> str:
@@ -117,8 +130,8 @@ def _check_texts(design: Design, task: int, row: Row, place: str) -> None:
     """
     for heading, text in layout.shown_texts(design, task).items():
         cell = row.cells.get(column_name(heading))
-        # Once it has been through CSV, a spreadsheet replaces such a text by its result.
-        if cell is None or _FORMULA.match(text):
+        # From CSV, a spreadsheet replaces =1+1 by its result; and pandas blanks "None".
+        if not cell or _FORMULA.match(text):
             continue
         if _NOT_PLAIN.sub("", cell.lower()) != _NOT_PLAIN.sub("", text.lower()):
             raise EmpathyError(

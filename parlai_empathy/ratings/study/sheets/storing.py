@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from sqlite3 import Row
 
 from parlai_empathy.errors import EmpathyError
@@ -12,19 +12,28 @@ from parlai_empathy.ratings.study.sheets.layout import SIDE_WORDS
 from parlai_empathy.ratings.study.sheets.reading import FilledSheet, SheetRow
 from parlai_empathy.ratings.study.store import Study
 
+#: Two people may give the same answers to fewer rows than this.
+_FEWEST_COPIED_ROWS = 20
+
+#: (rater, task, aspect)
+_Cell = tuple[str, int, str]
+
 
 def store_sheets(study: Study, sheets: Sequence[FilledSheet], replace: bool = False) -> list[str]:
     """Store all the answers or none, and give the lines that say what became of them.
 
-    An answer that differs from the stored one is refused, unless `replace`.
+    With `replace`, a changed cell replaces its stored answer and an emptied one withdraws it.
+    Without, the first is refused and the second is counted.
     """
-    _refuse_contradictions([row for sheet in sheets for row in sheet.rows])
+    filled = _filled_cells([row for sheet in sheets for row in sheet.rows])
     with study.transaction():
-        return [line for sheet in sheets for line in _store_sheet(study, sheet, replace)]
+        lines = [line for sheet in sheets for line in _store_sheet(study, sheet, filled, replace)]
+        return [*lines, *_copy_warnings(study)]
 
 
-def _refuse_contradictions(rows: Sequence[SheetRow]) -> None:
-    first_rows: dict[tuple[str, int, str], SheetRow] = {}
+def _filled_cells(rows: Sequence[SheetRow]) -> Container[_Cell]:
+    """Refuse rows that contradict each other."""
+    first_rows: dict[_Cell, SheetRow] = {}
     for row in rows:
         for aspect, answer in row.answers.items():
             first = first_rows.setdefault((row.rater, row.task, aspect), row)
@@ -33,51 +42,58 @@ def _refuse_contradictions(rows: Sequence[SheetRow]) -> None:
                     f"{row.place}: {row.rater} has another answer for {aspect} in {first.place}. "
                     "Keep one version; or if two people used one sheet, change its column rater"
                 )
+    return first_rows
 
 
-def _store_sheet(study: Study, sheet: FilledSheet, replace: bool) -> list[str]:
+def _store_sheet(
+    study: Study, sheet: FilledSheet, filled: Container[_Cell], replace: bool
+) -> Iterator[str]:
     counts: Counter[str] = Counter()
-    raters: dict[str, Row] = {}
     for row in sheet.rows:
+        stored = _stored(study, row)
+        before = json.loads(stored["answers"]) if stored else {}
+        emptied = [aspect for aspect in before if (row.rater, row.task, aspect) not in filled]
+        counts += _changes(row, before, replace)
         counts["blank"] += len(study.design.rubric.aspects) - len(row.answers)
-        if row.answers:
-            if row.rater not in raters:
-                raters[row.rater] = _rater(study, row)
-            counts += _store_row(study, raters[row.rater]["id"], row, replace)
-    for rater in raters.values():
-        if not counts["blank"]:
-            finish_rater(study, rater["id"])
-    names = ", ".join(dict.fromkeys(row.rater for row in sheet.rows))
-    replaced = f"{counts['replaced']:,} replaced, " if replace else ""
-    lines = [
-        f"{sheet.path}: {len(sheet.rows):,} rows by {names}; {counts['new']:,} new answers, "
-        f"{counts['known']:,} stored before, {replaced}{counts['blank']:,} blank"
-    ]
+        counts["emptied"] += len(emptied)
+        kept = {
+            aspect: was for aspect, was in before.items() if not (replace and aspect in emptied)
+        }
+        if (after := {**kept, **row.answers}) != before:
+            _save(study, row, stored, after)
+    raters = {row.rater: row for row in sheet.rows}
+    if not counts["blank"]:
+        for row in raters.values():
+            finish_rater(study, _rater(study, row)["id"])
+    changed = (
+        f"{counts['replaced']:,} replaced, {counts['emptied']:,} withdrawn, " if replace else ""
+    )
+    yield (
+        f"{sheet.path}: {len(sheet.rows):,} rows by {', '.join(raters)}; {counts['new']:,} new "
+        f"answers, {counts['known']:,} stored before, {changed}{counts['blank']:,} blank"
+    )
+    if counts["emptied"] and not replace:
+        yield (
+            f"  {counts['emptied']:,} of the blank cells have a stored answer, which is kept; "
+            "--replace withdraws it"
+        )
     if sheet.unread_columns:
-        lines.append(f"  These columns were not read: {', '.join(sheet.unread_columns)}")
-    return lines
+        yield f"  These columns were not read: {', '.join(sheet.unread_columns)}"
 
 
-def _rater(study: Study, row: SheetRow) -> Row:
-    for known in study.rows("SELECT * FROM raters"):
-        if known["name"] == row.rater:
-            return known
-        if spelling_key(known["name"]) == spelling_key(row.rater):
-            raise EmpathyError(
-                f"{row.place}: the rater {row.rater!r} is also spelt {known['name']!r}; spell "
-                "them alike, or rename one if they are two"
-            )
-    return add_rater(study, row.rater)
+def _stored(study: Study, row: SheetRow) -> Row | None:
+    return study.row(
+        "SELECT assignments.id, answers FROM assignments JOIN raters ON raters.id = rater "
+        "WHERE name = ? AND task = ? AND state = 'done'",
+        *(row.rater, row.task),
+    )
 
 
-def _store_row(study: Study, rater: int, row: SheetRow, replace: bool) -> Counter[str]:
-    query = "SELECT id, answers FROM assignments WHERE rater = ? AND task = ? AND state = 'done'"
-    known = study.row(query, rater, row.task)
-    stored = json.loads(known["answers"]) if known else {}
+def _changes(row: SheetRow, before: Mapping[str, str], replace: bool) -> Counter[str]:
     counts: Counter[str] = Counter()
     for aspect, answer in row.answers.items():
-        was = stored.get(aspect)
-        if was not in (None, answer) and not replace:
+        was = before.get(aspect)
+        if was is not None and was != answer and not replace:
             raise EmpathyError(
                 f"{row.place}: {row.rater}'s answer for {aspect} was stored as "
                 f"{SIDE_WORDS.get(was, was)}, and is now {SIDE_WORDS.get(answer, answer)}. Add "
@@ -85,17 +101,46 @@ def _store_row(study: Study, rater: int, row: SheetRow, replace: bool) -> Counte
                 "column rater"
             )
         counts["new" if was is None else "known" if was == answer else "replaced"] += 1
-    merged = {**stored, **row.answers}
-    answers = json.dumps({a: merged[a] for a in study.design.rubric.aspects if a in merged})
-    if known:
-        study.execute("UPDATE assignments SET answers = ? WHERE id = ?", answers, known["id"])
-        return counts
-    task = study.design.tasks[row.task]
-    study.execute(
-        "INSERT INTO assignments (token, rater, task, item, systems, state, answers) "
-        "VALUES (?, ?, ?, ?, ?, 'done', ?)",
-        *(f"sheet:{rater}:{row.task}", rater, row.task, study.design.items[task.item].id),
-        *(json.dumps(list(task.systems)), answers),
-    )
-    update_load(study, row.task)
     return counts
+
+
+def _save(study: Study, row: SheetRow, stored: Row | None, answers: Mapping[str, str]) -> None:
+    design = study.design
+    content = json.dumps({name: answers[name] for name in design.rubric.aspects if name in answers})
+    if stored and answers:
+        study.execute("UPDATE assignments SET answers = ? WHERE id = ?", content, stored["id"])
+    elif stored:
+        study.execute("DELETE FROM assignments WHERE id = ?", stored["id"])
+    else:
+        rater, task = _rater(study, row)["id"], design.tasks[row.task]
+        study.execute(
+            "INSERT INTO assignments (token, rater, task, item, systems, state, answers) "
+            "VALUES (?, ?, ?, ?, ?, 'done', ?)",
+            *(f"sheet:{rater}:{row.task}", rater, row.task, design.items[task.item].id),
+            *(json.dumps(list(task.systems)), content),
+        )
+    update_load(study, row.task)
+
+
+def _rater(study: Study, row: SheetRow) -> Row:
+    if known := study.row("SELECT * FROM raters WHERE name = ?", row.rater):
+        return known
+    for (name,) in study.rows("SELECT name FROM raters"):
+        if spelling_key(name) == spelling_key(row.rater):
+            raise EmpathyError(
+                f"{row.place}: the rater {row.rater!r} is also spelt {name!r}; spell them alike, "
+                "or rename one if they are two"
+            )
+    return add_rater(study, row.rater)
+
+
+def _copy_warnings(study: Study) -> Iterator[str]:
+    for first, second, rows in study.rows(
+        """SELECT x.name, y.name, count(*) FROM assignments AS a
+        JOIN assignments AS b ON a.task = b.task AND a.rater < b.rater
+        JOIN raters AS x ON x.id = a.rater JOIN raters AS y ON y.id = b.rater
+        WHERE a.state = 'done' AND b.state = 'done'
+        GROUP BY a.rater, b.rater HAVING count(*) >= ? AND min(a.answers = b.answers)""",
+        _FEWEST_COPIED_ROWS,
+    ):
+        yield f"warning: {first} and {second} agree in all of {rows:,} rows; is one sheet a copy?"

@@ -17,7 +17,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
 from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.items import plain_line
-from parlai_empathy.ratings.rubric import Question
+from parlai_empathy.ratings.rubric import LIKERT, Question
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.sheets import layout
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
@@ -26,6 +26,11 @@ from parlai_empathy.ratings.study.store import Study, check_study_outputs
 _RATER_NAME = re.compile(r"[^\W\d_]([\w .-]{0,48}\w)?")
 #: Excel's limits: the characters in a cell, and the lines that fit its tallest row.
 _MAX_CELL_LENGTH, _MAX_ROW_LINES = 32_767, 27
+#: In place of the default consent text, which tells of a web page.
+_WARNING = (
+    "You will read personal stories, and some are upsetting. You can stop at any time. Your "
+    "answers may be published, without your name."
+)
 _LINE_POINTS = 15
 _WIDTHS = {layout.NUMBER: 6, "context": 62, layout.RATER: 10, layout.KEY: 17}
 _REPLY_WIDTH, _CONVERSATION_WIDTH, _ANSWER_WIDTH = 42, 90, 20
@@ -181,7 +186,7 @@ def _add_instructions(workbook: Workbook, design: Design, rater: str) -> None:
         "The rows are on the sheet Ratings. Fill in its yellow cells, on your own:",
         *(_asked(design, question) for question in design.rubric.questions),
         "You may sort and filter whole rows. Leave the other cells as they are.",
-        design.rubric.consent,
+        _WARNING if design.rubric.consent == LIKERT.consent else design.rubric.consent,
     ]
     for number, text in enumerate(paragraphs):
         _put(sheet, 2 * number + 1, 1, text, bold=number == 0)
