@@ -1,5 +1,8 @@
 """Every released value that was changed on purpose. A failing pin prints the path and the value."""
 
+import copy
+from typing import NamedTuple
+
 from pins.comparison import Correction, Resigning
 
 _SMOOTHING = "corpus-smooth:none|sent-smooth:exp|rouge-stem:no"
@@ -10,8 +13,31 @@ _PAPER = f"tok:ed-paper|{_SMOOTHING}|rouge-tok:same"
 _CASE = "The paper's code keeps case."
 _OVERLAP = "An answer's action matches once, so Overlap cannot pass 100."
 _PARSER = "Answers that were misread are read rightly or counted as unparsed."
+_PRIVACY = "Results name raters by pseudonyms, as the consent text promises."
+
+
+class Pseudonyms(NamedTuple):
+    """The stored studies' raters, script-0 and so on, renamed everywhere but the owner's list."""
+
+    reason: str
+
+    def applied(self, pins):
+        pins = copy.deepcopy(pins)
+        for study in pins["stored"]["studies"].values():
+            for part in study.keys() & {"ratings", "chats", "ratings read", "preferences read"}:
+                for row in (row for key, row in study[part].items() if key != "count"):
+                    number = int(row["rater"].removeprefix("script-")) + 1
+                    row["rater"] = f"rater-{study['design']['id'][:6]}-{number}"
+        return pins
+
 
 CORRECTIONS = (
+    Pseudonyms(_PRIVACY),
+    Correction(
+        ("stored", "studies", "analysis", "signature"),
+        {"ratings_hash": "c581d58289ab569f"},
+        f"{_PRIVACY} The hash covers the raters' names.",
+    ),
     Resigning(_STANDARD, f"{_STANDARD}|rouge-tok:unicode|{_ANY_SCRIPT}", "Every script is scored."),
     Resigning(_MOEL, f"{_MOEL}|{_ANY_SCRIPT}", "Every script is scored."),
     Resigning(f"case:lower|{_PAPER}", f"case:mixed|{_PAPER}|{_ANY_SCRIPT}", _CASE),
