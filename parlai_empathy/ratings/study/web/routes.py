@@ -25,6 +25,7 @@ from parlai_empathy.ratings.study.web.preview import Preview
 from parlai_empathy.ratings.study.web.replies import Agents
 from parlai_empathy.ratings.study.web.requests import MAX_BODY_BYTES
 from parlai_empathy.ratings.study.web.working import Desk
+from parlai_empathy.safety import crisis_reply
 
 __all__ = ["MAX_BODY_BYTES", "STUDY_HEADER", "make_app"]
 
@@ -49,6 +50,8 @@ def make_app(
     with study.transaction():  # It also migrates a study of an earlier format.
         if completion_code:
             exits.save_completion_code(study, completion_code)
+    if study.design.kind in ("chat", "collection"):
+        crisis_reply("Hello.")  # Its first call takes a second, which would hold up every rater.
     disk, agents = GroupCommit(study), Agents(responders or {}, reply_timeout)
     entrance, desk = Entrance(study, disk, clock), Desk(study, disk, agents, clock)
     preview, site = Preview(study, agents, clock), _Site(study, agents)
