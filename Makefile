@@ -42,11 +42,11 @@ speed: $(READY)
 
 install: $(READY)
 
-# ParlAI comes without its dependencies: they pin a stack from 2023, documentation tools included.
+# ParlAI and VirtualHome come without their dependencies, which pin stacks from 2023 and 2019.
 $(READY): requirements.lock requirements.txt setup.py
 	@$(PYTHON) -c 'import sys; v = sys.version_info[:2]; sys.exit(None if (3, 11) <= v <= (3, 13) else "error: Python %d.%d is not supported; run make PYTHON=python3.11 (or 3.12, 3.13)" % v)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-warn-conflicts -r requirements.lock
-	$(BIN)/pip install --no-deps parlai==1.7.2
+	$(BIN)/pip install --no-deps parlai==1.7.2 virtualhome==2.3.0
 	$(BIN)/pip install --no-deps --no-build-isolation -e .
 	touch $@

@@ -21,7 +21,8 @@ _NOT_RANDOM_LEVEL = 0.01
 _WIDTH_COLUMNS = ("people alone", "width / alone", "ratings saved")
 _SAVED = (
     "Ratings saved is how many more people alone would need for the same standard error, from "
-    "new raters on new items. It is an estimate, and below 0 where the model only added noise."
+    "new raters on new items. It is rough with few raters, and below 0 where the model only "
+    "added noise."
 )
 
 _LEAD = (
