@@ -121,8 +121,7 @@ def consent_page(study: Study, name: str, lacks_id: bool, earlier: Row | None, n
 def exit_page(study: Study, outcome: str) -> str:
     """Fill the page for a visitor who does not become a rater."""
     way_out = exits.load_exits(study).get(outcome)
-    fields = {"outcome": outcome, "way_out": way_out, "is_rater": False, "has_lost_item": False}
-    return _page("done.html", study, done=0, **fields)
+    return _page("done.html", study, outcome=outcome, way_out=way_out, is_rater=False)
 
 
 def last_page(study: Study, rater: Row) -> str:
