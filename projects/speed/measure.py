@@ -1,133 +1,152 @@
-"""Time ours beside its peers, in turn, each in a process of its own. See README.md."""
+"""Time ours beside its peers, in turn. See README.md."""
 
 import argparse
-import json
+import itertools
+import math
 import os
 import platform
-import resource
-import statistics
+import re
 import subprocess
 import sys
-import tempfile
+import sysconfig
+from contextlib import ExitStack, closing
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from parlai_empathy.core.display import Grid
-from parlai_empathy.files import write_json, write_text
-from parlai_empathy.report.formats import to_markdown
+import table
+from clock import CPU_TIME_VARIABLE
+from comparisons import COMPARISONS, GROUPS, OPENVINO, Comparison, Side
+from peers import WORK_VARIABLE
+from worker import Worker
 
-FORMAT = 1
-#: A function of trials.py, and how many things it is timed on.
-Trial = tuple[str, int]
-COMPARISONS: dict[str, tuple[str, str, Trial, Trial]] = {
-    "ranking": ("P@1,100, turns", "ParlAI's ranker", ("our_ranking", 5259), ("parlai_ranking", 20)),
-    "pool": ("Pool, replies", "sentence-transformers", ("our_pool", 4096), ("peer_pool", 4096)),
-    "int8": (
-        "Pool in int8, replies",
-        "sentence-transformers",
-        ("our_int8_pool", 4096),
-        ("peer_pool", 4096),
-    ),
-    "training": (
-        "Retriever training, examples",
-        "sentence-transformers",
-        ("our_training", 256),
-        ("peer_training", 256),
-    ),
-    "generator": (
-        "Generator training, examples",
-        "ParlAI's generator",
-        ("our_generator_training", 96),
-        ("parlai_generator_training", 96),
-    ),
-    "decoding": (
-        "Decoding, replies",
-        "ParlAI's generator",
-        ("our_decoding", 128),
-        ("parlai_decoding", 128),
-    ),
-    "start": ("A stock command, runs", "Without us", ("start_with_us", 5), ("start_without_us", 5)),
-    "scale": (
-        "Ten times the data, conversations",
-        "Ours on a tenth",
-        ("conversations", 1500),
-        ("conversations", 150),
-    ),
-}
-COLUMNS = (
-    *("What, a second", "Ours", "Peer", "Peer's rate", "Ratio", "Lowest", "Highest"),
-    *("Our GB", "Peer's GB", "Share of matrix rate"),
-)
+from parlai_empathy.corpora.files.location import DataLocation
+from parlai_empathy.corpora.pools import build_pool
+from parlai_empathy.files import write_json
+
+HERE = Path(__file__).resolve().parent
+_PACKAGES = ("torch", "parlai", "transformers", "sentence-transformers", "onnxruntime")
+#: What GNU's OpenMP does unless it is told otherwise. It wins over OMP_WAIT_POLICY.
+_USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000"}
+_MATRIX = Side("trials:matrix_products", 3, "ours")
 
 
-def run_here(name: str, count: int, scratch: Path) -> None:
-    import torch
-    import trials
+class Bench:
+    """Starts the processes that sides ask for, and keeps what they need in `--work`."""
 
-    figures = getattr(trials, name)(scratch, count)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
-    extra = {"count": count, "gigabytes": gigabytes, "threads": torch.get_num_threads()}
-    write_json(scratch / "figures.json", figures | extra)
+    def __init__(self, args: argparse.Namespace, workers: ExitStack) -> None:
+        self._args, self._work, self._stack = args, args.work.resolve(), workers
+        self._workers: dict[tuple[str, bool], Worker] = {}
+        if not (self._work / "pool.json").exists():
+            write_json(self._work / "pool.json", build_pool("ed", DataLocation.of()).texts)
+
+    def time(self, side: Side) -> dict[str, Any]:
+        with ExitStack() as stack:
+            if side.process is None:
+                worker = stack.enter_context(closing(self._start(side)))
+            elif (worker := self._workers.get(key := (side.process, side.is_avx2))) is None:
+                worker = self._workers[key] = self._stack.enter_context(closing(self._start(side)))
+            if side.is_busy:
+                busy = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: 0"]))
+                stack.callback(busy.kill)
+            figures = worker.run(side.trial, math.ceil(side.count * self._args.scale))
+        print(f"{side.trial}: {figures['rate']:.4g}", flush=True)
+        return figures
+
+    def _start(self, side: Side) -> Worker:
+        environment = {key: value for key, value in os.environ.items() if key != "OMP_WAIT_POLICY"}
+        environment |= dict.fromkeys(
+            ("OMP_NUM_THREADS", "RAYON_NUM_THREADS"), str(self._args.threads)
+        )
+        environment[WORK_VARIABLE] = str(self._work)
+        if side.spins:
+            environment |= _USUAL_SPINNING
+        elif policy := os.environ.get("OMP_WAIT_POLICY"):
+            # Our package has set it here. The trials import torch before they import that.
+            environment["OMP_WAIT_POLICY"] = policy
+        if self._args.cpu_time:
+            environment[CPU_TIME_VARIABLE] = "1"
+        if side.is_avx2:
+            environment["LD_PRELOAD"] = self._avx2_library()
+        python = self._openvino_python() if side.process == OPENVINO else sys.executable
+        return Worker(python, environment, self._work / "log.txt")
+
+    def _avx2_library(self) -> str:
+        library = self._work / "avx2_only.so"
+        if not library.exists():
+            command = ["cc", "-O2", "-shared", "-fPIC", "-o", library, HERE / "avx2_only.c"]
+            subprocess.run(command, check=True)
+        return str(library)
+
+    def _openvino_python(self) -> str:
+        """optimum-intel needs an older transformers, so it gets an environment on top of ours."""
+        folder = self._work / "venv"
+        python = str(folder / "bin/python")
+        if not (folder / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+            [packages] = folder.glob("lib/*/site-packages")
+            (packages / "ours.pth").write_text(sysconfig.get_path("purelib"))
+            pins = [f"sentence-transformers[openvino]=={version('sentence-transformers')}"]
+            pins.append(f"torch=={version('torch').partition('+')[0]}")
+            pip = [python, "-m", "pip", "--quiet"]
+            subprocess.run([*pip, "install", "--no-warn-conflicts", *pins], check=True)
+            # Neither is needed. One reports to Intel; the other may not fit our build of torch.
+            unwanted = ("openvino-telemetry", "torchvision")
+            subprocess.run([*pip, "uninstall", "--yes", *unwanted], check=True)
+            (folder / "ready").touch()
+        return python
 
 
-def run_apart(trial: Trial) -> dict[str, float]:
-    """With an empty cache."""
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, __file__, "--trial", *map(str, trial), scratch]
-        environment = os.environ | {"EMPATHY_CACHE": scratch}
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"{done.stderr}\nerror: {trial[0]} failed")
-        figures = json.loads(Path(scratch, "figures.json").read_text())
-    print(f"{trial[0]}: {figures['rate']:.3g} a second", flush=True)
-    return figures
+def cpu_name() -> str:
+    if not (path := Path("/proc/cpuinfo")).exists():
+        return platform.processor()
+    fields = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", path.read_text()))
+    wide = [flag for flag in fields.get("flags", "").split() if flag in ("avx512_bf16", "amx_tile")]
+    family = f"family {fields.get('cpu family')}, model {fields.get('model')}"
+    return f"{fields.get('model name', platform.machine())} ({', '.join([family, *wide])})"
 
 
-def row(name: str, pairs: list[list[dict[str, float]]], matrix: dict[str, float]) -> list[str]:
-    what, peer, *_ = COMPARISONS[name]
-    ours, theirs = (
-        {key: statistics.median(own[key] for own in side) for key in side[0]}
-        for side in zip(*pairs, strict=True)
-    )
-    ratios = [one["rate"] / other["rate"] for one, other in pairs]
-    peaks = {"gflops": matrix["rate"], "bfloat16": matrix.get("bfloat16", 0.0)}
-    return [
-        *(what, f"{ours['rate']:.3g}", peer, f"{theirs['rate']:.3g}"),
-        *(f"{pick(ratios):.2f}" for pick in (statistics.median, min, max)),
-        *("" if name == "start" else f"{side['gigabytes']:.1f}" for side in (ours, theirs)),
-        "".join(f"{ours[key] / peak:.0%}" for key, peak in peaks.items() if key in ours),
-    ]
+def measure(bench: Bench, rows: list[Comparison], run: dict[str, Any]) -> dict[str, table.Row]:
+    """Time each side once in every round, so that a slow minute falls on all of them."""
+    sides = dict.fromkeys(side for row in rows for side in (row.ours, row.peer) if side)
+    timings: dict[Side | None, list[dict[str, Any]]] = {side: [] for side in (*sides, None)}
+    for _, side in itertools.product(range(run["repeats"]), sides):
+        timings[side].append(bench.time(side))
+    return {
+        table.key_of(row): {"run": run, "ours": timings[row.ours], "peer": timings[row.peer]}
+        for row in rows
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("runs/speed"), help="For the results.")
-    parser.add_argument("--only", nargs="+", choices=COMPARISONS, help="Some of the comparisons.")
-    parser.add_argument("--repeats", type=int, default=3, help="Pairs of timings for each.")
-    parser.add_argument("--trial", nargs=3, help=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("--out", type=Path, default=Path("runs/speed"), help="For the table. Other rows stay.")
+    add("--work", type=Path, default=Path("runs/speed-work"), help="For the peers and the log.")
+    add("--only", nargs="+", choices=GROUPS, default=GROUPS, help="Some of the comparisons.")
+    add("--repeats", type=int, default=3, help="Timings of each side.")
+    add("--threads", type=int, default=2, help="Threads, and on Linux the cores that are used.")
+    add("--scale", type=float, default=1.0, help="Multiplies the size of every trial.")
+    add("--cpu-time", action="store_true", help="Count CPU seconds, on a machine that is not idle.")
     args = parser.parse_args()
-    if args.trial:
-        run_here(args.trial[0], int(args.trial[1]), Path(args.trial[2]))
-        return
-    matrix = run_apart(("matrix_products", 8))
-    note = (
-        f"Threads: {matrix['threads']} ({platform.machine()}), which multiply float32 matrices at "
-        f"{matrix['rate']:.0f} GFLOPS. Medians of {args.repeats} pairs, timed in turn."
-    )
-    if "bfloat16" in matrix:
-        note += f" In bfloat16 they reach {matrix['bfloat16']:.0f}; ParlAI trains without it."
-    versions = {name: version(name) for name in ("torch", "parlai", "sentence-transformers")}
-    timings = {}
-    results = {"format": FORMAT, "versions": versions, "matrix": matrix, "timings": timings}
-    # Written after each comparison, so that a later one's failure loses none.
-    for name in args.only or COMPARISONS:
-        timings[name] = [list(map(run_apart, COMPARISONS[name][2:])) for _ in range(args.repeats)]
-        rows = [row(done, pairs, matrix) for done, pairs in timings.items()]
-        table = to_markdown(Grid("Speed", COLUMNS, rows, note))
-        write_json(args.out / "results.json", results)
-        write_text(args.out / "results.md", table)
-    print(table)
+    if args.cpu_time and (args.threads > 1 or {"busy", "llm-busy", "chat", "start"} & {*args.only}):
+        parser.error("--cpu-time needs --threads 1, and --only without busy, llm-busy, chat, start")
+    if hasattr(os, "sched_setaffinity") and not args.cpu_time:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    with ExitStack() as workers:
+        bench = Bench(args, workers)
+        run = {
+            "cpu": cpu_name(),
+            "clock": "CPU time" if args.cpu_time else "wall time",
+            **{key: getattr(args, key) for key in ("threads", "repeats", "scale")},
+            "versions": {name: version(name) for name in _PACKAGES},
+            "matrix": bench.time(_MATRIX),
+        }
+        # Written after each group, so that a later one's failure loses none.
+        for group in args.only:
+            rows = [row for row in COMPARISONS if row.group == group]
+            written = table.update(args.out, measure(bench, rows, run))
+    print(written)
 
 
 if __name__ == "__main__":

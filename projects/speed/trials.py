@@ -2,14 +2,17 @@
 
 import functools
 import json
+import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import peers
 import torch
+from clock import seconds
 from parlai.core.agents import create_agent
 from parlai.core.worlds import create_task
 from parlai.scripts.build_dict import BuildDict
@@ -18,17 +21,17 @@ from parlai.scripts.train_model import TrainModel
 
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
-from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.models.cpu.products import fastest_products
 from parlai_empathy.models.encoders.encoder import DEFAULT_ENCODER, TextEncoder
 from parlai_empathy.models.hardware import choose_device, choose_precision
+from parlai_empathy.models.llm.base import Chat, LLMSettings
+from parlai_empathy.models.llm.in_process.local import LocalLLM
 from parlai_empathy.models.retrieval.biencoder import BiEncoder, Truncation
-from parlai_empathy.models.retrieval.dense import DenseRanker
+from parlai_empathy.models.retrieval.vectors import Vectors
 from parlai_empathy.models.training import Trainer, TrainingSettings
 
 #: `rate` in things a second and, for ours, `gflops` or `bfloat16` spent on weights and real tokens.
-Figures = dict[str, float]
+Figures = dict[str, Any]
 
 ED = {"task": "empathetic_dialogues", "no_cuda": True}
 BATCH = 64
@@ -38,12 +41,6 @@ _NO_DROPOUT = {"dropout": 0.0, "attention_dropout": 0.0, "relu_dropout": 0.0}
 # The layers of all-MiniLM-L6-v2, and of flan-t5-small, whose gated 1024 has the weights of 1536.
 _RANKER = {"n_layers": 6, "n_heads": 12, "embedding_size": 384, "ffn_size": 1536}
 _GENERATOR = {"n_layers": 8, "n_heads": 8, "embedding_size": 512, "ffn_size": 1536}
-
-
-def seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def _training_precision() -> str:
@@ -118,11 +115,13 @@ def _gigaflop(model: BiEncoder, texts: list[Any]) -> float:
 
 
 def our_pool(scratch: Path, count: int, precision: str = "float32") -> Figures:
-    model, texts = _our_encoder(), build_pool("ed", DataLocation.of(), count).texts
-    ranker = DenseRanker(model, lambda: texts, pool_precision=precision)
-    elapsed = seconds(lambda: ranker.pool_vectors)
-    work = _gigaflop(model, list(map(model.reply_tokens, texts)))
-    return {"rate": len(texts) / elapsed, "gflops": work / elapsed}
+    """Writing the vectors to the cache is inside the clock."""
+    model = _our_encoder()
+    vectors = Vectors(model, pool_precision=precision)
+    assert vectors.pool_precision == precision
+    rate = peers.pool_rate(vectors.of_pool, count)["rate"]
+    work = _gigaflop(model, list(map(model.reply_tokens, peers.pool_texts()[:count])))
+    return {"rate": rate, "gflops": work * rate / count}
 
 
 def our_int8_pool(scratch: Path, count: int) -> Figures:
@@ -130,8 +129,35 @@ def our_int8_pool(scratch: Path, count: int) -> Figures:
 
 
 def peer_pool(scratch: Path, count: int) -> Figures:
-    model, texts = _peer_encoder(), list(build_pool("ed", DataLocation.of(), count).texts)
-    return {"rate": len(texts) / seconds(lambda: model.encode(texts))}
+    return peers.pool_rate(_peer_encoder().encode, count)
+
+
+def our_llm(scratch: Path, count: int) -> Figures:
+    sizes = {"answer_tokens": peers.LLM_TOKENS, "batch_size": peers.LLM_BATCH}
+    llm = LocalLLM(LLMSettings(peers.LLM, no_cuda=True, **sizes))
+    prompts = [functools.partial(iter, [Chat(chat)]) for chat in peers.llm_chats(count)]
+    answers = []
+    elapsed = seconds(lambda: answers.extend(llm.complete(prompts)))
+    return {"rate": count / elapsed, "replies": sorted(answer.text.strip() for answer in answers)}
+
+
+def first_reply(scratch: Path, count: int) -> Figures:
+    """Give the seconds from starting `parlai interactive` to its reply, in place of a rate."""
+    command = [sys.executable, "-u", "-m", "parlai", "interactive", "--no-cuda"]
+    environment = {key: value for key, value in os.environ.items() if key != "OMP_WAIT_POLICY"}
+    start, note = time.perf_counter(), "From the whole pool"
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment, **pipes) as chat:
+        print("My dog died last night.\n[EXIT]", file=chat.stdin, flush=True)
+        for line in chat.stdout:
+            if part := re.search(r"the first [\d,]+ of [\d,]+", line):
+                note = f"From {part[0]} replies"
+            if "[empathy/retriever]" in line:
+                elapsed = time.perf_counter() - start
+                chat.communicate()
+                assert chat.returncode == 0
+                return {"rate": elapsed, "note": note}
+    raise RuntimeError("parlai interactive gave no reply")
 
 
 def _batches(count: int) -> list[list[Any]]:

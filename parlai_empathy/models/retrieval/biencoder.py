@@ -110,7 +110,7 @@ class BiEncoder(nn.Module):
             cosine = float(torch.cosine_similarity(twin(check), self.eval()(check)).min())
         except (RuntimeError, AttributeError) as error:
             raise EmpathyError(
-                f"--pool-precision int8: torch has no kernels for it here ({first_line(error)})"
+                f"--pool-precision int8: there are no kernels for it here ({first_line(error)})"
             ) from error
         if not cosine >= _LEAST_INT8_COSINE:
             raise EmpathyError(
