@@ -1,15 +1,30 @@
-"""`empathy report`: one page, or its tables, from saved runs."""
+"""`empathy report`: one page, or its tables, from saved runs and ratings."""
 
+import tempfile
 from argparse import ArgumentParser
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
 from parlai_empathy.core.options import add_data_flag, data_location
+from parlai_empathy.errors import EmpathyError
+from parlai_empathy.outputs import check_outputs
+
+_NEITHER = (
+    "It is not a run, so it was read as ratings: `empathy study analyze` has the flags for those, "
+    "and `empathy score` makes a run of replies"
+)
 
 
 def add_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("Report arguments")
-    group.add_argument("runs", nargs="*", metavar="RUN", help="Files from --report-filename.")
+    group.add_argument(
+        "runs",
+        nargs="*",
+        metavar="RUN",
+        help="Files from --report-filename. A study, or a file of ratings, is analysed first.",
+    )
     group.add_argument(
         "--out",
         default="report.html",
@@ -32,9 +47,61 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(options: Options) -> None:
+    from parlai_empathy.ratings.sources import source_files
     from parlai_empathy.report import write_report
 
     paths = [Path(name) for name in options["runs"]]
+    out, data = Path(options["out"]), data_location(options)
+    rated = {path.resolve(): path for path in paths if _may_hold_ratings(path)}
+    check_outputs([out], [file for path in rated.values() for file in source_files(path)], data)
     verdict = {key: options.get(key) for key in ("baseline", "metrics")}
-    write_report(paths, Path(options["out"]), data=data_location(options), **verdict)
+    with tempfile.TemporaryDirectory() as scratch:
+        names = {path.stem for path in paths if path.resolve() not in rated}
+        analyses = {}
+        for place, source in rated.items():
+            names.add(name := _run_name(source, names))
+            analyses[place] = Path(scratch, f"{name}.json")
+            _analyse(source, analyses[place])
+        runs = [analyses.get(path.resolve(), path) for path in paths]
+        write_report(runs, out, data=data, **verdict)
     print(f"Wrote {options['out']}")
+
+
+def _may_hold_ratings(path: Path) -> bool:
+    """False for a run, and for what the report can say more of: a damaged run, or chats."""
+    from parlai_empathy.core.runs import load_run
+    from parlai_empathy.corpora.files.textfiles import read_json
+    from parlai_empathy.scoring.sources import holds_chats
+
+    if not path.is_file():
+        return path.is_dir()
+    if path.suffix.lower() == ".json" and not isinstance(read_json(path), list):
+        return False
+    with suppress(EmpathyError):
+        load_run(path)
+        return False
+    with suppress(EmpathyError):
+        return not holds_chats(path)
+    return True  # A workbook is no text, and so is neither.
+
+
+def _run_name(source: Path, taken: Collection[str]) -> str:
+    name = source.resolve().name if source.is_dir() else source.stem
+    while name in taken:
+        name += " (ratings)"
+    return name
+
+
+def _analyse(source: Path, run_path: Path) -> None:
+    """Save the run that `empathy study analyze` would, with no flag given."""
+    from parlai_empathy.ratings.analysis.tables import analyze, save_analysis
+    from parlai_empathy.ratings.sources import Reading, read_sources
+
+    try:
+        ratings = read_sources([source], Reading())
+    except EmpathyError as error:
+        error.args = (f"{error}. {_NEITHER}",)
+        raise
+    if not (ratings.ratings or ratings.preferences):
+        raise EmpathyError(f"{source}: has no ratings that count")
+    save_analysis(run_path, ratings, analyze(ratings))

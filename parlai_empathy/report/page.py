@@ -3,6 +3,7 @@
 import base64
 import functools
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
@@ -22,6 +23,9 @@ from parlai_empathy.outputs import check_outputs
 from parlai_empathy.report import plots
 from parlai_empathy.report.formats import FORMATS, numeric_columns, prose_columns
 from parlai_empathy.report.groups import Entry, Group, groups_of
+from parlai_empathy.report.leads import summary
+from parlai_empathy.report.leads.of_ratings import summary_of_ratings
+from parlai_empathy.report.leads.of_runs import summary_of_runs
 from parlai_empathy.report.profile.cards import cards_of
 from parlai_empathy.report.profile.columns import SHOWS
 from parlai_empathy.report.profile.tables import ProfileTables, profiles_of
@@ -32,6 +36,8 @@ from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.comparing.named_runs import Runs, named_runs
 
 _PAGE_SUFFIXES = (".html", ".htm")
+#: Of a download's name, in characters. File systems allow 255 bytes.
+_LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,8 @@ def write_report(
     `run_paths` are saved runs or results, in a list or in a dict by name.
     `data` is where the training text is, for the share of copies, and whatever a task needs for
     its pictures. Nothing is downloaded.
-    With `baseline`, a run's name or file, the report opens with the verdict on the other runs:
+    The page opens with which system leads on what, and whether that is significant. With
+    `baseline`, a run's name or file, it opens with the verdict on the other runs instead:
     on the keys in `metrics`, or else on those that a comparison tests.
     """
     out = Path(out)
@@ -82,13 +89,16 @@ def write_report(
     groups = progress.track(groups_of(runs), "Making the tables", unit="groups of runs")
     sections = [_section(group, location) for group in groups]
     sections.sort(key=lambda section: not section.profiles)
+    leads = [lead for section in sections for lead in _leads(section, opening)]
     if suffix in FORMATS:
         grids = [opening.whole_grid] if opening else []
         grids += [_titled(grid, section.group) for section in sections for grid in section.grids]
+        # Last, so that the first table stays the one that scripts read.
+        grids += [lead.whole_grid for lead in leads if lead.standings]
         text = ("\r\n" if suffix == ".csv" else "\n").join(map(FORMATS[suffix], grids))
     else:
         with progress.step("Drawing the page"):
-            text = _page(sections, opening, replace(location, may_download=False))
+            text = _page(sections, opening, leads, replace(location, may_download=False))
     # JSON can hold half a surrogate pair, and UTF-8 cannot.
     write_text(out, _utf8(text).decode())
 
@@ -117,6 +127,20 @@ def _section(group: Group, location: DataLocation) -> _Section:
     ]
     main, details = _marked(main, group), _marked(details, group, "sample data")
     return _Section(group, tables, main, details, profiles)
+
+
+def _leads(section: _Section, opening: Opening | None) -> list[summary.Summary]:
+    """A verdict has its own correction, so what it covers is not decided a second time."""
+    group = section.group
+    found = [
+        summary_of_ratings(entry, group)
+        for entry in group.entries
+        if not (opening and "judged_task" in entry.signature)
+    ]
+    if not opening:
+        profiles = [profile for profile, _ in section.profiles]
+        found.insert(0, summary_of_runs(group, section.tables, profiles))
+    return [lead for lead in found if lead]
 
 
 def _marked(grids: list[Grid], group: Group, mark: str = SAMPLE_NOTE) -> list[Grid]:
@@ -172,10 +196,22 @@ def _data_uri(text: str, media_type: str) -> str:
 def _downloads(grid: Grid) -> Iterator[tuple[str, str, str]]:
     for (suffix, render), name in zip(FORMATS.items(), ("Markdown", "LaTeX", "CSV"), strict=True):
         text = render(grid)
-        yield name, f"table{suffix}", _data_uri(text, "text/plain;charset=utf-8")
+        yield name, _file_stem(grid.title) + suffix, _data_uri(text, "text/plain;charset=utf-8")
 
 
-def _page(sections: Sequence[_Section], opening: Opening | None, location: DataLocation) -> str:
+def _file_stem(title: str) -> str:
+    """Name a file for a title. A long one keeps both ends: the data, and the kind of table."""
+    stem = "-".join(re.findall(r"\w+", title.replace(SAMPLE_NOTE, "sample data").lower()))
+    half = _LONGEST_NAME // 2
+    return stem if len(stem) <= _LONGEST_NAME else f"{stem[:half]}--{stem[-half:]}"
+
+
+def _page(
+    sections: Sequence[_Section],
+    opening: Opening | None,
+    leads: Sequence[summary.Summary],
+    location: DataLocation,
+) -> str:
     files = resources.files(__package__)
     script = (files / "static/report.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
@@ -188,6 +224,9 @@ def _page(sections: Sequence[_Section], opening: Opening | None, location: DataL
     return environment.get_template("report.html").render(
         sections=sections,
         opening=opening,
+        leads=leads,
+        leads_title=summary.TITLE,
+        leads_method=summary.METHOD,
         version=__version__,
         style=(files / "static/report.css").read_text(encoding="utf-8"),
         script=script,

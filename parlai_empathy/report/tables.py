@@ -117,6 +117,11 @@ class Tables:
         barred = {(e.name, key) for e in self._logged for key in keys if not e.is_comparable(key)}
         return compare_answers(self.shared, keys, barred=barred)
 
+    @property
+    def comparison(self) -> Comparison | None:
+        """The tests behind the table of differences; None if no two systems can be tested."""
+        return self._comparison
+
     def _is_of_mixed_versions(self, column: Column) -> bool:
         """Whether it rests on a profile of which the runs have different versions."""
         return not self._mixed_fields.isdisjoint(column.barred_by)

@@ -31,4 +31,4 @@ def test_a_report_gives_them_for_a_system_and_for_a_judge(runs, troubled, tmp_pa
     write_report([runs["plain"], troubled, tmp_path / "judged.json"], tmp_path / "tables.csv")
     text = (tmp_path / "tables.csv").read_text()
     counts = [text.count(f"{name}: 25.0% of prompts") for name in ("plain", "troubled", "judged")]
-    assert counts == [0, 1, 1]
+    assert counts == [0, 2, 1]  # Under the leaderboard, and under who leads.

@@ -6,6 +6,8 @@ import pytest
 
 from parlai_empathy.report import write_report
 
+LONG_NAME = "transformer_multitask_lr0.0001_warmup8000_seed42_checkpoint_best"
+
 
 @pytest.fixture(scope="module")
 def opened(runs, tmp_path_factory):
@@ -14,7 +16,7 @@ def opened(runs, tmp_path_factory):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium")
     path = tmp_path_factory.mktemp("page") / "report.html"
-    write_report(list(runs.values()), path)
+    write_report({LONG_NAME if n == "plain" else n: run for n, run in runs.items()}, path)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium)
         page, requests, errors = browser.new_page(offline=True), [], []
@@ -61,11 +63,55 @@ def test_each_line_of_a_context_has_its_speaker(opened):
     assert [name.strip('": ') for name in names] == ["Speaker", "Listener", "Speaker"]
 
 
-def test_a_table_can_be_saved(opened):
+@pytest.mark.parametrize(
+    ("query", "count"),
+    [
+        ("that's hard", "1 to 10 of 111"),
+        ("THAT\u2019S  hard", "1 to 10 of 111"),
+        ("that ' s", "1 to 10 of 111"),
+        ("sum(a1) hard that's", "1 to 10 of 22"),
+        ("\u201chard. how are\u201d sum(a1)", "1 to 10 of 22"),
+        ('"hard that\'s"', "Nothing found"),
+        ("hard zebra", "Nothing found"),
+    ],
+)
+def test_search_takes_several_words_phrases_and_either_apostrophe(opened, query, count):
+    viewer = opened[0].locator(".viewer").first
+    viewer.locator("input").fill(query)
+    assert viewer.locator(".count").inner_text() == count
+
+
+def test_a_table_is_saved_under_a_telling_name(opened):
     page = opened[0]
     with page.expect_download() as download:
-        page.get_by_role("link", name="CSV").first.click()
+        page.locator("#group-1").get_by_role("link", name="CSV").first.click()
     assert "AVG BLEU low" in download.value.path().read_text()
+    name = "empathy_sample-test-protocol-standard-leaderboard-sample-data.csv"
+    assert download.value.suggested_filename == name
+    names = page.evaluate("[...document.querySelectorAll('a[download]')].map(a => a.download)")
+    assert len(set(names)) == len(names)
+
+
+def test_it_opens_with_who_leads(opened):
+    first = opened[0].locator("main > section").first
+    assert first.locator("h2").inner_text() == "Who leads"
+    assert "not benchmark figures" in first.locator("h3").first.inner_text()
+    assert f"{LONG_NAME} leads on AVG BLEU" in first.locator("li").first.inner_text()
+
+
+def test_a_long_name_leaves_room_for_every_figure_on_a_phone(opened):
+    page = opened[0]
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+    # The first column stays put while the rest scroll under it.
+    hidden = page.evaluate(
+        """[...document.querySelectorAll('table:not(.stacked) td.number')].filter(cell =>
+            cell.offsetWidth + cell.parentNode.cells[0].offsetWidth
+            > cell.closest('.scroll').clientWidth
+        ).map(cell => cell.closest('.scroll').ariaLabel)"""
+    )
+    assert page.locator("td", has_text=LONG_NAME).count() > 1
+    assert set(hidden) == set()
 
 
 @pytest.mark.parametrize("width", [360, 1280])

@@ -2,8 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from parlai_empathy.core.display import scaled
@@ -40,6 +40,8 @@ class Contrast:
     second: str | None
     difference: Estimate
     p_corrected: float
+    #: The two figures, on what both have a score for.
+    values: tuple[float | None, float | None] = (None, None)
 
     @property
     def is_significant(self) -> bool:
@@ -136,20 +138,20 @@ class Profile:
         """Test the pairs on every measure, as one family."""
         if not self.is_paired:
             return []
-        tests = []
+        tests: list[Contrast] = []
         for column in self.measures:
             scores: dict[str | None, Scores] = {None: self._gold(column)}
             scores |= {name: scores_in(a, column.key) for name, a in self.systems.items()}
             for first, second in pairs:
-                for difference, p_value in self._test(scores[first], scores[second]):
-                    tests.append((column, first, second, scaled(difference, column.scale), p_value))
-        corrected = holm([test[-1] for test in tests])
-        return [Contrast(*test[:-1], p) for test, p in zip(tests, corrected, strict=True)]
-
-    def _test(self, first: Scores, second: Scores) -> Iterator[tuple[Estimate, float]]:
-        """Pair what both have scored: replies, or conversations if each went its own way."""
-        if means := paired_means(first, second, self.has_own_conversations, self._resampler):
-            yield paired_test(*means)
+                # Pair what both have scored: replies, or conversations if each went its own way.
+                both = scores[first], scores[second]
+                if means := paired_means(*both, self.has_own_conversations, self._resampler):
+                    difference, p_value = paired_test(*means)
+                    gap = scaled(difference, column.scale)
+                    values = means[0].value * column.scale, means[1].value * column.scale
+                    tests.append(Contrast(column, first, second, gap, p_value, values))
+        corrected = holm([test.p_corrected for test in tests])
+        return [replace(test, p_corrected=p) for test, p in zip(tests, corrected, strict=True)]
 
 
 def _resampler(keys: Sequence[Key]) -> Resampler:

@@ -25,7 +25,7 @@ _MODEL_SCORED = (
     "A model gave these scores, and no interval allows for its errors. A profile describes: more "
     "is not always better."
 )
-_FEW_CONVERSATIONS = 30
+FEW_CONVERSATIONS = 30
 
 
 class ProfileTables:
@@ -44,8 +44,13 @@ class ProfileTables:
     @cached_property
     def warnings(self) -> list[str]:
         """What is to be read before the figures."""
+        return [_MODEL_SCORED, *self.special_warnings]
+
+    @cached_property
+    def special_warnings(self) -> list[str]:
+        """Those that do not hold for every profile."""
         entries = self.profile.entries
-        warnings = [_MODEL_SCORED]
+        warnings = []
         for fit in dict.fromkeys(fit for entry in entries for fit in weaker_fits(entry.run)):
             by_words = ", and goes by words alone" if fit == "words" else ""
             warnings.append(
@@ -90,7 +95,7 @@ class ProfileTables:
                 if entry.answers
             )
             shared = ", on only what the runs share" if is_cut else ""
-            few = ", so intervals are likely too narrow" if size < _FEW_CONVERSATIONS else ""
+            few = ", so intervals are likely too narrow" if size < FEW_CONVERSATIONS else ""
             yield f"Each figure is a mean over replies{shared}. Behaviours run from 0 to 100."
             yield f"{self._unit.capitalize()}s: {size:,}{few}."
 

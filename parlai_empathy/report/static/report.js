@@ -72,12 +72,29 @@ function conversation(row, runs) {
   return element("article", "", element("p", "note", row.id), element("div", "answers chats", ...chats));
 }
 
+// Phones type curly quote marks, and tokenised replies have "that ' s" or "do n't".
+function folded(text) {
+  return text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[‘’ʼ′`]/g, "'")
+    .replace(/[“”„]/g, '"')
+    .replace(/[^\S\n]+/g, " ")
+    .replace(/ ?' ?(?=(s|t|m|d|re|ve|ll)\b)/g, "'")
+    .replace(/ n't\b/g, "n't");
+}
+
+// Each word, and each phrase in double quotes. One that is still being typed has no closing mark.
+function searchTerms(query) {
+  return [...folded(query).matchAll(/"([^"]*)"?|\S+/g)].map(([word, phrase]) => phrase ?? word);
+}
+
 function searchedText(row) {
   const messages = (row.chats ?? []).flat().filter(Boolean);
   const said = messages.map(({ text, marks }) => [text, marks]);
   const captions = (row.pictures ?? []).map((picture) => picture?.caption);
   const parts = [row.id, row.emotion, row.context, row.references, row.replies, row.marks, said, captions];
-  return parts.flat(Infinity).join("\n").toLowerCase();
+  return folded(parts.flat(Infinity).join("\n"));
 }
 
 function start(viewer) {
@@ -101,8 +118,8 @@ function start(viewer) {
   }
 
   find("input").addEventListener("input", (event) => {
-    const query = event.target.value.trim().toLowerCase();
-    found = rows.filter((_, index) => texts[index].includes(query));
+    const terms = searchTerms(event.target.value);
+    found = rows.filter((_, index) => terms.every((term) => texts[index].includes(term)));
     show(0);
   });
   show(0);
