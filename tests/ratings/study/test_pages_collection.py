@@ -30,11 +30,14 @@ def refreshed(page, address=None):
     """Spare the wait for the page's own reload. That reload may come first."""
     from playwright.sync_api import Error
 
-    try:
-        page.goto(address or page.url)
-    except Error:
-        page.goto(address or page.url)
-    return page
+    for _ in range(5):
+        try:
+            page.goto(address or page.url)
+            return page
+        except Error as error:
+            interruption = error
+            page.wait_for_timeout(300)  # Going again at once would meet the same reload.
+    raise interruption
 
 
 def say(page, text):
