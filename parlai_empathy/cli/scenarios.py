@@ -164,7 +164,9 @@ def _export_unity(opt: Options) -> None:
     name = opt["split"] if opt["scenarios"] else "test"
     split = robot.load(name, data_location(opt), opt["scenarios"])
     if not (item := next((item for item in split.items if item.id == str(opt["item"])), None)):
-        raise EmpathyError(f"--item {opt['item']}: is no {name} item of {split.path}")
+        other = "valid" if name == "train" else "train"
+        hint = f"; its other items need -dt {other}" if opt["scenarios"] else ""
+        raise EmpathyError(f"--item {opt['item']}: is no {name} item of {split.path}{hint}")
     if opt["answer"] is None and not item.responses:
         raise EmpathyError(f"--item {item.id}: has no preferred response; give --answer")
     answer = item.responses[0].actions if opt["answer"] is None else opt["answer"]

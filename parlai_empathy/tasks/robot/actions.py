@@ -13,6 +13,13 @@ _TAG = re.compile(r"<([^>\n]*)(>?)")
 _DIALOGUE = re.compile(r"<dialogue>", re.IGNORECASE)
 _ONE_ACTION = re.compile(r"<[^<>\n]+>")
 _UTTERANCE = re.compile(r'\s*:\s*["\u201c].*["\u201d]\s*', re.DOTALL)
+#: Quoted speech ends at a mark before the next tag or line. Other speech ends at the next action.
+_SPEECH = re.compile(
+    r'<dialogue>[\s:]*+(?:["\u201c].*?["\u201d](?=[\s,.]*+(?:<|$)|[ ,.]*+\n)|.*?(?=<\w+>|$))'
+    r"|</dialogue>",
+    re.IGNORECASE | re.DOTALL,
+)
+_TAG_OR_WORD = re.compile(r"<([^<>\n]*+)>|(\w++)")
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,23 @@ def _tags(answer: str) -> list[str]:
 def parse_actions(answer: str) -> list[str]:
     """As published: every `<...>` but `<dialogue>`, wherever it stands, known or not."""
     return [name for name in _tags(answer) if name.lower() != "dialogue"]
+
+
+def intended_actions(answer: str) -> list[str]:
+    """Give what the robot is to do, for acting it out: speech is no part of it.
+
+    A name with underscores that stands outside brackets is an action that a robot would miss. It
+    is given as `name (without brackets)`, unless the answer has it in brackets too.
+    """
+    parts = _TAG_OR_WORD.findall(_SPEECH.sub(" ", answer))
+    tags = {tag for tag, word in parts if not word}
+    bare = {word for _, word in parts if "_" in word.strip("_")} - tags
+    names = [
+        f"{word} (without brackets)" if word else tag
+        for tag, word in parts
+        if not word or word in bare
+    ]
+    return names if tags else []
 
 
 def check(answer: str, legal: Collection[str]) -> list[Fault]:

@@ -310,7 +310,11 @@ class RobotTask(Task):
             raise EmpathyError(f"it was made on other items than those of {task.corpus_split.path}")
         household = cast(Household, task.household)
         if household.signature != simulation:
-            raise EmpathyError(f"it was acted out with {simulation}, not {household.signature}")
+            used = files.get("house_actions") or "our action file"
+            raise EmpathyError(
+                f"{household.house.path}, {used} or the simulator has changed since: it was acted "
+                f"out with {simulation}, not {household.signature}"
+            )
         plan, scripts = FloorPlan(household), task.scripts
 
         def draw(record: Record) -> Picture:

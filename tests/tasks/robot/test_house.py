@@ -53,10 +53,28 @@ def household(reopen):
         ([], "I would bring some water.", "no_action"),
         ([], '<dialogue>:"Hello."', "no_action"),
         ([], '<None>, <dialogue>:"Hello."', ""),
+        ([], "<None>, close_fridge", "unknown_action"),
+        ([], "I choose open_fridge: <open_fridge>", ""),
+        ([], '<open_fridge>, <dialogue>:"I <3 you -> a_lot, "truly"."</dialogue>', ""),
+        ([], "<open_fridge>, <dialogue>: I <3 you -> really", ""),
+        ([], '<dialogue>:"Hi.", <close_fridge>, <dialogue>:"Bye."', "already_so"),
     ],
 )
 def test_an_answer_fails_with_its_cause(household, script, answer, cause):
     assert household.act(script, answer).cause == cause
+
+
+def test_a_room_that_is_spelt_another_way_is_refused(in_house, reopen):
+    Path(in_house["house_actions"]).write_text('format = 1\n[objects]\nmug = {room = "Bed_room"}')
+    with pytest.raises(EmpathyError, match="spells the room Bed_room as bedroom"):
+        reopen()
+
+
+def test_a_thing_whose_box_has_left_its_room_is_found(in_house, graph, reopen):
+    assert reopen().house.misplaced() == []
+    graph["nodes"][-1]["bounding_box"]["center"][0] += 40
+    Path(in_house["house"]).write_text(json.dumps(graph))
+    assert reopen().house.misplaced() == [graph["nodes"][-1]["id"]]
 
 
 def test_the_simulator_refuses_in_its_own_words(reopen, in_house):
@@ -136,7 +154,7 @@ def test_a_floor_plan_has_the_graphs_coordinates(household):
     assert "M" + pixels((2, 4), (-2, 4)) in courses
     assert "M" + pixels((2, 4), (5, 0), (9, 3), (9, -3), (5, 0), (0, 0)) in courses
     assert "M490 139l12 12m0 -12l-12 12" in courses  # A cross on the fridge, at (496, 145).
-    assert {"mug", "2 failed", "3 failed"} <= {shape.text for shape in shapes}
+    assert {"mug", "action 2 failed", "action 3 failed"} <= {shape.text for shape in shapes}
     assert picture.caption[1] == "2. close_fridge fails: the fridge is already closed."
     assert picture.caption[-1] == "Result: mug filled, on the coffeetable. The robot walks 26.0 m."
 

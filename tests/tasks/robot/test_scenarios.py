@@ -135,3 +135,5 @@ def test_simulate_keeps_only_items_whose_responses_run(write, in_house, capsys):
     assert len(records) == 6 and 1 not in {record["action_id"] for record in records}
     assert all(record["simulation"].startswith("house:") for record in records)
     assert "dropped: simulation: held_by_person" in capsys.readouterr().out
+    with pytest.raises(EmpathyError, match="was written with --simulate"):
+        write()

@@ -115,7 +115,7 @@ def test_floor_plans_are_never_drawn_in_another_house(in_house, other_house, tmp
     shutil.copy(other_house["house"], in_house["house"])
     write_report({"mine": run}, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert "mine has no pictures: it was acted out with house:" in page
+    assert "mine has no pictures: " in page and "has changed since: it was acted out" in page
     assert "Floor plan" not in page and "Acted out in VirtualHome" in page
 
 

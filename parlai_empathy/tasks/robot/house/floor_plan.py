@@ -14,6 +14,8 @@ _LINE_HEIGHT, _LETTER_WIDTH = 13, 6
 _PERSON, _ROBOT, _THING, _FAILED = "#c77700", "#00609c", "#00784f", "#c4160c"
 #: A model that never stops can list hundreds.
 _MOST_ACTIONS = 12
+#: Larger than a thing's square, which often lies on it.
+_END_RADIUS = 8
 _STYLE = (
     "text{font:11px sans-serif;paint-order:stroke;stroke:#fff;stroke-width:3px;"
     "stroke-linejoin:round}path{fill:none;stroke-linejoin:round;stroke-linecap:round}"
@@ -100,7 +102,7 @@ class FloorPlan:
         points = [self.point(spot.x, spot.z) for spot in path]
         yield _line(points, colour, width)
         yield _dot(*points[0], colour, "#fff", width + 3)
-        yield _dot(*points[-1], colour, colour, width + 3)
+        yield _dot(*points[-1], colour, colour, _END_RADIUS + width // 2)
 
     def _marks(self, outcome: Outcome) -> Iterator[str]:
         labels: dict[tuple[int, int], list[tuple[str, str]]] = defaultdict(list)
@@ -113,7 +115,9 @@ class FloorPlan:
         for number, attempt in enumerate(outcome.attempts[:_MOST_ACTIONS], 1):
             if attempt.cause:
                 yield _cross(*(point := self.point(*attempt.spot[:2])))
-                labels[point].append((f"{number} failed" if attempt.name else "failed", _FAILED))
+                labels[point].append(
+                    (f"action {number} failed" if attempt.name else "failed", _FAILED)
+                )
         yield from _placed(labels)
 
     def _caption(self, outcome: Outcome) -> Iterator[str]:

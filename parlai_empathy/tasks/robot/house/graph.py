@@ -26,6 +26,8 @@ FILES = PublishedFiles(
     licence="MIT",
     citation="Puig et al., VirtualHome: Simulating Household Activities via Programs, CVPR 2018",
 )
+#: Doors and windows stand in the walls, a little outside their room.
+_WALL_METRES = 0.5
 
 
 class Spot(NamedTuple):
@@ -96,6 +98,16 @@ class House:
             if self.nodes[thing].class_name == class_name
             if room in (None, self.nodes[spot.room].class_name)
         ]
+
+    def misplaced(self) -> list[int]:
+        """Give the things whose box lies well outside the room that their edges put them in."""
+        things = []
+        for thing, spot in self.spots.items():
+            if room := self.nodes[spot.room].box:
+                x, z, width, depth = room
+                if max(abs(spot.x - x) - width / 2, abs(spot.z - z) - depth / 2) > _WALL_METRES:
+                    things.append(thing)
+        return things
 
     def way(self, start: Spot, goal: Spot) -> list[Spot]:
         """Give the shortest way by straight lines through doors, without its start.

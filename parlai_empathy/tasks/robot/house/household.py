@@ -1,6 +1,7 @@
 """Play the person's script, and then the robot's answer, in a house."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.tasks.robot.actions import NO_ACTION, parse_actions
+from parlai_empathy.tasks.robot.actions import NO_ACTION, intended_actions
 from parlai_empathy.tasks.robot.house import simulator
 from parlai_empathy.tasks.robot.house.furnishing import furnish
 from parlai_empathy.tasks.robot.house.graph import FILES, House, Spot, length, read_house
@@ -122,6 +123,7 @@ class Household:
 
     def __init__(self, house: House, rules: Rules) -> None:
         self.house, self.rules = house, rules
+        _refuse_misspelt_rooms(house, rules)
         graph, (self.person, self.robot), start = furnish(house, rules)
         characters = (self.person, self.robot)
         spots = {**house.spots, **dict.fromkeys(characters, start)}
@@ -166,7 +168,11 @@ class Household:
         """Give the names in the actions' lines that stand for nothing in this house."""
         lines = [line for action in self.rules.actions.values() for line in action.lines]
         names = {name for line in lines for name, _ in line.objects}
-        return sorted(name for name in names if not self.things(name))
+        missing = {name: self.rules.meaning(name) for name in names if not self.things(name)}
+        return sorted(
+            f"{name} ({meaning.class_name} in the {meaning.room})" if meaning.room else name
+            for name, meaning in missing.items()
+        )
 
     def scene(self, script: Sequence[str]) -> Moment:
         """Give the house as the person's script leaves it."""
@@ -184,7 +190,7 @@ class Household:
 
     def act(self, script: Sequence[str], answer: str) -> Outcome:
         """Do the answer's actions after the script. One that fails is left out whole."""
-        return self._outcome(tuple(script), tuple(parse_actions(answer)))
+        return self._outcome(tuple(script), tuple(intended_actions(answer)))
 
     def _act(self, script: tuple[str, ...], names: tuple[str, ...]) -> Outcome:
         before = moment = self.scene(script)
@@ -267,6 +273,19 @@ class Household:
             if str(refusal).startswith("Too many things on"):
                 raise Failure("seat_taken", f"the {name} has no room left", thing) from None
             raise Failure("other", str(refusal) or f"{verb} is refused", thing) from None
+
+
+def _refuse_misspelt_rooms(house: House, rules: Rules) -> None:
+    """A room that the house lacks is allowed, but living_room for livingroom is a slip."""
+    rooms = [house.nodes[room].class_name for room in house.rooms]
+    by_letters = {re.sub(r"[\W_]", "", room.lower()): room for room in rooms}
+    for name, meaning in rules.objects.items():
+        room = by_letters.get(re.sub(r"[\W_]", "", (meaning.room or "").lower()))
+        if room and meaning.room not in rooms:
+            raise EmpathyError(
+                f"--house-actions, object {name}: {house.path.name} spells the room "
+                f"{meaning.room} as {room}"
+            )
 
 
 def _moved(moment: Moment, things: Sequence[int], spot: Spot) -> Moment:

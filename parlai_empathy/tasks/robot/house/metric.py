@@ -1,5 +1,6 @@
 """The figures of answers that were acted out, and the constant baseline's on the same items."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Record, any_reply
 from parlai_empathy.core.settings import Settings
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.tasks.robot.actions import NO_ACTION, intended_actions
 from parlai_empathy.tasks.robot.figures import CONSTANT
 from parlai_empathy.tasks.robot.house.household import CAUSES, Household, Outcome
 from parlai_empathy.tasks.robot.metrics import of_baseline
@@ -19,6 +21,7 @@ CAVEAT = (
     "alone (<None>), which walks 0 m and counts as idle, since it changes nothing. An empty answer "
     "is not executable. State agreement gives both 0, but does not charge for an action that fails."
 )
+_MOST_NAMED = 5
 COLUMNS = [
     replace(column, barred_by=(FIELD,))
     for column in (
@@ -87,6 +90,17 @@ class HouseMetric(Metric):
             notes.append(
                 f"No action can run that needs what the house lacks: {', '.join(lacking)}."
             )
+        household = self._household
+        if misplaced := [f"{household.name(id)} ({id})" for id in household.house.misplaced()]:
+            notes.append(
+                "Walks to these are wrong, as their bounding_box is outside the room of their "
+                f"INSIDE edge: {', '.join(misplaced[:_MOST_NAMED])}."
+            )
+        names = (name for record in records for name in intended_actions(record.reply))
+        known = {*household.rules.actions, *NO_ACTION}
+        if unknown := Counter(name for name in names if name not in known):
+            listed = (f"{name!r:.60} ({n:,})" for name, n in unknown.most_common(_MOST_NAMED))
+            notes.append(f"The commonest unknown actions: {', '.join(listed)}.")
         return notes
 
     def signature(self) -> dict[str, Any]:

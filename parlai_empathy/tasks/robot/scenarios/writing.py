@@ -54,6 +54,8 @@ def write_scenarios(
             household.scene(script)
     writer = {"llm": llm.signature()["llm"], "seed": seed, "benchmark_hash": benchmark.hash}
     drafts = _earlier_drafts(folder, writer)
+    if not household:
+        _refuse_unchecked_resume(folder)
     drafter = Drafter(llm, templates, scripts, benchmark.actions, seed)
     test_marks = {mark for item in benchmark.items for mark in robot.identity(item)}
     kept: list[Draft] = []
@@ -90,6 +92,15 @@ def write_scenarios(
             write_json(folder / robot.CHARACTERS, {d.character_id: d.character for d in kept})
             write_json(folder / ITEMS, [_record(d, writer["llm"]) | checked_in for d in kept])
     return Tally(len(kept), len(kept) + faults.total(), faults)
+
+
+def _refuse_unchecked_resume(folder: Path) -> None:
+    items = read_json(path) if (path := folder / ITEMS).exists() else []
+    if isinstance(items, list) and any("simulation" in item for item in items):
+        raise EmpathyError(
+            f"{folder}: was written with --simulate; repeat that, or delete {ITEMS} to take the "
+            "drafts that do not run back in"
+        )
 
 
 def _failure(draft: Draft, script: Sequence[str], household: Household) -> str:
