@@ -71,6 +71,15 @@ class Preference:
         )
 
 
+def given_by_raters(ratings: Sequence[Rating]) -> Sequence[Rating]:
+    """Leave out the ties that a study counts for identical replies, without asking anyone.
+
+    They are told by being all the answers without a rater, so an exported table keeps them apart.
+    """
+    named = [rating for rating in ratings if rating.rater]
+    return named if named and not any(r.score for r in ratings if not r.rater) else ratings
+
+
 @dataclass(frozen=True)
 class RatedText:
     #: Speaker first, in turns. Where a whole conversation was rated, it is all here.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from parlai_empathy.core.runs import Table
-from parlai_empathy.ratings.rating_set import Rating, RatingSet, Unit
+from parlai_empathy.ratings.rating_set import Rating, RatingSet, Unit, given_by_raters
 from parlai_empathy.ratings.stats import agreement
 from parlai_empathy.ratings.stats.rater_pairs import RaterPairs, rater_pairs
 
@@ -25,7 +25,8 @@ _Cells = list[str | float | None]
 
 def tables(found: RatingSet) -> list[Table]:
     """Give the tables of agreement. A pair of systems counts as one, and a verdict as a score."""
-    ratings = [*found.ratings, *(preference.as_pair_rating() for preference in found.preferences)]
+    verdicts = given_by_raters([preference.as_pair_rating() for preference in found.preferences])
+    ratings = [*found.ratings, *verdicts]
     aspects = dict.fromkeys(rating.aspect for rating in ratings)
     units = {aspect: agreement.scores_by_unit(ratings, aspect) for aspect in aspects}
     pairs: dict[str, RaterPairs] = {}

@@ -13,7 +13,13 @@ from parlai_empathy.core.signature import make_signature
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.analysis import agreement, combined, correlations, summaries
-from parlai_empathy.ratings.rating_set import MODEL_JUDGED, Preference, Rating, RatingSet
+from parlai_empathy.ratings.rating_set import (
+    MODEL_JUDGED,
+    Preference,
+    Rating,
+    RatingSet,
+    given_by_raters,
+)
 from parlai_empathy.ratings.stats.estimates import ratings_needed
 
 #: What the benchmark's protocol asks for, for each system.
@@ -100,15 +106,15 @@ def _in_fixed_order(answers: RatingSet) -> RatingSet:
 
 def _overview(ratings: RatingSet) -> Table:
     answers: list[Rating | Preference] = [*ratings.ratings, *ratings.preferences]
-    raters = {answer.rater for answer in answers}
+    raters = {answer.rater for answer in given_by_raters(ratings.as_scores())}
     notes = [ratings.reading, *ratings.notes]
     if ratings.model_raters:
         notes.append(
             f"Ratings by {', '.join(ratings.model_raters)} are no person's. The intervals do not "
             "allow for a model's errors."
         )
-    if "" in raters and len(raters) > 1:
-        unnamed = sum(not answer.rater for answer in answers)
+    unnamed = sum(not answer.rater for answer in answers)
+    if "" in raters and unnamed < len(answers):
         notes.append(
             f"Warning: {unnamed:,} of {len(answers):,} answers have no rater's id, and are each "
             "taken to be another person's. If the id is left blank where it repeats, or its cells "

@@ -10,7 +10,7 @@ from scipy import stats
 
 from parlai_empathy.core.intervals import holm
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.rating_set import Preference, Rating, conversation_of
+from parlai_empathy.ratings.rating_set import Preference, Rating, conversation_of, given_by_raters
 
 LEVEL = 0.05
 POWER = 0.8
@@ -84,7 +84,7 @@ def clustered_variance(
     """
     ratings = [rating for group in groups for rating in group]
     item_count = min(len({conversation_of(r.item) for r in group}) for group in groups)
-    rater_count = min(len(set(_raters(group))) for group in groups)
+    rater_count = min(len(set(_raters(given_by_raters(group)))) for group in groups)
     if item_count < 2:
         return None
     items, raters = [conversation_of(r.item) for r in ratings], _raters(ratings)
