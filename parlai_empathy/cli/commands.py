@@ -23,6 +23,7 @@ COMMANDS = {
     "compare": Command("compare", "Test the differences between saved runs"),
     "suite": Command("suite", "Test two versions of a chatbot, and give a verdict"),
     "report": Command("report", "Write a page of leaderboards, plots and replies"),
+    "table": Command("table", "Write one table for a paper, with methods and BibTeX"),
     "judge": Command("judge", "Rate runs with an LLM or a learned rater"),
     "study": Command("study", "Collect human ratings, and analyse them"),
     "data": Command("data", "Show, download or export the empathy corpora"),

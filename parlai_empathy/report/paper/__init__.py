@@ -1,0 +1,1 @@
+"""One table that is fit to print, with its methods paragraph and references."""

@@ -1,0 +1,155 @@
+"""The methods paragraph of a table of runs. It says only what their signatures record."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from parlai_empathy.core.metric import Metric
+from parlai_empathy.report.groups import Entry
+from parlai_empathy.report.paper.cells import tests_in
+from parlai_empathy.report.paper.citations import applies, is_about, phrase, prose_of, wording
+from parlai_empathy.report.paper.table import Citation, Prose, Row, listed
+
+_Signature = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Setup:
+    #: By row's name.
+    runs: Mapping[str, Sequence[Entry]]
+    #: By column's key, the runs that have a figure there.
+    holders: Mapping[str, Sequence[Entry]]
+    #: As in "5,255 of 5,259 examples".
+    extent: str
+    #: What is resampled.
+    unit: str
+    resamples: int
+    baseline: str | None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for of_row in self.runs.values() for entry in of_row]
+
+
+def _data_rule(signature: _Signature) -> Mapping[str, Any]:
+    unknown = {"name": str(signature.get("corpus") or signature.get("task"))}
+    return next((rule for rule in wording()["data"] if applies(rule, signature)), unknown)
+
+
+def data_name(signature: _Signature) -> str:
+    """Name the data and its split, as in "the test set of EmpatheticDialogues"."""
+    name = _data_rule(signature)["name"]
+    parts = [f"{field} {signature[field]}" for field in wording()["parts"] if signature.get(field)]
+    split = f"the {signature['split']} set of " if signature.get("split") else ""
+    return ", ".join([split + name, *parts])
+
+
+def of_runs(setup: Setup, rows: Sequence[Row]) -> tuple[Prose, list[str]]:
+    """Give the paragraph, and what its author should check."""
+    signature = setup.entries[0].signature
+    prose: Prose = [f"We evaluate on {data_name(signature)}"]
+    warnings = list(_unlike_seeds(setup))
+    if keys := _data_rule(signature).get("cite"):
+        prose.append(Citation(keys))
+    elif keys is None:
+        warnings.append(f"There is no BibTeX entry for {data_name(signature)}; cite it yourself.")
+    prose.append(f" ({setup.extent}). ")
+    if len({frozenset(e.answers.examples) for e in setup.entries if e.answers}) > 1:
+        prose += phrase("own_conversations" if signature.get("simulated") else "shared")
+    prose += [*_systems(setup), *_figures(setup)]
+    sampling = {"unit": setup.unit, "resamples": setup.resamples}
+    if any(cell and cell.interval for row in rows for cell in row.cells):
+        prose += phrase("intervals", **sampling)
+    if setup.baseline:
+        prose += phrase("test", baseline=setup.baseline, **sampling)
+        prose += [*seeds_test(rows), *correction(rows)]
+    versions = (entry.signature.get("versions", {}) for entry in setup.entries)
+    if ours := sorted({str(v["parlai_empathy"]) for v in versions if "parlai_empathy" in v}):
+        prose += phrase("version", version=listed(ours))
+    return prose, warnings
+
+
+def seeds_test(rows: Sequence[Row]) -> Prose:
+    is_seeded = any(cell and cell.deviation is not None for row in rows for cell in row.cells)
+    return phrase("seeds_test") if is_seeded else []
+
+
+def correction(rows: Sequence[Row]) -> Prose:
+    count = len(tests_in(rows))
+    return phrase("holm", count=count) if count > 1 else []
+
+
+def _flat(fields: _Signature, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in fields.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _varying(entries: Sequence[Entry]) -> dict[str, list[str]]:
+    """Give each run's value of each field in which their models differ."""
+    models = [dict(_flat(entry.signature.get("model", {}))) for entry in entries]
+    fields = dict.fromkeys(field for model in models for field in model)
+    values = {field: [str(model.get(field)) for model in models] for field in fields}
+    return {field: of_runs for field, of_runs in values.items() if len(set(of_runs)) > 1}
+
+
+def _unlike_seeds(setup: Setup) -> Iterator[str]:
+    for name, entries in setup.runs.items():
+        varying = _varying(entries)
+        if odd := [f for f in varying if f.rpartition(".")[2] not in wording()["vary_with_seed"]]:
+            yield f"{name}: its runs differ in more than their seed: {', '.join(odd)}."
+        elif entries[1:] and not varying:
+            yield f"{name}: its runs are of one and the same model, so ± is not over its training."
+
+
+def _systems(setup: Setup) -> Prose:
+    prose: Prose = []
+    from_files = []
+    for name, entries in setup.runs.items():
+        models = [entry.signature.get("model", {}) for entry in entries]
+        parts = (model.get(field) for model in models for field in wording()["model_fields"])
+        if described := ", ".join(dict.fromkeys(str(part) for part in parts if part)):
+            prose += phrase("system", system=name, model=described)
+        elif all("file" in model for model in models):
+            from_files.append(name)
+        if entries[1:]:
+            seeds = [
+                values
+                for field, values in _varying(entries).items()
+                if field.startswith("training.") and field.endswith(".seed")
+                if len(set(values)) == len(entries) and "None" not in values
+            ]
+            trained = f", trained with seeds {listed(seeds[-1])}" if seeds else ""
+            prose += phrase("seeds", system=name, count=len(entries), trained=trained)
+    return prose + (phrase("from_files", systems=listed(from_files)) if from_files else [])
+
+
+def _figures(setup: Setup) -> Prose:
+    """Say of each metric what holds for all the runs that have it."""
+    prose: Prose = []
+    for rule in wording()["figures"]:
+        holders = [e for key, of in setup.holders.items() if is_about(rule, key) for e in of]
+        if holders and all(applies(rule, entry.signature) for entry in holders):
+            said = [
+                prose_of(rule["says"] + " ", defaultdict(lambda: "unrecorded", entry.signature))
+                for entry in holders
+            ]
+            prose += said[0] if all(sentence == said[0] for sentence in said) else []
+    settings = []
+    for key, holders in setup.holders.items():
+        for entry in holders:
+            signed = [m.signature_field for m in entry.run.metrics if _has_column(m, key)]
+            fields = [*signed, *entry.columns[key].barred_by, "metrics"]
+            values = (entry.signature.get(field) for field in dict.fromkeys(fields))
+            settings += [value for value in values if isinstance(value, str) and ":" in value]
+    if settings:
+        lists = (value.replace("|", ", ") for value in dict.fromkeys(settings))
+        prose += phrase("settings", settings="; ".join(lists))
+    return prose
+
+
+def _has_column(metric: Metric, key: str) -> bool:
+    return any(column.key == key for column in metric.columns)
