@@ -77,7 +77,7 @@ def token_range_product(graph: Graph, rows: str, layer: Layer, least: float | No
     zeros = graph.add("Expand", _MIDDLE, graph.add("Shape", steps))
     inputs = graph.add("QuantizeLinear", rows, steps, zeros, axis=0)
     products = graph.add("MatMulIntegerToFloat", inputs, levels, np.float32(1), scales, _MIDDLE)
-    scaled = graph.add("Mul", products, graph.add("Unsqueeze", steps, np.int64([1])))
+    scaled = graph.add("Mul", products, graph.add("Unsqueeze", steps, np.array([1], np.int64)))
     return graph.add("Add", scaled, bias)
 
 
