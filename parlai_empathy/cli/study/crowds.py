@@ -3,12 +3,9 @@
 from collections.abc import Callable
 
 from parlai_empathy.cli.study import mturk, prolific
-from parlai_empathy.cli.study.mturk import estimate, follow_up, publish
 from parlai_empathy.cli.study.options import Flags, Options, flag, open_study
 from parlai_empathy.core.options import SWITCH, positive_int
 from parlai_empathy.errors import EmpathyError
-
-__all__ = ["ACTIONS", "FLAGS", "estimate", "follow_up", "publish", "status"]
 
 _AMOUNT = {"metavar": "AMOUNT"}
 FLAGS: Flags = {

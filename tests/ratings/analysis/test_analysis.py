@@ -147,4 +147,4 @@ def test_a_study_in_format_1_opens(tmp_path):
         tables = frames(results.rating_set(study))
         assert results.progress(study) == [("cold", 3, 3), ("gold", 3, 3), ("warm", 3, 3)]
     assert list(tables["Mean ratings"]["mean"][:3]) == [2, 5, 4]
-    assert list(tables["Exclusions"]["rater"]) == ["script-careless"]
+    assert list(tables["Exclusions"]["rater"]) == ["rater-631fa2-1"]

@@ -2,8 +2,8 @@
 
 from parlai_empathy.cli.study import ACTIONS
 from parlai_empathy.cli.study.analysis import analyze
-from parlai_empathy.cli.study.crowds import estimate, follow_up, publish
 from parlai_empathy.cli.study.exchange import export, import_results
+from parlai_empathy.cli.study.mturk import estimate, follow_up, publish
 from parlai_empathy.cli.study.options import flag
 from parlai_empathy.cli.study.running import create, serve, status
 
