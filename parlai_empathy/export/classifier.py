@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from parlai_empathy.core.samples import Answer, Prompt
 from parlai_empathy.export.encoders import copy_with_mark, framed_length
 from parlai_empathy.export.exporter import Exporter
-from parlai_empathy.export.folders import write_tokenizer
+from parlai_empathy.export.folders import write_tokenizer, write_transformer
 from parlai_empathy.models.pretrained import load_pretrained, load_tokenizer
 
 #: The mean is scaled up until the token's own state, which the layer adds to it, is as nothing.
@@ -107,7 +107,7 @@ class ClassifierExporter(Exporter):
         copy_with_mark(self._encoder, stock.base_model, self._encoder.turn_marks[1].detach())
         self._add_mean(stock.base_model.get_submodule(self._layout.layers)[-1])
         self._add_head(stock)
-        stock.save_pretrained(folder)
+        write_transformer(folder, stock)
         length = {"model_max_length": framed_length(self._encoder, network.limit)}
         write_tokenizer(folder, self._encoder.tokenizer, config, length)
         self._stock = load_pretrained(AutoModelForSequenceClassification, str(folder), "--out")

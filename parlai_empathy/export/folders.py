@@ -1,5 +1,6 @@
 """Write a model's folder whole or not at all, with a tokenizer that any transformers reads."""
 
+import json
 import os
 import shutil
 import uuid
@@ -13,6 +14,7 @@ from tokenizers import Tokenizer
 
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.files import write_json, write_text
+from parlai_empathy.models.pretrained import with_rotations_kept
 from parlai_empathy.models.tokenizer_json import portable
 
 
@@ -35,6 +37,13 @@ def new_folder(target: Path) -> Iterator[Path]:
         raise EmpathyError(f"{target}: cannot write: {cause}") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_transformer(folder: Path, transformer: Any, **settings: Any) -> None:
+    """Write the weights, and a config with these `settings` that transformers 4 reads too."""
+    transformer.save_pretrained(folder)
+    config = json.loads((folder / "config.json").read_bytes())
+    write_json(folder / "config.json", with_rotations_kept(config) | settings)
 
 
 def write_tokenizer(

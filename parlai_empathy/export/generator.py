@@ -7,7 +7,7 @@ from typing import Any
 
 from parlai_empathy.core.samples import Answer, Prompt, Tally
 from parlai_empathy.export.exporter import Exporter
-from parlai_empathy.export.folders import write_tokenizer
+from parlai_empathy.export.folders import write_tokenizer, write_transformer
 from parlai_empathy.files import write_json
 from parlai_empathy.models import adapters
 from parlai_empathy.models.encoders.tokens import special_ids
@@ -88,11 +88,9 @@ class GeneratorExporter(Exporter):
             adapters.merge_lora(transformer)
         ends = (transformer.get_input_embeddings(), transformer.get_output_embeddings())
         transformer.generation_config = GenerationConfig()  # Ours is written over it.
-        transformer.save_pretrained(folder)
-        if ends[0].weight is not ends[1].weight:
-            # transformers 5 calls every T5 tied, and transformers 4 would then tie them.
-            config = json.loads((folder / "config.json").read_bytes())
-            write_json(folder / "config.json", config | {"tie_word_embeddings": False})
+        # transformers 5 calls every T5 tied, and transformers 4 would then tie them.
+        is_tied = ends[0].weight is ends[1].weight
+        write_transformer(folder, transformer, tie_word_embeddings=is_tied)
 
     def _decoding(self) -> dict[str, Any]:
         """Give the model's own way to decode, in transformers' words."""

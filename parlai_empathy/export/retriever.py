@@ -12,7 +12,7 @@ from torch import Tensor
 from parlai_empathy.core.samples import Answer, Prompt
 from parlai_empathy.export.encoders import copy_with_mark, framed_length
 from parlai_empathy.export.exporter import Exporter
-from parlai_empathy.export.folders import write_tokenizer
+from parlai_empathy.export.folders import write_tokenizer, write_transformer
 from parlai_empathy.files import write_json
 
 #: Later releases have moved these classes, and still know them by this name.
@@ -130,7 +130,7 @@ class RetrieverExporter(Exporter):
         encoder, settings, recipe = self._encoder, self.model.settings, self._encoder.recipe
         body = AutoModel.from_config(copy.deepcopy(encoder.transformer.config)).float()
         copy_with_mark(encoder, body, self._context_mark if is_context else self._reply_mark)
-        body.save_pretrained(folder)
+        write_transformer(folder, body)
         if is_context:
             length = framed_length(encoder, settings.text_truncate, recipe.context_prompt)
         else:

@@ -109,12 +109,29 @@ def with_logit_scale_kept(saved: dict[str, Any], config_type: Any) -> dict[str, 
     return saved
 
 
+def with_rotations_kept(saved: dict[str, Any]) -> dict[str, Any]:
+    """Add transformers 4's names for the settings of rotary positions to a config.
+
+    It passes over `rope_parameters`, and would run the model with its own defaults.
+    """
+    parameters = dict(saved.get("rope_parameters") or {})
+    if "rope_theta" not in parameters:
+        return saved
+    apart = ("rope_theta", "partial_rotary_factor")
+    former = {key: parameters.pop(key) for key in apart if key in parameters}
+    if (kind := parameters.pop("rope_type", "default")) != "default":
+        former["rope_scaling"] = parameters | {"type": kind}
+    return saved | former
+
+
 def rebuild(loader: Any, description: dict[str, Any]) -> tuple[Any, Tokenizer]:
     """A model of the described shape, with weights yet to be loaded, and its tokenizer."""
-    from transformers import CONFIG_MAPPING
+    import transformers
 
-    config_type = CONFIG_MAPPING[description["config"]["model_type"]]
+    config_type = transformers.CONFIG_MAPPING[description["config"]["model_type"]]
     saved = with_logit_scale_kept(description["config"], config_type)
+    if transformers.__version__.startswith("4."):
+        saved = with_rotations_kept(saved)
     config = config_type.from_dict(dict(saved))
     # transformers derives some settings from others, and not always the same way twice.
     for key, value in saved.items():

@@ -16,8 +16,10 @@ from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.generation.causal import carriers_of
+from parlai_empathy.models.generation.generator import Base
 from parlai_empathy.models.generation.model import GenerativeListener
 from parlai_empathy.models.generation.waiting import WaitingTurns
+from parlai_empathy.models.pretrained import with_rotations_kept
 
 WHOLE = {"history_size": 20, "text_truncate": 300}
 
@@ -157,3 +159,19 @@ def test_wrong_tuning_flags_get_one_line(tiny_language_models, monkeypatch):
     ]:
         with pytest.raises(EmpathyError, match=message):
             GenerativeListener(encoder=tiny_language_models["gpt2"], **options)
+
+
+@pytest.mark.parametrize(
+    "scaling", [{"rope_type": "default"}, {"rope_type": "linear", "factor": 2.0}]
+)
+def test_rotary_positions_saved_by_transformers_5_hold_in_either_release(untrained, scaling):
+    description = untrained.network.description()["base"]
+    config = {key: value for key, value in description["config"].items() if "rope" not in key}
+    config["rope_parameters"] = {"rope_theta": 50.0, **scaling}
+    rebuilt = Base.from_description(description | {"config": config}).transformer
+    [frequencies, *_] = (buffer for name, buffer in rebuilt.named_buffers() if "inv_freq" in name)
+    assert (frequencies[4] / frequencies[0]).item() == pytest.approx(50**-0.5)
+    restated = with_rotations_kept(config)
+    assert restated["rope_theta"] == 50
+    reread = transformers.LlamaConfig.from_dict(restated).rope_scaling or {}
+    assert reread.get("factor") == scaling.get("factor")

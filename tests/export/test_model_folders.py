@@ -1,5 +1,6 @@
 """An exported model, loaded by the library that it is for, answers as ours does."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -179,6 +180,8 @@ def test_a_card_has_the_figures_of_this_models_runs_only(trained, export, tiny_i
     export(ours.settings.model_file, "--out", tmp_path / "out", *flags)
     card = (tmp_path / "out" / "README.md").read_text()
     assert f"| ppl | {result.figures['ppl'].value:.2f} " in card
+    # transformers 4 reads this name only, and would run the model with its own default.
+    assert json.loads((tmp_path / "out" / "config.json").read_text())["rope_theta"] == 50
     assert ", valid: " in card and ", test: " in card and tiny_instruct not in card
     error = export(RELEASED / "generator", "--out", tmp_path / "other", *flags, fails=True)
     assert "is no run of this model" in error

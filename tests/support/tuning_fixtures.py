@@ -40,6 +40,7 @@ def tiny_instruct(tmp_path_factory, tiny_language_models):
         hidden_size=32,
         intermediate_size=64,
         initializer_range=0.2,
+        rope_theta=50.0,
         num_hidden_layers=1,
         num_attention_heads=2,
         max_position_embeddings=512,
