@@ -38,7 +38,7 @@ benchmark: $(READY)
 	$(BIN)/empathy benchmark --budget $(BUDGET) --out "$(RUNS)/benchmark-$(BUDGET)"
 
 speed: $(READY)
-	$(BIN)/python projects/speed/measure.py --out "$(RUNS)/speed"
+	$(BIN)/python projects/speed/measure.py --out "$(RUNS)/speed" --work "$(RUNS)/speed-work"
 
 install: $(READY)
 

@@ -16,6 +16,8 @@ WITH_PARLAI = [
     "datasets>=2.2.1",
     "huggingface-hub<0.18",
     "matplotlib<3.11",
+    "onnx<1.18",
+    "onnxruntime<1.24",
     "pandas<2.3",
     "pyarrow>=14,<21",
     "scikit-learn<1.8",
