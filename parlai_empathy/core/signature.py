@@ -9,7 +9,10 @@ from parlai_empathy import __version__
 
 SIGNATURE_FORMAT = 1
 
-_PACKAGES = ("parlai", "torch", "transformers", "sacrebleu", "rouge-score", "scikit-learn")
+_PACKAGES = (
+    *("parlai", "torch", "transformers", "onnxruntime"),
+    *("sacrebleu", "rouge-score", "scikit-learn"),
+)
 
 
 def make_signature(fields: Mapping[str, Any], model: Mapping[str, Any]) -> dict[str, Any]:

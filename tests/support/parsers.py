@@ -37,7 +37,11 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.ratings.files.public_ratings import read_public_set
+from parlai_empathy.ratings.files.score_tables import read_score_table
+from parlai_empathy.ratings.rating_set import Rating, RatingSet
 from parlai_empathy.ratings.rubric import load_rubric
+from parlai_empathy.ratings.study.crowds.prolific.bonus_files import read_bonuses
+from parlai_empathy.ratings.study.crowds.prolific.money import Currency
 from parlai_empathy.scoring import benchmark, rankings, sources
 from parlai_empathy.tasks.crisis.judge import read_option
 from parlai_empathy.tasks.emobench import corpus as emobench
@@ -48,6 +52,7 @@ from parlai_empathy.tasks.eqbench.parser import parse_passes
 from parlai_empathy.tasks.robot import actions
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.answer_files import read_answers
+from parlai_empathy.tasks.robot.house.graph import read_house
 from parlai_empathy.tasks.seeker.feeling import read_change
 from parlai_empathy.tasks.seeker.prompts import read_message
 
@@ -189,6 +194,22 @@ PARSERS = {
         lambda path: rankings.read_answers(path, None, _TWO_CANDIDATES),
         "id,ranking\na,\"['No', 0]\"\n",
     ),
+    "bonuses.csv": (lambda path: read_bonuses(path, Currency("GBP")), "rater,amount\na,0.50\n"),
+    "scores.csv": (
+        lambda path: read_score_table(path, RatingSet("", [Rating("1", "x", "", "fit", 3)])),
+        "id;system;score\n1;x;0,25\n",
+    ),
+    "house.json": (
+        read_house,
+        {
+            "nodes": [
+                {"id": 1, "class_name": "hall", "category": "Rooms", "properties": [], "states": []}
+                | {"bounding_box": {"center": [0, 0, 0], "size": [1, 1, 1]}}
+            ],
+            "edges": [{"from_id": 1, "relation_type": "CLOSE", "to_id": 1}],
+        },
+    ),
+    "intended.txt": (_on_text(actions.intended_actions), '<b>, c_d, <dialogue>:"I <3 you"'),
     "merged.csv": (_conversations, _MERGED),
     "chat.jsonl": (_conversations, [{"id": 1, "messages": [{"role": "user", "content": "Hi"}]}]),
     "pairs.json": (
