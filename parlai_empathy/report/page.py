@@ -36,8 +36,8 @@ from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.comparing.named_runs import Runs, named_runs
 
 _PAGE_SUFFIXES = (".html", ".htm")
-#: Of a download's name, in characters. File systems allow 255 bytes.
-_LONGEST_NAME = 80
+#: Of a download's name, in characters.
+_LONGEST_NAME = 120
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def tables(tmp_path, paths, **options):
         (Sense.LESS_IS_BETTER, "b leads, with the lowest figure, on M: significantly ahead of a."),
         (
             Sense.DESCRIBES,
-            "a is highest, which is neither better nor worse, on M: significantly above b.",
+            "a is highest on M: significantly above b, which is neither better nor worse.",
         ),
     ],
 )
@@ -59,14 +59,15 @@ def test_the_gap_is_that_of_the_one_in_front():
 )
 def test_a_lead_must_hold_against_every_rival(tests, outcome):
     found = summary(Sense.MORE_IS_BETTER, *tests)
-    assert found.sentences == ["No lead is significant on M."]
+    [sentence] = found.sentences
+    assert sentence.startswith("No lead is significant on M (a ")
     assert found.grid.rows[0][-1] == outcome
 
 
 def test_systems_that_were_not_tested_against_each_other_are_not_ranked():
     assert summary(Sense.CHOSEN, ("a", "b", 9, 0.01), ("c", "b", 1, 0.7)).sentences == [
-        "a is chosen more often on M: significantly ahead of b.",
-        "No lead is significant on M between c and b.",
+        "a is chosen more often on M: significantly above b.",
+        "None is significantly highest on M (c against b).",
     ]
 
 

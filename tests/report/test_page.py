@@ -6,7 +6,9 @@ import pytest
 
 from parlai_empathy.report import write_report
 
-LONG_NAME = "transformer_multitask_lr0.0001_warmup8000_seed42_checkpoint_best"
+LONG_NAME = "transformer_multitask_warmup8000_seed42_best"
+#: Longer still, but not so long that a phone shows its row as a card.
+NAMES = {"plain": LONG_NAME, "bare": f"{LONG_NAME}_without_logs"}
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +18,7 @@ def opened(runs, tmp_path_factory):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium")
     path = tmp_path_factory.mktemp("page") / "report.html"
-    write_report({LONG_NAME if n == "plain" else n: run for n, run in runs.items()}, path)
+    write_report({NAMES.get(name, name): run for name, run in runs.items()}, path)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium)
         page, requests, errors = browser.new_page(offline=True), [], []
@@ -110,7 +112,7 @@ def test_a_long_name_leaves_room_for_every_figure_on_a_phone(opened):
             > cell.closest('.scroll').clientWidth
         ).map(cell => cell.closest('.scroll').ariaLabel)"""
     )
-    assert page.locator("td", has_text=LONG_NAME).count() > 1
+    assert page.locator("table:not(.stacked) td:first-child", has_text=LONG_NAME).count() > 1
     assert set(hidden) == set()
 
 

@@ -107,6 +107,15 @@ def test_the_profile_comes_first_with_the_saved_figures_and_not_in_the_leaderboa
     assert "Probing" not in tables["Leaderboard"][0] + [row[0] for row in tables["Differences"]]
 
 
+def test_the_highest_on_a_behaviour_is_model_scored_and_is_not_called_better(results, report):
+    tables = report(results)
+    _, *rows, [note] = tables["Who leads"]
+    assert rows[-1][:2] == ["Probing (model-scored); no better direction", "curious"]
+    assert float(rows[-1][2]) == pytest.approx(results["curious"].figures["probing"].value)
+    assert "curious is highest on Probing (model-scored): significantly above " in note
+    assert "neither better nor worse" in note and "no test allows for its errors" in note
+
+
 def test_tests_agree_with_scipy_on_the_replies_that_both_sides_have(results, report):
     tables = report(results)
     rows = tables["Profile: differences from the gold replies"][1:-1]

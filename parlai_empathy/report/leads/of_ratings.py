@@ -33,7 +33,7 @@ def summary_of_ratings(entry: Entry, group: Group) -> Summary | None:
     if not tests:
         return None
     judged = registry.task_of({"task": signature.get("judged_task")})
-    marks = [MODEL_JUDGED if is_by_model else "people's ratings"]
+    marks = [MODEL_JUDGED if is_by_model else "ratings"]
     if group.is_simulated:
         marks.append("of simulated conversations")
     if judged.is_sample:

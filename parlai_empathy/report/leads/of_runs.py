@@ -16,7 +16,10 @@ from parlai_empathy.report.tables import Tables
 _JUDGE_FIELD = "judge"
 _SENSES = {1: Sense.MORE_IS_BETTER, -1: Sense.LESS_IS_BETTER, 0: Sense.DESCRIBES}
 _MODEL_SCORED = "A model gave the figures marked model-scored, and no test allows for its errors."
-_NO_TESTS = "No leader is named: a test needs two runs with world logs on the same examples."
+_NO_TESTS = (
+    "No difference was tested, so no leader is named. A test needs two runs with world logs on the "
+    "same examples."
+)
 
 
 def summary_of_runs(
@@ -31,6 +34,9 @@ def summary_of_runs(
         is_contest = sum(bool(entry.columns) for entry in group.entries) > 1
         return Summary(title, [], [_NO_TESTS]) if is_contest else None
     notes = []
+    logged = sum(len(entry.answers.examples) for entry in group.entries if entry.answers)
+    if logged > sum(len(answers.examples) for answers in tables.shared):
+        notes.append("The figures here are on only the examples that the runs share.")
     if comparison.conversations < FEW_CONVERSATIONS:
         count = f"{tables.unit.capitalize()}s: only {comparison.conversations}"
         notes.append(f"{count}, so intervals are likely too narrow.")

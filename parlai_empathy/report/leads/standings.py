@@ -16,7 +16,7 @@ class Sense(Enum):
 
     MORE_IS_BETTER = "leads on"
     LESS_IS_BETTER = "leads, with the lowest figure, on"
-    DESCRIBES = "is highest, which is neither better nor worse, on"
+    DESCRIBES = "is highest on"
     #: A rubric does not say which end of a scale is the good one.
     RATED = "is rated highest on"
     CHOSEN = "is chosen more often on"

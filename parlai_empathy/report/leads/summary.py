@@ -22,6 +22,7 @@ _MOST_RIVALS_NAMED = 2
 _REMARKS = {
     Sense.LESS_IS_BETTER: "less is better",
     Sense.DESCRIBES: "no better direction",
+    Sense.RATED: "highest rating",
     Sense.CHOSEN: "% of choices",
 }
 
@@ -36,34 +37,20 @@ class Summary:
 
     @property
     def sentences(self) -> list[str]:
-        """Significant leads first, then the lack of one, then what only describes."""
-        clear, unclear, alike = defaultdict(list), [], []
-        for standing in self.standings:
-            measure = standing.measure
-            if not standing.unbeaten:
-                clear[standing.name, measure.sense, _rivals(standing)].append(measure.heading)
-            elif measure.sense is Sense.DESCRIBES:
-                alike.append(self._subject(standing))
-            else:
-                unclear.append(self._subject(standing))
-        leads: list[str] = []
-        descriptions: list[str] = []
-        for (name, sense, rivals), headings in clear.items():
-            said = descriptions if sense is Sense.DESCRIBES else leads
-            gap = "above" if sense is Sense.DESCRIBES else "ahead of"
-            said.append(f"{name} {sense.value} {_listed(headings)}: significantly {gap} {rivals}.")
-        if unclear:
-            leads.append(f"No lead is significant on {_listed(unclear)}.")
-        if alike:
-            descriptions.append(f"None is significantly the highest on {_listed(alike)}.")
-        return leads + descriptions
+        """Significant findings come before the rest, and what only describes comes last."""
+        subjects = defaultdict(list)
+        for standing in sorted(self.standings, key=_place):
+            subjects[_wording(standing)].append(self._subject(standing))
+        return [f"{start} {_listed(words)}{end}." for (start, end), words in subjects.items()]
 
     def _subject(self, standing: Standing) -> str:
-        """The measure, with the pair where it has a standing for each pair."""
+        """The measure; and who is in front, where the sentence does not begin with that."""
         heading = standing.measure.heading
-        if sum(other.measure == standing.measure for other in self.standings) == 1:
+        if not standing.unbeaten:
             return heading
-        return f"{heading} between {standing.name} and {_rivals(standing)}"
+        if standing.closest.is_level:
+            return f"{heading} ({standing.name} is level with {standing.closest.second})"
+        return f"{heading} ({standing.name} against {_rivals(standing.unbeaten)})"
 
     @property
     def grid(self) -> Grid:
@@ -81,11 +68,27 @@ def _listed(words: Sequence[str], joint: str = "and") -> str:
     return f"{', '.join(others)} {joint} {last}" if others else last
 
 
-def _rivals(standing: Standing) -> str:
-    rivals = standing.rivals
-    if len(rivals) > _MOST_RIVALS_NAMED:
-        return f"all {len(rivals)} others tested"
-    return _listed(rivals)
+def _place(standing: Standing) -> tuple[bool, bool]:
+    return standing.measure.sense is Sense.DESCRIBES, bool(standing.unbeaten)
+
+
+def _wording(standing: Standing) -> tuple[str, str]:
+    """What a sentence has before its measures, and after them."""
+    sense = standing.measure.sense
+    is_merit = sense in (Sense.MORE_IS_BETTER, Sense.LESS_IS_BETTER)
+    if standing.unbeaten:
+        return "No lead is significant on" if is_merit else "None is significantly highest on", ""
+    rivals = _rivals(standing.rivals)
+    if len(standing.rivals) > _MOST_RIVALS_NAMED:
+        rivals = f"all {rivals} tested"
+    end = f": significantly {'ahead of' if is_merit else 'above'} {rivals}"
+    if sense is Sense.DESCRIBES:
+        end += ", which is neither better nor worse"
+    return f"{standing.name} {sense.value}", end
+
+
+def _rivals(names: Sequence[str]) -> str:
+    return f"{len(names)} others" if len(names) > _MOST_RIVALS_NAMED else _listed(names)
 
 
 def _row(standing: Standing) -> list[Cell]:
