@@ -27,8 +27,18 @@ if TYPE_CHECKING:
 
 #: Flags that are keywords of the same name, of `export_contexts` and of `score`.
 _REFERENCE_OPTIONS = ("context_column", "reference_column", "reference_id_column")
+_SUPPLIED_OPTIONS = {
+    "predicted_emotion_column": "The emotions that the system predicted.",
+    "ppl_column": "The system's perplexity on each gold reply.",
+    "loss_column": "Or its mean loss per token of each gold reply, in nats.",
+    "nll_column": "Or its total loss on each gold reply, in nats. It needs --tokens-column.",
+    "tokens_column": "Each gold reply's number of tokens, to average perplexity over tokens.",
+    "ppl_tokenizer": "The tokeniser behind the perplexity. Only runs that name the same one "
+    "are tested against each other on it.",
+}
 _SCORE_OPTIONS = (
     *_REFERENCE_OPTIONS,
+    *_SUPPLIED_OPTIONS,
     *("reply_column", "id_column", "by_order", "first"),
     *("protocol", "language", "retokenize", "strip_markers"),
     *("add_metrics", "profile", "bertscore", "no_cuda", "resamples", "seed"),
@@ -156,6 +166,9 @@ def add_flags(parser: ArgumentParser) -> None:
     add_data_flag(group)
     rankings.add_flags(parser)
     _add_table_flags(parser.add_argument_group("Where a table's columns are not recognised"))
+    group = parser.add_argument_group("A system's own columns, whose figures are marked supplied")
+    for option, meaning in _SUPPLIED_OPTIONS.items():
+        group.add_argument(flag_of(option), metavar="NAME", help=meaning)
     group = parser.add_argument_group("With -t empathy_robot, or a run of it")
     group.add_argument("--stage", choices=robot_options.STAGE_CHOICES, help="The one answered.")
     robot_options.add_gold_scenario_flag(group)

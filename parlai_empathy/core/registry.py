@@ -138,6 +138,7 @@ METRICS = Registry(
         "ranking": "ranking:Ranking",
         "bleu": "bleu:Bleu",
         "rouge": "rouge:Rouge",
+        "meteor": "meteor:Meteor",
         "bertscore": "bertscore:BertScore",
         "distinct": "distinct:Distinct",
         "length": "length:Length",

@@ -12,6 +12,7 @@ from parlai_empathy.metrics.replies import (
     checked_language,
     reply_stats,
     standard_settings,
+    standard_tokens,
     token_stats,
 )
 from parlai_empathy.metrics.tokens import Form, moel_tokens, paper_tokens, rejoin
@@ -57,6 +58,10 @@ class Protocol:
             return text.lower()
         text = rejoin(text) if form and form.is_tokenised else text
         return " ".join(self.splitter(text)) if self.splitter else text
+
+    def tokens(self, text: str) -> Sequence[str]:
+        """Of an English text that `prepare` gave: those that BLEU counts."""
+        return text.split() if self.splitter else standard_tokens(text)
 
     def stats(self, reply: str, references: Sequence[str]) -> ReplyStats:
         """Of texts that `prepare` gave."""

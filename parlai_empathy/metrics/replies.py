@@ -1,4 +1,4 @@
-"""BLEU, ROUGE-L, Dist and length: statistics for each reply, then figures for them all."""
+"""BLEU, ROUGE, Dist and length: statistics for each reply, then figures for them all."""
 
 import functools
 import operator
@@ -14,10 +14,12 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics import languages
 
 ORDERS = (1, 2, 3, 4)
+ROUGE_ORDERS = (1, 2)
 REPLY_KEYS = (
     "avg_bleu",
     *(f"corpus_bleu_{order}" for order in ORDERS),
     "sent_bleu",
+    *(f"rouge_{order}_f" for order in ROUGE_ORDERS),
     "rouge_l_f",
     "dist_1",
     "dist_2",
@@ -47,6 +49,8 @@ class ReplyStats:
     totals: tuple[int, ...]
     sentence_bleu: float
     rouge_l: float
+    #: The F1 for each of ROUGE_ORDERS.
+    rouge_n: tuple[float, ...] = ()
 
 
 @functools.cache
@@ -78,16 +82,16 @@ def reply_stats(reply: str, references: Sequence[str], language: str | None = No
         segmented = [bleu.tokenizer(text) for text in texts]
     else:
         segmented = texts = [languages.spaced(text) for text in texts]
-    rouge_l = max(_word_rouge_l(segmented[0], reference) for reference in segmented[1:])
-    return _stats(texts[0], texts[1:], bleu, rouge_l)
+    rouge = [_word_rouge(segmented[0], reference) for reference in segmented[1:]]
+    return _stats(texts[0], texts[1:], bleu, rouge)
 
 
 def token_stats(reply: Sequence[str], references: Sequence[Sequence[str]]) -> ReplyStats:
-    """As `reply_stats`, on the caller's tokens. ROUGE-L counts them too, punctuation included."""
+    """As `reply_stats`, on the caller's tokens. ROUGE counts them too, punctuation included."""
     _check_references(references)
-    rouge_l = max(_rouge_l(reply, reference) for reference in references)
+    rouge = [_rouge(reply, reference) for reference in references]
     texts = [" ".join(reference) for reference in references]
-    return _stats(" ".join(reply), texts, _bleu("none"), rouge_l)
+    return _stats(" ".join(reply), texts, _bleu("none"), rouge)
 
 
 def _check_references(references: Sequence[Any]) -> None:
@@ -95,19 +99,32 @@ def _check_references(references: Sequence[Any]) -> None:
         raise EmpathyError("each reply needs a list of one or more references")
 
 
-def _word_rouge_l(reply: str, reference: str) -> float:
+def _word_rouge(reply: str, reference: str) -> list[float]:
     reply_words, reference_words = languages.words(reply), languages.words(reference)
     if reply_words or reference_words:
-        return _rouge_l(reply_words, reference_words)
+        return _rouge(reply_words, reference_words)
     # Emoji or punctuation is all that either text has, so their characters are compared.
-    return _rouge_l("".join(reply.split()), "".join(reference.split()))
+    return _rouge("".join(reply.split()), "".join(reference.split()))
 
 
-def _rouge_l(reply: Sequence[str], reference: Sequence[str]) -> float:
-    """As rouge-score computes it. Importing that takes longer than scoring a whole test set."""
-    if not (common := _common_length(reply, reference)):
+def _rouge(reply: Sequence[str], reference: Sequence[str]) -> list[float]:
+    """ROUGE-L, then ROUGE-N for each order, as rouge-score computes them.
+
+    Importing that takes longer than scoring a whole test set.
+    """
+    common = _common_length(reply, reference)
+    scores = [_f1(common, len(reply), len(reference))]
+    for order in ROUGE_ORDERS:
+        # A shared n-gram is a common subsequence of that length, which most pairs lack.
+        matches = _clipped_matches(reply, [reference], order) if common >= order else 0
+        scores.append(_f1(matches, len(reply) - order + 1, len(reference) - order + 1))
+    return scores
+
+
+def _f1(matches: int, in_reply: int, in_reference: int) -> float:
+    if not matches:
         return 0.0
-    precision, recall = common / len(reply), common / len(reference)
+    precision, recall = matches / in_reply, matches / in_reference
     return 100 * (2 * precision * recall / (precision + recall))
 
 
@@ -124,8 +141,10 @@ def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
     return row.bit_count()
 
 
-def _stats(reply: str, references: Sequence[str], bleu: BLEU, rouge_l: float) -> ReplyStats:
-    """Count as sacrebleu's `sentence_score` does, in less time."""
+def _stats(
+    reply: str, references: Sequence[str], bleu: BLEU, rouge: Sequence[Sequence[float]]
+) -> ReplyStats:
+    """Count as sacrebleu's `sentence_score` does, in less time. `rouge` is by reference."""
     tokens, *reference_tokens = (_tokens(text.rstrip(), bleu) for text in (reply, *references))
     # The closest length, and of two equally close the shorter.
     reference_length = min(map(len, reference_tokens), key=lambda n: (abs(n - len(tokens)), n))
@@ -138,7 +157,16 @@ def _stats(reply: str, references: Sequence[str], bleu: BLEU, rouge_l: float) ->
     score = BLEU.compute_bleu(
         matches, totals, len(tokens), reference_length, smooth_method="exp", effective_order=True
     )
-    return ReplyStats(tokens, reference_length, tuple(matches), tuple(totals), score.score, rouge_l)
+    # Each kind of ROUGE takes its own best reference, as in rouge-score's `score_multi`.
+    rouge_l, *rouge_n = map(max, zip(*rouge, strict=True))
+    counts = tuple(matches), tuple(totals)
+    return ReplyStats(tokens, reference_length, *counts, score.score, rouge_l, tuple(rouge_n))
+
+
+def standard_tokens(text: str) -> tuple[str, ...]:
+    """The tokens that BLEU counts in English text, under the `standard` protocol."""
+    text = languages.spaced(languages.composed(text).lower())
+    return _tokens(text.rstrip(), _bleu(languages.DEFAULT_TOKENISER))
 
 
 def _tokens(text: str, bleu: BLEU) -> tuple[str, ...]:

@@ -21,7 +21,10 @@ from parlai_empathy.metrics.text import TextSettings
 #: Conversation, turn, and what tells apart several examples of one turn.
 Key = tuple[str, int, str]
 #: The metrics of replies that set an answer against something gold.
-NEED_GOLD = ("ranking", "bleu", "rouge", "bertscore", "perplexity", "gold_on_offer", "emotion")
+NEED_GOLD = (
+    *("ranking", "bleu", "rouge", "meteor", "bertscore"),
+    *("perplexity", "gold_on_offer", "emotion"),
+)
 
 
 def current_signature(run: Run) -> Mapping[str, Any]:

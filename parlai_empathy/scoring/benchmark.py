@@ -68,6 +68,8 @@ class Benchmark:
     #: The task whose metrics score the answers, and its sample for each example.
     task: Task | None = None
     samples: Sequence[Sample] = ()
+    #: Those of `columns` that say something of the examples.
+    read_columns: Sequence[str] = ()
 
 
 def corpus_name(task: Any) -> str | None:
@@ -214,7 +216,9 @@ def of_rows(rows: Sequence[Row], path: Path, id_column: str | None = None) -> Be
         examples[name] = LoggedReply(conv_id, turn, row.context, None, row.references, row.emotion)
     content = [[e.conv_id, e.turn, *map(one_line, e.references)] for e in examples.values()]
     fields = {"task": "references", "corpus_hash": fingerprint(content)}
-    return Benchmark(list(examples.values()), list(examples), fields, str(path), columns, id_column)
+    benchmark = Benchmark(list(examples.values()), list(examples), fields, str(path), columns)
+    read = ["emotion", *_CONVERSATION_ID_COLUMNS, *([] if id_column is None else [id_column])]
+    return replace(benchmark, id_column=id_column, read_columns=read)
 
 
 def _id_column(columns: Mapping[str, Sequence[str]]) -> str | None:

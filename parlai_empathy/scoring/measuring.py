@@ -17,6 +17,7 @@ from parlai_empathy.core.runs import LoggedReply, run_metrics
 from parlai_empathy.core.samples import Record
 from parlai_empathy.core.signature import make_signature
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.supplied import Supplied, supplied_metrics
 from parlai_empathy.metrics.text import TextSettings
 from parlai_empathy.scoring.answers import AnswerSet, reads_words
 from parlai_empathy.scoring.diagnostics import SHARES
@@ -68,7 +69,7 @@ def measure(source: Source, scheme: Scheme, more_fields: Mapping[str, Any]) -> A
 def _task_metrics(source: Source, fields: Mapping[str, Any]) -> list[Metric]:
     """The task's own. Of a run's, those that saved their columns are left to their stand-ins."""
     if source.task:
-        return source.task.scorers
+        return [*source.task.scorers, *supplied_metrics(fields)]
     saved_keys = columns_of(source.run.saved_metrics if source.run else ()).keys()
     return [m for m in run_metrics(fields) if saved_keys.isdisjoint(columns_of([m]))]
 
@@ -151,7 +152,8 @@ def _lasting(
 def _logged_keys(of_task: Sequence[Metric], kept: Sequence[SavedMetric]) -> set[str]:
     """The logged scores to keep: those that need the model, and those of the kept metrics."""
     columns = columns_of([*(metric for metric in of_task if metric.needs_model), *kept])
-    return {*columns, *(column.evidence_key for column in columns.values())}
+    keys = {*columns, *(column.evidence_key for column in columns.values())}
+    return keys.union(*(metric.logged_keys for metric in of_task if isinstance(metric, Supplied)))
 
 
 def _scored(source: Source, metrics: Sequence[Metric], logged_keys: set[str]) -> list[LoggedReply]:

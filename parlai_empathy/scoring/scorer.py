@@ -14,10 +14,11 @@ from parlai_empathy.core.settings import flag_of, suggestion
 from parlai_empathy.core.task import Task, TaskSettings
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.supplied import Supplied
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.matching.align import Matching
 from parlai_empathy.scoring.measuring import measure
-from parlai_empathy.scoring.reading.columns import Columns
+from parlai_empathy.scoring.reading.columns import Columns, SuppliedColumns
 from parlai_empathy.scoring.request import References, Replies, Request, named_metrics, named_task
 from parlai_empathy.scoring.scheme import Scheme, answered_task, scheme_of
 from parlai_empathy.scoring.scores import Scores
@@ -50,6 +51,12 @@ def score(
     add_metrics: Any = None,
     profile: bool = False,
     name: str | None = None,
+    predicted_emotion_column: str | None = None,
+    ppl_column: str | None = None,
+    loss_column: str | None = None,
+    nll_column: str | None = None,
+    tokens_column: str | None = None,
+    ppl_tokenizer: str | None = None,
     **settings: Any,
 ) -> Scores:
     """Score a file, a list in test order, a dict by id or a DataFrame. See docs/scoring.md.
@@ -65,6 +72,14 @@ def score(
     # Without the profile, such a list is a chat pipeline's answers to the default task.
     if may_be_logs and profile:
         task_type = logs_task()
+    supplied = SuppliedColumns(
+        predicted_emotion_column=predicted_emotion_column,
+        ppl_column=ppl_column,
+        loss_column=loss_column,
+        nll_column=nll_column,
+        tokens_column=tokens_column,
+        ppl_tokenizer=ppl_tokenizer,
+    )
     request = Request(
         replies=replies,
         references=references,
@@ -77,6 +92,7 @@ def score(
             context_column,
             _names(reference_column),
             reference_id_column,
+            supplied,
         ),
         matching=Matching(by_order=by_order, first=first),
         protocol=protocol,
@@ -96,6 +112,11 @@ def score(
             if may_be_logs and not profile:
                 error.args = (f"{error}; if these are logged chats, add -t {logs_task().name}",)
             raise
+    if supplied.given() and not source.may_supply:
+        raise EmpathyError(
+            f"{flag_of(supplied.given()[0])} is for a table of replies to a reply task, "
+            f"and {source.name} is none"
+        )
     resampler_fields = {"resamples": resamples, "resample_seed": seed}
     Resampler((), resamples, seed)  # It refuses bad values before the slow work.
     answers = measure(source, scheme, resampler_fields)
@@ -189,7 +210,9 @@ def _setting_names(task_type: type[Task], added: Iterable[type[Metric] | Metric]
 
 def _estimates(answers: AnswerSet, resampler: Resampler) -> dict[str, Estimate]:
     # Counts such as that of unranked examples describe an evaluation, not these answers.
-    of_model = columns_of(metric for metric in answers.metrics if metric.needs_model)
+    of_model = columns_of(
+        m for m in answers.metrics if m.needs_model and not isinstance(m, Supplied)
+    )
     return {
         key: figure.estimate()
         for key, figure in answers.figures(resampler).items()

@@ -25,8 +25,9 @@ from parlai_empathy.metrics.tokens import Form, text_form, text_key
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring.answers import reads_words
 from parlai_empathy.scoring.benchmark import Benchmark
+from parlai_empathy.scoring.column_notes import ambiguity_notes, ignored_notes, reading_notes
 from parlai_empathy.scoring.matching.align import Alignment, Matching, match_rows
-from parlai_empathy.scoring.reading.columns import REPLY_COLUMNS, Columns, is_id_like, shown
+from parlai_empathy.scoring.reading.columns import REPLY_COLUMNS, Columns
 from parlai_empathy.scoring.reading.records import first_object, head, is_json
 from parlai_empathy.scoring.reading.result_files import (
     is_paper_file,
@@ -35,6 +36,7 @@ from parlai_empathy.scoring.reading.result_files import (
     read_result_file,
 )
 from parlai_empathy.scoring.reading.rows import ReplyTable, Row, read_replies
+from parlai_empathy.scoring.supplied import Supply, SupplyReader
 
 _CHAT_KEYS = ("messages", "conversations", "conversation", "dialog")
 
@@ -82,6 +84,8 @@ class Source:
     samples: Sequence[Sample] = ()
     #: Those of the whole split, where it was read.
     split_references: Sequence[Sequence[str]] = ()
+    #: Whether it was read from rows in which a system may supply figures of its own.
+    may_supply: bool = False
 
 
 def system_names(path: Path) -> list[str]:
@@ -193,7 +197,25 @@ def _of_table(
             f"{path}: {table.column} holds the references, so {table.rivals[0]} could be the "
             "reply; name it with --reply-column"
         )
-    return replace(source, notes=[*_reading_notes(table, alignment), *benchmark.notes])
+    source = replace(source, notes=[*reading_notes(table, alignment), *benchmark.notes])
+    read: Sequence[str] = ()
+    if not source.task or isinstance(source.task, registry.task_of({})):
+        rows, may_find = list(alignment.rows.values()), not table.has_other_replies
+        emotions = sorted({example.emotion for example in benchmark.examples} - {""})
+        reader = SupplyReader(path, rows, data.columns.supplied, may_find)
+        supply = reader.read(source.examples, emotions)
+        source, read = _with_supply(source, supply), supply.columns
+    ignored = ignored_notes(table, alignment, benchmark, data.columns, read)
+    return replace(source, notes=[*source.notes, *ignored])
+
+
+def _with_supply(source: Source, supply: Supply) -> Source:
+    examples = [
+        replace(example, metrics=scores) if scores else example
+        for example, scores in zip(source.examples, supply.scores, strict=True)
+    ]
+    fields, notes = {**source.fields, **supply.fields}, [*source.notes, *supply.notes]
+    return replace(source, examples=examples, fields=fields, notes=notes, may_supply=True)
 
 
 def repeats_a_reference(example: LoggedReply) -> bool:
@@ -202,29 +224,6 @@ def repeats_a_reference(example: LoggedReply) -> bool:
         text_key(text) or text.strip() for text in (example.reply or "", *example.references)
     )
     return reply in references
-
-
-def _reading_notes(table: ReplyTable, alignment: Alignment) -> list[str]:
-    matched = f"matched to examples by {alignment.method}"
-    if table.column is None:
-        notes = [f"The replies were {matched}."]
-    else:
-        passed_over = f" (not {', '.join(map(shown, table.rivals))})" if table.rivals else ""
-        notes = [f"The replies were read from {shown(table.column)}{passed_over}, and {matched}."]
-    unused = [column for column in table.rows[0].cells if column and is_id_like(column)]
-    if alignment.method == "order" and unused:
-        notes.append(f"{shown(unused[0])} was not used as an id, so the order is unchecked.")
-    return notes + _ambiguity_notes(alignment)
-
-
-def _ambiguity_notes(alignment: Alignment) -> list[str]:
-    if not alignment.ambiguous:
-        return []
-    return [
-        f"Ambiguous replies, left out as several examples have their context: "
-        f"{len(alignment.ambiguous):,}, first at {alignment.ambiguous[0].place}. Give ids, or "
-        "keep the test order."
-    ]
 
 
 def _answered(
@@ -313,7 +312,7 @@ def _of_logs(path: Path, model: Mapping[str, Any], data: Data, protocol: Protoco
     if data.references or data.task or benchmarks.corpus_name(task):
         alignment, benchmark = _aligned_logs(rows, replace(data, task=data.task or task), path)
         source = _answered(name, model, alignment, benchmark, protocol)
-        source = replace(source, notes=_ambiguity_notes(alignment))
+        source = replace(source, notes=ambiguity_notes(alignment))
     else:
         if all(row.conv_id for row in rows):
             benchmarks.of_rows(rows, path)  # Refuses a repeated turn.

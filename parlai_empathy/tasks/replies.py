@@ -16,6 +16,7 @@ from parlai_empathy.corpora.conversation import Conversation, corpus_hash
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.bertscore import BertScore
 from parlai_empathy.metrics.gold_on_offer import took_gold_candidates
+from parlai_empathy.metrics.supplied import supplied_metrics
 from parlai_empathy.tasks.candidate_lists import CandidateLists, CandidateSettings
 from parlai_empathy.tasks.typing_blind import CAVEAT, TYPING_BLIND, blinded, is_typing_blind
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 #: What a transcript calls every line that was said before the model's first reply.
 _OPENING_SPEAKER = "Speaker"
 #: These would hold a reply as it was typed against a gold one that has lost its typing.
-_NOT_TYPING_BLIND = ("bleu", "rouge", "perplexity")
+_NOT_TYPING_BLIND = ("bleu", "rouge", "meteor", "perplexity")
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,7 +206,7 @@ class ReplyTask(Task):
                 (n for n, m in enumerate(metrics) if m.name == "rouge"), default=-1
             )
             metrics.insert(after_rouge, BertScore())
-        return metrics
+        return metrics + supplied_metrics(signature)
 
 
 def _fit_metrics(metrics: list[Metric], is_blind: bool) -> list[Metric]:

@@ -1,6 +1,7 @@
 """Which runs may stand side by side, and the examples that they share."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,8 @@ from parlai_empathy.core.metric import Column, SavedMetric, columns_of
 from parlai_empathy.core.runs import run_metrics
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
+from parlai_empathy.metrics.meteor import Meteor, WordNetMissing
+from parlai_empathy.metrics.supplied import PPL_FIELD, Supplied
 from parlai_empathy.metrics.tokens import Form, text_key
 from parlai_empathy.scoring.answers import AnswerSet, Key
 from parlai_empathy.scoring.comparing.openings import may_overlap, refuse_mismatch
@@ -35,11 +38,13 @@ def conflict(
 ) -> str | None:
     """Give the first field that makes two signatures incomparable on `keys` (by default, all).
 
-    By default the task's `side_fields` make no conflict: `keys_apart` names what they bar.
+    By default the task's `side_fields` make no conflict, nor does the tokeniser of a supplied
+    perplexity: `keys_apart` names what they bar.
     `saved_metrics` are those of the two runs.
     """
     task_type = registry.task_of(first)
-    free = {*_FREE, *task_type.free_fields, *(task_type.side_fields if keys is None else ())}
+    side_fields = (*task_type.side_fields, PPL_FIELD) if keys is None else ()
+    free = {*_FREE, *task_type.free_fields, *side_fields}
     others = [field for field in first if field in second and field not in free]
     for field in dict.fromkeys([*_REQUIRED, *others]):
         if first.get(field) == second.get(field) or (field == "corpus_hash" and may_overlap(first)):
@@ -54,9 +59,10 @@ def conflict(
 
 def keys_apart(first: AnswerSet, second: AnswerSet) -> dict[str, str]:
     """Give the figures that rest on a side field in which the two differ, each with that field."""
+    both_supply_ppl = PPL_FIELD in first.signature and PPL_FIELD in second.signature
     return {
         key: field
-        for field in first.task_type.side_fields
+        for field in (*first.task_type.side_fields, *([PPL_FIELD] if both_supply_ppl else []))
         if first.signature.get(field) != second.signature.get(field)
         for key, column in (first.columns | second.columns).items()
         if field in column.barred_by
@@ -144,16 +150,18 @@ def _with_references_of(leader: AnswerSet, system: AnswerSet, keys: Sequence[Key
     if not differing:
         return system.subset(keys)
     for key in differing:
-        respelt = map(text_key, system.examples[key].references)
-        if list(respelt) != list(map(text_key, references[key])):
+        spellings = map(text_key, system.examples[key].references)
+        if list(spellings) != list(map(text_key, references[key])):
             raise EmpathyError(
                 f"{leader.name} and {system.name} are not comparable: references differ "
                 f"at turn {key[1]} of {key[0]}"
             )
     # A score that was logged against another spelling of the references no longer holds.
     lasting = {*columns_of(metric for metric in system.metrics if metric.needs_model)}
-    # A profile's still does, as it reads words however they are spelt.
     for metric in system.metrics:
+        if isinstance(metric, Supplied):
+            lasting.update(metric.logged_keys)
+        # A profile's still does, as it reads words however they are spelt.
         if any(column.human_key for column in metric.columns):
             lasting.update(key for c in metric.columns for key in (c.key, c.evidence_key))
     examples = {}
@@ -163,7 +171,25 @@ def _with_references_of(leader: AnswerSet, system: AnswerSet, keys: Sequence[Key
         examples[key] = replace(example, references=references[key], metrics=scores)
     form = leader.signature.get("reference_form", Form.RAW)
     signature = {**system.signature, "reference_form": form}
-    return replace(system, signature=signature, examples=examples, scorers=None)
+    respelt = replace(system, signature=signature, examples=examples, scorers=None)
+    with suppress(WordNetMissing):  # The comparison then says that METEOR is left out.
+        return _with_meteor_of(system, respelt)
+    return respelt
+
+
+def _with_meteor_of(system: AnswerSet, respelt: AnswerSet) -> AnswerSet:
+    """Carry METEOR over to the new references, scoring again where their tokens are others."""
+    before, after = Meteor(system.text_settings), Meteor(respelt.text_settings)
+    if before.signature_field not in system.signature:
+        return respelt
+    examples = {}
+    for key, example in respelt.examples.items():
+        logged = system.examples[key]
+        scores = {name: logged.metrics[name] for name in logged.metrics.keys() & {Meteor.name}}
+        if scores and before.tokens(logged.record) != after.tokens(example.record):
+            [scores] = after.score([example.record])
+        examples[key] = replace(example, metrics={**example.metrics, **scores})
+    return replace(respelt, examples=examples)
 
 
 def fairness_note(systems: Sequence[AnswerSet]) -> str:

@@ -24,6 +24,7 @@ from parlai_empathy.core.metric import Column
 from parlai_empathy.core.review import SafetyReview
 from parlai_empathy.core.runs import Run, llm_trouble_note
 from parlai_empathy.errors import EmpathyError, import_extra, printable
+from parlai_empathy.metrics.meteor import Meteor
 from parlai_empathy.scoring.answers import AnswerSet, Key, current_signature, outdated_note
 from parlai_empathy.scoring.comparing.comparability import (
     fairness_note,
@@ -295,6 +296,12 @@ def _shared_notes(systems: Sequence[AnswerSet], shared: Sequence[AnswerSet]) -> 
         if description := task_type.describe(system.signature, system.records):
             yield f"{system.name}: {description}"
     yield fairness_note(systems)
+    for whole, cut_to_shared in zip(systems, shared, strict=True):
+        if scores_in(whole, Meteor.name) and not scores_in(cut_to_shared, Meteor.name):
+            yield (
+                f"{whole.name}: meteor is left out. Another run spells the references otherwise, "
+                "and scoring them again needs WordNet."
+            )
     for first, second in combinations(systems, 2):
         for name in dict.fromkeys(keys_apart(first, second).values()):
             yield (

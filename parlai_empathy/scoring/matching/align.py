@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parlai_empathy.core.registry import DEFAULT_TASK
@@ -39,6 +39,8 @@ class Alignment:
     method: str
     #: Rows that fit several examples, and are left out.
     ambiguous: Sequence[Row] = ()
+    #: The columns of ids that the rows were matched or checked by.
+    columns: Sequence[str] = ()
 
 
 def align(rows: Sequence[Row], benchmark: Benchmark, path: Path) -> dict[int, Row]:
@@ -61,6 +63,7 @@ def match_rows(rows: Sequence[Row], benchmark: Benchmark, path: Path, given: Mat
         raise EmpathyError(f"{path}, {rows[0].place}: conv_id needs a turn or a context beside it")
     if reading := reading or ids.by_row_numbers():
         alignment = _checked(rows, reading.places, reading.method, benchmark, path)
+        alignment = replace(alignment, columns=reading.columns)
     else:
         check_order(rows, benchmark, path)
         if given.indexes_disagree:

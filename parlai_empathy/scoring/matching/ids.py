@@ -34,6 +34,7 @@ class Reading:
     places: Sequence[int]
     #: It completes "Rows were matched by".
     method: str
+    columns: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class IdMatcher:
                 f"readings differ; name it with --id-column {first.columns[0] or 'index'}, "
                 f"or {BY_ORDER}"
             )
-        return Reading(places, first.name)
+        return Reading(places, first.name, [name for join in joins for name in join.columns])
 
     def by_row_numbers(self) -> Reading | None:
         """By a column that numbers the examples from 0 or 1. None where order may decide."""
@@ -194,7 +195,8 @@ class IdMatcher:
         if not is_named:
             self._check_benchmark_order(column)
         start = min(numbers)
-        return Reading([n - start for n in numbers], f"the row numbers in {shown(column)}")
+        places = [number - start for number in numbers]
+        return Reading(places, f"the row numbers in {shown(column)}", [column])
 
     def _check_strange_ids(self, column: str, numbers: Sequence[int] | None) -> None:
         """Refuse ids that name no example, unless they leave no doubt of the rows' order."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,22 @@ _EXAMPLE_ID = re.compile(
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class SuppliedColumns:
+    """What the user said of the figures that a system wrote beside its replies."""
+
+    predicted_emotion_column: str | None = None
+    ppl_column: str | None = None
+    loss_column: str | None = None
+    nll_column: str | None = None
+    tokens_column: str | None = None
+    ppl_tokenizer: str | None = None
+
+    def given(self) -> list[str]:
+        """The options that are set."""
+        return [option for option, name in vars(self).items() if name]
+
+
 @dataclass(frozen=True)
 class Columns:
     """The columns that the user named."""
@@ -59,6 +75,7 @@ class Columns:
     context: str | None = None
     references: tuple[str, ...] = ()
     reference_id: str | None = None
+    supplied: SuppliedColumns = field(default_factory=SuppliedColumns)
 
 
 def names_an_example(column: str) -> bool:

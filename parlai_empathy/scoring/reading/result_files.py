@@ -3,10 +3,11 @@ their successors write them, and the table that the ED paper's code writes."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from parlai_empathy.corpora.files.literals import python_literal
+from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tone import VALENCE
@@ -47,6 +48,7 @@ def read_result_file(path: Path) -> dict[str, list[Row]]:
             raise EmpathyError(f"{path}, line {start}: this example has {cause} {label}: line")
         context = _context(path, *block["context"])
         emotion = block.get("emotion", (0, ""))[1].split("\t")[0].strip()
+        details = _details(block, system_labels)
         for label, (_, reply) in block.items():
             if label in system_labels:
                 row = Row(
@@ -55,11 +57,23 @@ def read_result_file(path: Path) -> dict[str, list[Row]]:
                     context=context,
                     references=(block["ref"][1],),
                     emotion=emotion,
+                    details=details,
                 )
                 systems.setdefault(label, []).append(row)
     if not systems:
         raise EmpathyError(f"{path}: has contexts and references, but no replies")
     return systems
+
+
+def _details(block: _Block, system_labels: Collection[str]) -> dict[str, str]:
+    """The lines that are no reply, and the labelled fields that MIME puts after its emotion."""
+    read = {"context", "ref", "emotion", *system_labels}
+    texts = {label: text for label, (_, text) in block.items() if label not in read}
+    for part in block.get("emotion", (0, ""))[1].split("\t")[1:]:
+        label, colon, text = part.partition(":")
+        if colon:
+            texts[label] = text.strip()
+    return {column_name(label): text for label, text in texts.items()}
 
 
 def is_paper_file(path: Path) -> bool:

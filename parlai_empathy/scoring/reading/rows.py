@@ -39,6 +39,12 @@ class Row:
     metrics: Mapping[str, float] = field(default_factory=dict)
     #: The texts and numbers beside the reply and references, by column. Any may be an id.
     cells: Mapping[str, str] = field(default_factory=dict, compare=False)
+    #: What else a result file says of the example, by label. None of it is an id.
+    details: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def beside_reply(self) -> Mapping[str, str]:
+        return self.details or self.cells
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,8 @@ class ReplyTable:
     rivals: Sequence[str] = ()
     #: The column that the user named as the id.
     id_column: str | None = None
+    #: Whether another column may hold another system's replies, and so its figures too.
+    has_other_replies: bool = False
 
 
 def columns_of(rows: Sequence[Row]) -> dict[str, list[str]]:
@@ -107,12 +115,14 @@ def _reply_table(path: Path, records: Sequence[Record], named: Columns) -> Reply
     if not records:
         return ReplyTable([])
     if named.reply:
-        column, rivals = choose.named_column(path, records, named.reply), []
+        column = choose.named_column(path, records, named.reply)
     else:
         column = choose.reply_column(path, records)
-        rivals = choose.unexplained_columns(records, column)
+    unexplained = choose.unexplained_columns(records, column)
+    rivals = [] if named.reply else unexplained
     references = [name for name in _own_references(path, records, named) if name != column]
     context = named.context and choose.named_column(path, records, named.context)
+    has_others = bool(named.reply and set(unexplained) - {*references, context})
     # A reply may look like a list by chance, but not every reply.
     is_spelt = all(_is_structure(fields.get(column)) for _, fields in records)
     rows = []
@@ -129,7 +139,7 @@ def _reply_table(path: Path, records: Sequence[Record], named: Columns) -> Reply
         rows.append(make_row(path, place, others, reply, references, context))
     id_column = choose.named_column(path, records, named.id) if named.id else None
     is_bare = all(fields.keys() == {"reply"} for _, fields in records)
-    return ReplyTable(rows, None if is_bare else column, rivals, id_column)
+    return ReplyTable(rows, None if is_bare else column, rivals, id_column, has_others)
 
 
 def _own_references(path: Path, records: Sequence[Record], named: Columns) -> list[str]:
