@@ -50,7 +50,7 @@ def test_the_gap_is_that_of_the_one_in_front():
     [
         ([("a", "b", 3, 0.05)], "no"),
         ([("a", "b", 0, 1.0)], "no: they are level"),
-        ([("a", "b", 3, None)], "too few to test"),
+        ([("a", "b", 3, None)], "could not be tested"),
         # The next is beaten, but a third varies more.
         ([("a", "b", 1, 0.01), ("a", "c", 2, 0.2), ("b", "c", 1, 0.6)], "not against c"),
         # Preferences can go round in a circle.
@@ -60,14 +60,14 @@ def test_the_gap_is_that_of_the_one_in_front():
 def test_a_lead_must_hold_against_every_rival(tests, outcome):
     found = summary(Sense.MORE_IS_BETTER, *tests)
     [sentence] = found.sentences
-    assert sentence.startswith("No lead is significant on M (a ")
+    assert sentence.startswith("No lead is significant on M: a is ")
     assert found.grid.rows[0][-1] == outcome
 
 
 def test_systems_that_were_not_tested_against_each_other_are_not_ranked():
     assert summary(Sense.CHOSEN, ("a", "b", 9, 0.01), ("c", "b", 1, 0.7)).sentences == [
         "a is chosen more often on M: significantly above b.",
-        "None is significantly highest on M (c against b).",
+        "None is significantly highest on M: c is in front, but could not be told apart from b.",
     ]
 
 

@@ -34,7 +34,7 @@ class PairTest:
     second: str
     #: `first` less `second`.
     difference: Estimate
-    #: Corrected for the other tests of its table. None if there was too little to test.
+    #: Corrected for the other tests of its table. None if the data allowed no test.
     p: float | None
     #: The two figures, on what was tested.
     values: tuple[float | None, float | None] = (None, None)

@@ -38,19 +38,10 @@ class Summary:
     @property
     def sentences(self) -> list[str]:
         """Significant findings come before the rest, and what only describes comes last."""
-        subjects = defaultdict(list)
+        headings = defaultdict(list)
         for standing in sorted(self.standings, key=_place):
-            subjects[_wording(standing)].append(self._subject(standing))
-        return [f"{start} {_listed(words)}{end}." for (start, end), words in subjects.items()]
-
-    def _subject(self, standing: Standing) -> str:
-        """The measure; and who is in front, where the sentence does not begin with that."""
-        heading = standing.measure.heading
-        if not standing.unbeaten:
-            return heading
-        if standing.closest.is_level:
-            return f"{heading} ({standing.name} is level with {standing.closest.second})"
-        return f"{heading} ({standing.name} against {_rivals(standing.unbeaten)})"
+            headings[_wording(standing)].append(standing.measure.heading)
+        return [f"{start} {_listed(words)}: {end}." for (start, end), words in headings.items()]
 
     @property
     def grid(self) -> Grid:
@@ -76,19 +67,20 @@ def _wording(standing: Standing) -> tuple[str, str]:
     """What a sentence has before its measures, and after them."""
     sense = standing.measure.sense
     is_merit = sense in (Sense.MORE_IS_BETTER, Sense.LESS_IS_BETTER)
-    if standing.unbeaten:
-        return "No lead is significant on" if is_merit else "None is significantly highest on", ""
-    rivals = _rivals(standing.rivals)
-    if len(standing.rivals) > _MOST_RIVALS_NAMED:
-        rivals = f"all {rivals} tested"
-    end = f": significantly {'ahead of' if is_merit else 'above'} {rivals}"
+    name, rivals, unbeaten = standing.name, standing.rivals, standing.unbeaten
+    if unbeaten:
+        start = "No lead is significant on" if is_merit else "None is significantly highest on"
+        if standing.closest.is_level:
+            return start, f"{name} is level with {standing.closest.second}"
+        is_few = len(unbeaten) <= _MOST_RIVALS_NAMED
+        others = _listed(unbeaten, "or") if is_few else f"{len(unbeaten)} others"
+        return start, f"{name} is in front, but could not be told apart from {others}"
+    is_few = len(rivals) <= _MOST_RIVALS_NAMED
+    others = _listed(rivals) if is_few else f"all {len(rivals)} others tested"
+    end = f"significantly {'ahead of' if is_merit else 'above'} {others}"
     if sense is Sense.DESCRIBES:
         end += ", which is neither better nor worse"
-    return f"{standing.name} {sense.value}", end
-
-
-def _rivals(names: Sequence[str]) -> str:
-    return f"{len(names)} others" if len(names) > _MOST_RIVALS_NAMED else _listed(names)
+    return f"{name} {sense.value}", end
 
 
 def _row(standing: Standing) -> list[Cell]:
@@ -110,7 +102,7 @@ def _outcome(standing: Standing) -> str:
     if standing.closest.is_level:
         return "no: they are level"
     if standing.closest.p is None:
-        return "too few to test"
+        return "could not be tested"
     if unbeaten == [standing.closest.second]:
         return "no"
     return f"not against {_listed(unbeaten, 'or')}"
