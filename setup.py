@@ -59,6 +59,7 @@ setup(
         "ja": ["sacrebleu[ja]"],
         "ko": ["sacrebleu[ko]"],
         "llm": ["openai"],
+        "lora": ["peft"],
         "parquet": ["pyarrow"],
         "study": ["fastapi", "uvicorn", "boto3"],
         "test": ["pytest", "hypothesis", "httpx", "playwright", "markdown-it-py", "krippendorff"],
