@@ -4,6 +4,7 @@ import tempfile
 from argparse import ArgumentParser
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
@@ -70,12 +71,11 @@ def run(options: Options) -> None:
 def _may_hold_ratings(path: Path) -> bool:
     """False for a run, and for what the report can say more of: a damaged run, or chats."""
     from parlai_empathy.core.runs import load_run
-    from parlai_empathy.corpora.files.textfiles import read_json
     from parlai_empathy.scoring.sources import holds_chats
 
     if not path.is_file():
         return path.is_dir()
-    if path.suffix.lower() == ".json" and not isinstance(read_json(path), list):
+    if path.suffix.lower() == ".json" and not _has_several_objects(path):
         return False
     with suppress(EmpathyError):
         load_run(path)
@@ -83,6 +83,15 @@ def _may_hold_ratings(path: Path) -> bool:
     with suppress(EmpathyError):
         return not holds_chats(path)
     return True  # A workbook is no text, and so is neither.
+
+
+def _has_several_objects(path: Path) -> bool:
+    """A run is one JSON object, and a table has one for each row."""
+    from parlai_empathy.corpora.files.textfiles import read_json_lines
+
+    with suppress(EmpathyError):
+        return len(list(islice(read_json_lines(path), 2))) > 1
+    return False
 
 
 def _run_name(source: Path, taken: Collection[str]) -> str:

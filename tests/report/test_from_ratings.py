@@ -66,6 +66,7 @@ def test_the_ratings_are_never_written_over(tmp_path):
     [
         ("a.csv", "item,system,empathy\n1,x,high\n", "line 2.*'high'.*read as ratings"),
         ("a.json", '{"report": {}}', 'not a run: it needs "report" and "signature"'),
+        ("a.json", '{"report": {', "^(?!.*read as ratings).*JSON"),
         ("a.jsonl", '{"messages": [{"role": "user", "content": "Hi"}]}', "holds chats"),
     ],
 )
