@@ -1,5 +1,6 @@
 """The pictures that a task draws of its answers, for the page's viewer."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ from parlai_empathy import progress
 from parlai_empathy.core.run_hooks import Picture
 from parlai_empathy.core.samples import Answer, Record
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.scoring.answers import AnswerSet, Key
 
 
@@ -28,6 +29,7 @@ class Gallery:
                     return self._draw_with(draw, system)
         except EmpathyError as error:
             self._notes.append(f"{system.name} has no pictures: {error}")
+            logging.getLogger(__name__).warning(printable(self._notes[-1]))
         return {}
 
     def _draw_with(self, draw: Callable[[Record], Picture], system: AnswerSet) -> dict[Key, int]:

@@ -138,7 +138,7 @@ def _lines(text: str, width: float) -> int:
 class _FittedRow(RowDimension):
     """A height to open with. A fixed one would cut off the text that a sort moves into the row."""
 
-    customHeight = False  # type: ignore[assignment]
+    customHeight = False
 
 
 def _fit_rows(sheet: Any) -> None:
