@@ -56,8 +56,8 @@ def ignored_notes(
     if ignored := [name for name in of_replies if is_ignored(name) and name not in told]:
         notes.append(f"Ignored beside the replies: {_listed(ignored)}.{naming_hint(ignored)}")
     # One table may be given as both the replies and the references.
-    told = (*of_replies, table.column, *benchmark.read_columns)
-    if ignored := [name for name in benchmark.columns if is_ignored(name) and name not in told]:
+    known = {*of_replies, table.column, *benchmark.read_columns}
+    if ignored := [name for name in benchmark.columns if is_ignored(name) and name not in known]:
         notes.append(f"Ignored beside the references: {_listed(ignored)}.")
     return notes
 

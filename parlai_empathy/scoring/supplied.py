@@ -3,6 +3,7 @@
 import math
 import re
 import statistics
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -214,7 +215,7 @@ class SupplyReader:
         return losses
 
     def _numbers(self, column: str, least: float) -> list[float]:
-        cells = self._cells(column)
+        cells = [unicodedata.normalize("NFKC", cell) for cell in self._cells(column)]
         # 1,234 may be a thousand, unless another cell shows that commas mark decimals.
         has_commas = any(_DECIMAL_COMMA.fullmatch(c) and not _THOUSANDS.fullmatch(c) for c in cells)
         numbers = []

@@ -47,6 +47,7 @@ def test_examples_without_a_gold_emotion_are_left_out():
             OVER_TOKENS,
         ),
         ({"loss": LOSSES}, {}, math.exp(2.5)),
+        ({"loss": ["\uff11\uff0e\uff10", 2, 3, 4]}, {}, math.exp(2.5)),
         ({"Loss": ["1,000", "2,5", "2,5", "4"]}, {}, math.exp(2.5)),
     ],
 )
