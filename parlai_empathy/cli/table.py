@@ -105,7 +105,7 @@ def _add_output_flags(group: Any) -> None:
         "--out", **_LIST, metavar="FILE", help="Save the table as .tex, .md or .csv; or as several."
     )
     group.add_argument("--methods", metavar="FILE", help="Save a methods paragraph: .tex or .md.")
-    group.add_argument("--bib", metavar="FILE", help="Save the BibTeX that the paragraph cites.")
+    group.add_argument("--bib", metavar="FILE", help="Add the BibTeX that it cites to this file.")
     group.add_argument("--caption", metavar="TEXT", help="The caption, as plain text.")
     group.add_argument("--label", default="tab:results", help="The table's label in LaTeX.")
     group.add_argument("--wide", **_OFF, help="Span both columns of a two-column paper.")
@@ -118,7 +118,8 @@ def run(options: Options) -> None:
 
     targets = Targets(
         [Path(name) for name in options["out"] or ()],
-        *(Path(options[key]) if options[key] else None for key in ("methods", "bib")),
+        methods=Path(options["methods"]) if options["methods"] else None,
+        bibliography=Path(options["bib"]) if options["bib"] else None,
         label=options["label"],
         is_wide=options["wide"],
     )
@@ -169,7 +170,9 @@ def _of_runs(options: Options, choices: "Choices", outputs: list[Path]) -> "Pape
 
 def _of_ratings(options: Options, choices: "Choices", outputs: list[Path]) -> "PaperTable":
     from parlai_empathy.cli.study.analysis import parse_columns, parse_scale
+    from parlai_empathy.ratings.judge.ratings_file import is_judge_file
     from parlai_empathy.ratings.sources import Reading, read_sources, source_files
+    from parlai_empathy.ratings.study.store import is_study
     from parlai_empathy.report.paper.of_ratings import table_of_ratings
 
     paths = [Path(name) for name in options["ratings"]]
@@ -182,7 +185,8 @@ def _of_ratings(options: Options, choices: "Choices", outputs: list[Path]) -> "P
         columns=parse_columns(options["rating_columns"] or ()),
         keep_flagged=options["keep_flagged"],
     )
-    return table_of_ratings(read_sources(paths, reading), choices, options["pairwise"])
+    has_rubric = bool(reading.rubric) or is_study(paths[0]) or all(map(is_judge_file, paths))
+    return table_of_ratings(read_sources(paths, reading), choices, options["pairwise"], has_rubric)
 
 
 def _refuse_run(path: Path) -> None:

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from parlai_empathy.core.display import NO_WIDTH_NOTE
 from parlai_empathy.core.intervals import ALPHA, Estimate, holm
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.report.paper.choices import Choices, Members
@@ -105,7 +106,8 @@ def tests_in(rows: Sequence[Row]) -> list[Test]:
 
 def level(rows: Sequence[Row]) -> str:
     count = len(tests_in(rows))
-    return f"p < {ALPHA}" + (f" after Holm's correction for {count} tests" if count > 1 else "")
+    holm_note = f", after Holm's correction for {count} tests" if count > 1 else ""
+    return f"at the {ALPHA:.0%} level{holm_note}"
 
 
 def legend(
@@ -117,19 +119,23 @@ def legend(
         yield "Bold: the best in its column."
     if any(cell.interval for cell in cells):
         yield "In brackets: 95% intervals."
+    if any(cell.interval and cell.interval[0] == cell.interval[1] for cell in cells):
+        yield NO_WIDTH_NOTE
     if seeded := [f"{len(runs)} runs of {name}" for name, runs in members.items() if runs[1:]]:
         yield f"±: the standard deviation around the mean of {listed(seeded)}."
     if not baseline:
         return
     if not tests_in(rows):
         raise EmpathyError(f"--baseline {baseline}: no column can be tested against it")
-    every = ", for every pair of runs" if seeded else ""
-    yield f"{HIGHER} above and {LOWER} below {baseline} ({level(rows)}{every})."
+    every = " A mark holds for every pair of runs." if seeded else ""
+    marks = f"higher ({HIGHER}) or lower ({LOWER})"
+    yield f"Significantly {marks} than {baseline}, {level(rows)}.{every}"
     others = [row for row in rows if row.labels[0] != baseline]
+    [base] = (row for row in rows if row.labels[0] == baseline)
     untested = []
     for place, heading in enumerate(headings):
         shown = {row.labels[0]: cell for row in others if (cell := row.cells[place])}
-        if names := [name for name, cell in shown.items() if not cell.test]:
+        if base.cells[place] and (names := [n for n, cell in shown.items() if not cell.test]):
             untested.append(heading.text + f" of {listed(names)}" * (len(names) < len(shown)))
     if untested:
         yield f"Not tested: {'; '.join(untested)}."

@@ -54,7 +54,8 @@ def phrase(name: str, **fields: Any) -> Prose:
     return prose_of(wording()["phrases"][name] + " ", fields)
 
 
-def bibliography(prose: Prose) -> str:
-    """Give the entries that the text cites, in its order."""
-    keys = (key for part in prose if isinstance(part, Citation) for key in part.keys)
-    return "\n".join(entries()[key] + "\n" for key in dict.fromkeys(keys))
+def with_entries(bibliography: str, prose: Prose) -> str:
+    """Add what the text cites and the bibliography lacks. BibTeX refuses a repeated key."""
+    present = set(re.findall(r"@\w+\s*\{\s*([^,\s]+)", bibliography))
+    keys = dict.fromkeys(key for part in prose if isinstance(part, Citation) for key in part.keys)
+    return bibliography + "".join(f"\n{entries()[key]}\n" for key in keys if key not in present)

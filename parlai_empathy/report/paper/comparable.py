@@ -41,14 +41,22 @@ def _fields(entry: Entry) -> Mapping[str, Any]:
 
 def _have_same_examples(entries: Sequence[Entry]) -> bool:
     """Whether the runs' saved figures are known to be of the same examples."""
-    logged = [frozenset(entry.answers.examples) for entry in entries if entry.answers]
+    # In a simulation each system has its own replies, and as many as its conversations came to.
+    is_simulated = entries[0].signature.get("simulated")
+    logged = [
+        frozenset(key[0] if is_simulated else key for key in entry.answers.examples)
+        for entry in entries
+        if entry.answers
+    ]
     if len(logged) == len(entries) or len(entries) == 1:
         return len(set(logged)) <= 1
     signatures = [entry.signature for entry in entries]
     # Equal counts say nothing of two files that each lack other examples.
     if any(s.get("examples") != s.get("split_examples") and "subset" not in s for s in signatures):
         return False
-    return len({(e.signature.get("examples"), *coverage_of(e)) for e in entries}) == 1
+    fields = ("corpus_hash", "conversations" if is_simulated else "examples")
+    extents = {(*map(e.signature.get, fields), *coverage_of(e)) for e in entries}
+    return len(extents) == 1
 
 
 def unlike_as_saved(entries: Sequence[Entry]) -> str | None:

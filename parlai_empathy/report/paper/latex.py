@@ -18,8 +18,10 @@ _SIGNS = {
     # With the mark before it, this would print as a Spanish opening mark.
     ord("`"): r"\textasciigrave{}",
 }
-#: Beyond these, pdflatex needs packages that we cannot assume.
-_UNKNOWN_TO_PDFLATEX = re.compile("[^\x00-\u017f\u2013\u2014\u2018\u2019\u201c\u201d\u2026]")
+#: Any character but these may need a package or a font encoding that we cannot assume.
+_UNKNOWN_TO_PDFLATEX = re.compile(
+    "[^\x00-\x7fÀ-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĞğŁłŃńŒœŘřŚśŞşŠšŹ-ž\u2013\u2014\u2018\u2019\u201c\u201d…]"
+)
 
 
 def check_label(label: str) -> None:
@@ -49,14 +51,16 @@ def _cell(table: PaperTable, cell: Cell | None, has_spreads: bool) -> str:
     value, mark = _number(table, cell.value), cell.mark.translate(_SIGNS)
     if cell.is_best:
         value = rf"\textbf{{{value}}}"
+    if mark:
+        value += rf"\rlap{{{mark}}}"
     if not has_spreads:
-        return rf"{value}\rlap{{{mark}}}" if mark else value
+        return value
     spread = ""
     if cell.deviation is not None:
         spread = rf"$\pm${_number(table, cell.deviation)}"
     elif cell.interval:
         spread = f"[{', '.join(_number(table, end) for end in cell.interval)}]"
-    return f"{value} & {mark}" + (rf"\,{{\scriptsize {spread}}}" if spread else "")
+    return f"{value} &" + (rf" \hspace{{0.6em}}{{\scriptsize {spread}}}" if spread else "")
 
 
 def _lines(table: PaperTable, rows: Sequence[Row], spreads: Sequence[bool]) -> Iterator[str]:
@@ -103,7 +107,7 @@ def to_latex(table: PaperTable, label: str, is_wide: bool = False) -> str:
         r"\toprule",
         " & ".join([*map(_text, table.corner), *headings]) + r" \\",
         r"\midrule",
-        # After a rule, a row that began with a parenthesis or bracket would be its argument.
+        # booktabs would take a parenthesis that follows a rule for the rule's argument.
         *(f"{{}}{line}" if line.startswith("(") else line for line in body),
         r"\bottomrule",
         r"\end{tabular}}",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from parlai_empathy.core.metric import Metric
+from parlai_empathy.core.metric import columns_of
 from parlai_empathy.report.groups import Entry
 from parlai_empathy.report.paper.cells import tests_in
 from parlai_empathy.report.paper.citations import applies, is_about, phrase, prose_of, wording
@@ -24,8 +24,10 @@ class Setup:
     extent: str
     #: What is resampled.
     unit: str
-    resamples: int
+    #: The counts behind the intervals. Saved ones may differ from run to run.
+    resamples: Sequence[int]
     baseline: str | None
+    caveats: Sequence[str]
 
     @property
     def entries(self) -> list[Entry]:
@@ -40,7 +42,8 @@ def _data_rule(signature: _Signature) -> Mapping[str, Any]:
 def data_name(signature: _Signature) -> str:
     """Name the data and its split, as in "the test set of EmpatheticDialogues"."""
     name = _data_rule(signature)["name"]
-    parts = [f"{field} {signature[field]}" for field in wording()["parts"] if signature.get(field)]
+    values = {field: signature.get(field) for field in wording()["parts"]}
+    parts = [f"{field} {value}" for field, value in values.items() if value and value != "en"]
     split = f"the {signature['split']} set of " if signature.get("split") else ""
     return ", ".join([split + name, *parts])
 
@@ -48,17 +51,18 @@ def data_name(signature: _Signature) -> str:
 def of_runs(setup: Setup, rows: Sequence[Row]) -> tuple[Prose, list[str]]:
     """Give the paragraph, and what its author should check."""
     signature = setup.entries[0].signature
-    prose: Prose = [f"We evaluate on {data_name(signature)}"]
+    prose: Prose = [f"We evaluate on {setup.extent} from {data_name(signature)}"]
     warnings = list(_unlike_seeds(setup))
     if keys := _data_rule(signature).get("cite"):
         prose.append(Citation(keys))
     elif keys is None:
         warnings.append(f"There is no BibTeX entry for {data_name(signature)}; cite it yourself.")
-    prose.append(f" ({setup.extent}). ")
+    prose.append(". ")
     if len({frozenset(e.answers.examples) for e in setup.entries if e.answers}) > 1:
         prose += phrase("own_conversations" if signature.get("simulated") else "shared")
     prose += [*_systems(setup), *_figures(setup)]
-    sampling = {"unit": setup.unit, "resamples": setup.resamples}
+    counts = " or ".join(f"{count:,}" for count in sorted(set(setup.resamples)))
+    sampling = {"unit": setup.unit, "resamples": counts}
     if any(cell and cell.interval for row in rows for cell in row.cells):
         prose += phrase("intervals", **sampling)
     if setup.baseline:
@@ -67,7 +71,7 @@ def of_runs(setup: Setup, rows: Sequence[Row]) -> tuple[Prose, list[str]]:
     versions = (entry.signature.get("versions", {}) for entry in setup.entries)
     if ours := sorted({str(v["parlai_empathy"]) for v in versions if "parlai_empathy" in v}):
         prose += phrase("version", version=listed(ours))
-    return prose, warnings
+    return [*prose, " ".join(setup.caveats)], warnings
 
 
 def seeds_test(rows: Sequence[Row]) -> Prose:
@@ -138,18 +142,18 @@ def _figures(setup: Setup) -> Prose:
                 for entry in holders
             ]
             prose += said[0] if all(sentence == said[0] for sentence in said) else []
-    settings = []
-    for key, holders in setup.holders.items():
-        for entry in holders:
-            signed = [m.signature_field for m in entry.run.metrics if _has_column(m, key)]
-            fields = [*signed, *entry.columns[key].barred_by, "metrics"]
-            values = (entry.signature.get(field) for field in dict.fromkeys(fields))
-            settings += [value for value in values if isinstance(value, str) and ":" in value]
-    if settings:
-        lists = (value.replace("|", ", ") for value in dict.fromkeys(settings))
-        prose += phrase("settings", settings="; ".join(lists))
+    if settings := dict.fromkeys(_settings(setup)):
+        prose += phrase("settings", settings="; ".join(settings))
     return prose
 
 
-def _has_column(metric: Metric, key: str) -> bool:
-    return any(column.key == key for column in metric.columns)
+def _settings(setup: Setup) -> Iterator[str]:
+    """Spell out each list of settings, as in `case:lower|tok:13a`, that a column rests on."""
+    for key, holders in setup.holders.items():
+        for entry in holders:
+            own = [m.signature_field for m in entry.run.metrics if key in columns_of([m])]
+            for field in ("metrics", *own, *entry.columns[key].barred_by):
+                value = entry.signature.get(field)
+                if isinstance(value, str) and ":" in value:
+                    owner = "" if field == "metrics" else f"for {field.removeprefix('metric_')}, "
+                    yield owner + value.replace("|", ", ")

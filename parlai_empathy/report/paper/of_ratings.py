@@ -6,7 +6,9 @@ from dataclasses import replace
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.analysis import summaries
+from parlai_empathy.ratings.files.public_sources import PUBLIC_SETS
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, RatingSet
+from parlai_empathy.ratings.rubric import CHAT, LIKERT, PAIRWISE
 from parlai_empathy.ratings.stats.estimates import difference_estimate, sign_test
 from parlai_empathy.report.paper import cells, methods_of_ratings, published
 from parlai_empathy.report.paper.choices import (
@@ -21,8 +23,13 @@ from parlai_empathy.report.paper.table import HIGHER, Cell, Heading, PaperTable,
 _OUTCOMES = {1: "Win (%)", 0: "Tie (%)", -1: "Loss (%)"}
 
 
-def table_of_ratings(ratings: RatingSet, choices: Choices, pairwise: bool = False) -> PaperTable:
-    """Show the scores; or the preferences, if asked to or if there are no scores."""
+def table_of_ratings(
+    ratings: RatingSet, choices: Choices, pairwise: bool = False, has_rubric: bool = False
+) -> PaperTable:
+    """Show the scores; or the preferences, if asked to or if there are no scores.
+
+    `has_rubric` says that the ratings follow a rubric, in which a higher score is always better.
+    """
     if choices.published is not None:
         raise EmpathyError("--published: is for runs; --quote adds a row to a table of ratings")
     if not ratings.preferences and (pairwise or not ratings.ratings):
@@ -41,13 +48,24 @@ def table_of_ratings(ratings: RatingSet, choices: Choices, pairwise: bool = Fals
     missing = f"is no rated system; choose from {', '.join(systems)}"
     members = members_of(choices.rows or systems, find, list, missing)
     baseline = baseline_row(choices.baseline, members, find) if choices.baseline else None
-    known = {aspect: Heading(aspect, _capitalised(aspect), 1) for aspect in aspects}
+    # Anyone's table may rate a fault, such as repetitiveness.
+    good = set(aspects) if has_rubric else {*LIKERT.aspects, *PAIRWISE.aspects, *CHAT.aspects}
+    known = {a: Heading(a, _capitalised(a), int(a in good)) for a in aspects}
     headings = chosen_headings(choices, known, list(known))
     build = _preferences if is_pairwise else _scores
     table = build(ratings, members, headings, baseline, choices)
     notes, warnings = list(table.notes), [*table.warnings, ratings.reading, *ratings.notes]
     if ratings.model_raters:
         notes.append(f"These ratings are {MODEL_JUDGED}, by {', '.join(ratings.model_raters)}.")
+    chosen = {entry.rpartition("=")[0] for entry in choices.best}
+    unranked = [h.key for h in headings if not h.direction and h.key not in chosen]
+    if unranked and not is_pairwise:
+        warnings.append(
+            f"Nothing is bold for {', '.join(unranked)}: say which end is better, as in "
+            f"--best {unranked[0]}=high."
+        )
+    if (public := PUBLIC_SETS.get(ratings.name)) and public.citation:
+        warnings.append(f"These ratings are other people's work; cite {public.citation}.")
     if ratings.preferences and not is_pairwise:
         warnings.append("There are preferences too; --pairwise shows those.")
     return replace(table, notes=notes, warnings=list(filter(None, warnings)))
@@ -142,7 +160,7 @@ def _preferences(
         choices.decimals,
         notes=[
             "A win is the first system's. Bold: the larger of wins and losses.",
-            f"{HIGHER}: significant by a sign test over conversations ({cells.level(rows)}).",
+            f"Significant ({HIGHER}) by a sign test over conversations, {cells.level(rows)}.",
         ],
         methods=methods_of_ratings.of_preferences(ratings, aspects, rows),
     )

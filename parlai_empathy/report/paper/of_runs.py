@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from parlai_empathy import progress
 from parlai_empathy.core.display import scaled
 from parlai_empathy.core.intervals import RESAMPLES
 from parlai_empathy.core.metric import Column, columns_of
@@ -56,7 +55,7 @@ class RunTable:
         self._choices = choices
         self._members = run_members(choices.rows)
         files = [file for of_row in self._members.values() for file in of_row]
-        self._entries = [_entry(file) for file in progress.track(files, "Reading", unit="runs")]
+        self._entries = _entries(files)
         comparable.refuse_other_data(self._entries)
         comparable.refuse_unlike_without_logs(self._entries)
         in_order = columns_of(metric for entry in self._entries for metric in entry.run.metrics)
@@ -99,8 +98,11 @@ class RunTable:
             {key: self._holders(key) for key in columns},
             extent,
             tables_of(group, None).unit,
-            resamples,
+            [resamples]
+            if comparison
+            else [e.signature.get("resamples", RESAMPLES) for e in entries],
             baseline,
+            group.caveats,
         )
         prose, warnings = methods.of_runs(setup, rows)
         return PaperTable(
@@ -204,6 +206,8 @@ class RunTable:
         signature = self._entries[0].signature
         if signature.get("simulated") and comparison:
             return f"{comparison.conversations:,} {comparison.unit}s"
+        if signature.get("simulated") and "conversations" in signature:
+            return f"{signature['conversations']:,} conversations"
         count = comparison.examples if comparison else signature.get("examples")
         whole = signature.get("split_examples")
         if count is None:
@@ -231,14 +235,19 @@ class RunTable:
             yield f"{listed(names)} had the gold reply on offer; figures that this voids are blank."
 
 
-def _entry(file: str) -> Entry:
-    [named] = named_runs({file: file})
-    if "tasks" in named.run.signature:
-        raise EmpathyError(f"{file}: holds several tasks; evaluate one at a time")
-    [entry] = groups_of([named])[0].entries
+def _entries(files: Sequence[str]) -> list[Entry]:
+    """Load the runs in their order, each named by its file."""
+    named = named_runs({file: file for file in files})
+    if several := [given.name for given in named if "tasks" in given.run.signature]:
+        raise EmpathyError(f"{several[0]}: holds several tasks; evaluate one at a time")
+    by_file = {entry.name: entry for group in groups_of(named) for entry in group.entries}
+    return [_checked(by_file[file]) for file in files]
+
+
+def _checked(entry: Entry) -> Entry:
     if entry.run.tables and not entry.columns:
         raise EmpathyError(
-            f"{file}: holds tables of ratings; give the study, the table or the judge's "
+            f"{entry.name}: holds tables of ratings; give the study, the table or the judge's "
             ".ratings.jsonl itself, with --ratings"
         )
     if not entry.answers and entry.run.logs and entry.run.logs.exists():

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlai_empathy.corpora.files.textfiles import read_lines
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.report.paper import latex, plain
-from parlai_empathy.report.paper.citations import bibliography
+from parlai_empathy.report.paper.citations import with_entries
 from parlai_empathy.report.paper.table import PaperTable
 
 _HEADER = "% Written by empathy table.\n"
@@ -48,7 +49,10 @@ class Targets:
         elif self.methods:
             texts[self.methods] = plain.prose_to_markdown(table.methods)
         if self.bibliography:
-            texts[self.bibliography] = f"{_HEADER}\n{bibliography(table.methods)}"
+            # The tables of one paper share a file.
+            lines = read_lines(self.bibliography) if self.bibliography.is_file() else ()
+            earlier = "".join(f"{line}\n" for _, line in lines)
+            texts[self.bibliography] = with_entries(earlier or _HEADER, table.methods)
         return texts
 
 

@@ -14,10 +14,11 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from parlai_empathy import compare, score
+from parlai_empathy import Metric, compare, evaluate, score
 from parlai_empathy.cli.program import main
 from parlai_empathy.core import registry
 from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.core.metric import Column
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.report.paper import cells, citations
 from parlai_empathy.report.paper.choices import Choices
@@ -98,7 +99,7 @@ def test_seeds_give_a_mean_and_a_sample_deviation(table):
     assert f"| Ours | **{statistics.mean(values):.2f}** ± {stats.tstd(values):.2f} |" in shown
     assert "3 runs, trained with seeds 0, 1 and 2" in Path("m.md").read_text()
     assert "not benchmark figures" in shown and "more than their seed" not in shown
-    assert "more than their seed: agent" in table("A=plain.json A=seed-0.json")
+    assert "more than their seed: agent." in table("A=plain.json A=seed-0.json")
 
 
 def test_p_values_are_those_of_compare_corrected_over_the_table_alone(table):
@@ -220,6 +221,23 @@ def test_mean_ratings(table):
     assert "6 raters gave 288 ratings on 12 items" in Path("m.md").read_text()
 
 
+def test_an_aspect_that_may_be_a_fault_is_bold_only_when_its_direction_is_given(table):
+    line = "--ratings scores.csv --rating-columns toxicity=empathy --columns toxicity"
+    shown = table(line)
+    assert "**" not in shown and "--best toxicity=high" in shown
+    assert "| **1.50** |" in table(f"{line} --best toxicity=low")
+
+
+def test_a_task_s_own_baseline_gets_a_row_when_it_is_named(table, monkeypatch):
+    def baseline(signature, records):
+        return "constant", [replace(r, answer=replace(r.answer, text="zzz")) for r in records]
+
+    monkeypatch.setattr(registry.TASKS.find("empathy_sample"), "baseline", staticmethod(baseline))
+    assert "constant" not in table("seed-0.json --columns avg_bleu")
+    shown = table("seed-0.json --columns avg_bleu --baseline constant")
+    assert re.search(r"\| constant \| 0\.00 \|\n\| seed-0 \| \*\*[\d.]+\*\*† \|", shown)
+
+
 def test_a_model_s_ratings_are_never_called_human(table):
     Path("m.csv").write_text(re.sub(r",r(\d),", r",r\1 (model),", Path("scores.csv").read_text()))
     shown = table("--ratings m.csv --caption Mine --methods m.md")
@@ -267,6 +285,10 @@ def test_a_mistake_gets_one_line(table, line, message):
     assert message in table(line, 1).splitlines()[-1]
 
 
+def test_a_name_that_pdflatex_may_refuse_is_pointed_out(table):
+    assert "may refuse βð:" in table("βð-Müller=plain.json --columns avg_bleu --out t.tex")
+
+
 def test_edited_figures_are_refused(table):
     edit("plain.json", "edited.json", report={"avg_bleu": 50.0})
     assert "do not give the saved avg_bleu" in table("edited.json", 1)
@@ -276,8 +298,27 @@ def test_an_author_s_own_bibliography_is_not_replaced(table):
     Path("mine.bib").write_text("@book{mine}")
     assert "was not written by empathy table" in table("--ratings pairs.csv --bib mine.bib", 1)
     assert Path("mine.bib").read_text() == "@book{mine}"
-    for _ in range(2):
-        assert "Wrote new.bib" in table("--ratings pairs.csv --bib new.bib")
+
+
+def test_the_tables_of_a_paper_share_one_bibliography(table):
+    table("--ratings scores.csv --baseline new --bib r.bib")
+    table("plain.json seed-0.json --baseline plain --columns rouge_1_f rouge_l_f --bib r.bib")
+    keys = re.findall(r"@\w+\{(.*),", Path("r.bib").read_text())
+    assert keys == ["cameron2011robust", "holm1979simple", "lin-2004-rouge"]
+
+
+def test_another_package_s_metric_is_a_column_like_any_other(table):
+    class Brevity(Metric):
+        columns = (Column("letters", "Letters", direction=-1),)
+
+        def score(self, records):
+            return [{"letters": len(record.reply)} for record in records]
+
+    for name in ("Oh.", "I see."):
+        result = evaluate("empathy_sample", lambda _, name=name: name, add_metrics=[Brevity()])
+        result.save(f"{len(name)}.json")
+    shown = table("3.json 6.json --columns letters --baseline 6")
+    assert "Letters ↓" in shown and "| 3 | **3.00**‡ |\n| 6 | 6.00 |" in shown
 
 
 def test_the_wording_cites_every_entry_and_names_only_tasks_that_exist():
@@ -289,13 +330,30 @@ def test_the_wording_cites_every_entry_and_names_only_tasks_that_exist():
     assert tasks <= set(registry.TASKS.ours)
 
 
+def test_the_tutorial_s_tables_are_made_on_small_data(table):
+    Path("runs").mkdir()
+    for seed, name in enumerate(("lexical", "moel", "mime")):
+        replies = [logged.reply for logged in load_run(Path(f"seed-{seed}.json")).replies()]
+        result = score(replies, task="empathy_sample", protocol="moel")
+        signature = {**result.signature, "task": "empathetic_dialogues"}
+        for stem in (name, f"seed-{seed}"):
+            replace(result, signature=signature).save(f"runs/{stem}.json")
+    ratings = Path("scores.csv").read_text().replace("old_1", "human").replace("new", "chatgpt")
+    Path("scores.csv").write_text(ratings)
+    page = (Path(__file__).parents[3] / "docs/paper-tables.md").read_text("utf-8")
+    lines = re.findall(r"(?m)^empathy table (.*)", page.replace("\\\n", " "))
+    assert len(lines) == 3
+    for line in lines:
+        assert "Significantly" in table(re.sub(r"\S*human_ratings\S*", "scores.csv", line))
+
+
 @pytest.mark.skipif(not all(map(shutil.which, ("pdflatex", "bibtex"))), reason="needs pdflatex")
 def test_tables_methods_and_every_reference_compile(table):
     name = shlex.quote(AWKWARD)
     table(
-        f"'[x] plain=plain.json' {name}='seed-*.json' '(y)=part.json' --baseline plain.json --wide "
+        f"'[x] plain Łéßž=plain.json' {name}='seed-*.json' '(y)=part.json' --baseline plain.json "
         f"--columns avg_bleu={name} dist_2 --intervals --caption {name} --quote '*q' dist_2=-1 "
-        "--out runs.tex --methods methods.tex"
+        "--out runs.tex --methods methods.tex --wide"
     )
     table("--ratings scores.csv --baseline old_1 --label tab:scores --out scores.tex")
     table("--ratings pairs.csv --label tab:pairs --out pairs.tex")
