@@ -263,12 +263,12 @@ class StandIn:
         return "The bonuses will be paid asynchronously."
 
     def start(self, participant):
-        """Give a participant a place in the newest active study, and the link to follow."""
+        """Give a participant a place in the newest study that has one, and the link to follow."""
         active = [study for study in self.studies.values() if study["status"] == "ACTIVE"]
         _require(active, "No study is active.")
-        study, earlier = active[-1], self._submissions_to(active[-1]["id"])
-        taken = sum(entry["status"] not in ("RETURNED", "TIMED-OUT") for entry in earlier)
-        _require(taken < study["total_available_places"], "The study is full.")
+        with_room = list(filter(self._has_room, active))
+        _require(with_room, "The study is full.")
+        study = with_room[-1]
         number = self.new_id()
         self.submissions[number] = {
             "id": number,
@@ -281,6 +281,11 @@ class StandIn:
             "bonus_payments": [],
         }
         return study["external_study_url"].replace("{{%PROLIFIC_PID%}}", participant)
+
+    def _has_room(self, study):
+        entries = self._submissions_to(study["id"])
+        taken = sum(entry["status"] not in ("RETURNED", "TIMED-OUT") for entry in entries)
+        return taken < study["total_available_places"]
 
     def complete(self, participant, code):
         """Take a participant back with a code, and give the actions that the code has."""
@@ -388,6 +393,11 @@ class _Handler(BaseHTTPRequestHandler):
         if path == "/start":
             link = stand_in.start(participant := stand_in.new_id())
             return 302, participant, {"Location": link, "Set-Cookie": f"participant={participant}"}
+        if path == "/time-out":
+            under_way = [e for e in stand_in.submissions.values() if e["status"] == "ACTIVE"]
+            for entry in under_way:
+                entry["status"] = "TIMED-OUT"
+            return 200, f"Timed out: {len(under_way)}", {}
         _require(path == "/submissions/complete", "Not found.", 404)
         participant = _find(SimpleCookie(self.headers["Cookie"] or ""), "participant").value
         actions = stand_in.complete(participant, query.get("cc"))

@@ -67,6 +67,7 @@ FLAGS: Flags = {
         "Pay a share of the reward for the work in returned and timed-out submissions.",
         SWITCH,
     ),
+    "large_bonuses": ("bonus", "Allow bonuses of more than twice the reward.", SWITCH),
     "not_paid": (
         "bonus",
         "Strike out this payment, once Prolific's website shows that it was never made.",

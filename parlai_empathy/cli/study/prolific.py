@@ -87,6 +87,7 @@ def bonus(opt: Options) -> None:
         waiting_rate=opt["waiting_rate"],
         part_work=bool(opt["part_work"]),
         with_flagged=bool(opt["with_flagged"]),
+        large=bool(opt["large_bonuses"]),
     )
     is_paying = bool(grounds.file or grounds.waiting_rate or grounds.part_work)
     if is_paying == bool(opt["not_paid"]):

@@ -127,6 +127,9 @@ def create(opt: Options) -> None:
         say(f"{folder}: {', '.join(design.systems)}; {each:,} {what}, from about {raters} raters")
     if design.ties:
         print(f"{len(design.ties):,} pairs of replies are identical: they count as ties, unasked")
+    if kind == "likert":
+        for first, second, count in planning.often_alike(design):
+            say(f"warning: {first} and {second} give the same reply on {count:,} of the items")
     if kind == "likert" and each < 100:
         print("warning: the protocol asks for at least 100 ratings a system")
 

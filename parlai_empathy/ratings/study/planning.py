@@ -111,6 +111,18 @@ def _laid_out(design: Design) -> Design:
     return replace(design, tasks=tasks, batches=batches, ties=ties)
 
 
+def often_alike(design: Design) -> list[tuple[str, str, int]]:
+    """Give each two systems that share their reply on most items, and on how many."""
+    pairs = []
+    for first, second in itertools.combinations(design.systems, 2):
+        shared = (item for item in design.items if {first, second} <= set(item.systems))
+        if 2 * (count := sum(_are_alike(item, first, second) for item in shared)) > len(
+            design.items
+        ):
+            pairs.append((first, second, count))
+    return pairs
+
+
 def _are_alike(item: Item, first: str, second: str) -> bool:
     _, (left, right) = checks.item_texts(item, (first, second))
     return left == right

@@ -44,7 +44,8 @@ def test_from_a_saved_run_to_a_run_for_the_report(tmp_path, capsys):
                         page = client.post(page.url, data={"item": item[1], **scores})
             command("status", folder)
         finally:
-            server.send_signal(signal.SIGINT)
+            server.send_signal(signal.SIGTERM)
+    assert [path.name for path in folder.iterdir()] == ["study.sqlite"]
     assert server.returncode == 0 and "lexical: 4 of 4" in capsys.readouterr().out
     command("export", folder, "--out", tmp_path / "csv")
     for source in (folder, tmp_path / "csv/ratings.csv"):

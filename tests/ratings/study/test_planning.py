@@ -9,7 +9,7 @@ import pytest
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.rubric import LIKERT, PAIRWISE, load_rubric
 from parlai_empathy.ratings.study.design import Settings
-from parlai_empathy.ratings.study.planning import plan_replies
+from parlai_empathy.ratings.study.planning import often_alike, plan_replies
 from parlai_empathy.ratings.study.store import FILE_NAME, Study, create_study
 
 
@@ -34,6 +34,12 @@ def test_every_system_meets_every_item_and_any_prefix_is_balanced(runs):
     ]
     for end in range(4, 81, 4):
         assert set(Counter(t.systems for t in design.tasks[:end]).values()) == {end // 4}
+
+
+def test_systems_with_the_same_replies_are_found(runs):
+    twins = runs | {"twin": runs["x"]}
+    design = plan_replies("likert", twins, True, Settings(items=20), LIKERT)
+    assert often_alike(design) == [("x", "twin", 20)]
 
 
 def test_no_two_items_are_from_one_conversation(runs):

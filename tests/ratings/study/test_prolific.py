@@ -509,3 +509,25 @@ def test_an_unclear_amount_is_refused(text):
 def test_a_bonus_file_as_a_spreadsheet_saves_it(tmp_path):
     (path := tmp_path / "b.csv").write_text("\ufeffAmount;Rater;Note\r\n1,5;6A01;x\r\n", "utf-8")
     assert [(bonus.rater, bonus.cents) for bonus in read_bonuses(path, POUNDS)] == [("6a01", 150)]
+
+
+def test_amounts_that_look_mistyped_are_questioned(researcher, prolific):
+    owner = researcher()
+    assert "may be mistyped" in owner.run("draft", *owner.terms, "--reward", "150")
+    owner.publish().work("ann")
+    slip = owner.bonus_file("ann,5")
+    with owner.spending_nothing():
+        assert "more than twice the reward" in owner.refused("bonus", *slip, *LIVE)
+    owner.run("bonus", *slip, *LIVE, "--large-bonuses")
+    owner.run("approve", *LIVE)
+    assert "Paid so far: £1.50 in rewards, before fees and tax, and £7.00" in owner.run("status")
+
+
+def test_who_has_started_elsewhere_is_never_told_that_nothing_is_stored(researcher, prolific):
+    owner = researcher().publish()
+    link = prolific.start("ann")
+    owner.site.rater("ann")
+    elsewhere = owner.site.client()
+    declined = elsewhere.post(link, data={"rater": "ann", "decline": "yes"})
+    for page in (elsewhere.get(link).text, declined.text):
+        assert "has already started" in page and "I do not agree" not in page

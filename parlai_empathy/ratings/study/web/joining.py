@@ -33,8 +33,9 @@ class Entrance:
             # After a finished rater, the next person at a shared computer may give their own id.
             if known and (name or not known["finished"] or not self._has_room()):
                 return redirect(f"../rate/{known['token']}")
-            has_started = study.row("SELECT 1 FROM raters WHERE name = ?", name)
-            if not has_started and not self._has_room():
+            if self._has_started(name):
+                return html(pages.render("started.html", study.design))
+            if not self._has_room():
                 return html(pages.exit_page(study, exits.FULL))
             return html(pages.consent_page(study, name, lacks_id, known, self._now()))
 
@@ -42,13 +43,16 @@ class Entrance:
         check_link(link, self._study.link_token)
         form, study = await requests.read_form(request), self._study
         if form.get("decline"):
+            # Its page says that nothing is stored, which would be untrue of someone who has begun.
+            if self._has_started(requests.checked_id(form.get("rater", ""))):
+                return html(pages.render("started.html", study.design), 409)
             return html(pages.exit_page(study, exits.NO_CONSENT))
         name = consenting_id(form)
         token = self._token_for(form, name)
         with study.transaction():
             rater = self._returning(request, name) or self._rater(token)
             if not rater:
-                if study.row("SELECT 1 FROM raters WHERE name = ?", name):
+                if self._has_started(name):
                     raise Refused(
                         409,
                         "This id has already started. Go on in the browser where you began, "
@@ -66,6 +70,9 @@ class Entrance:
                 cookie, rater["token"], max_age=_COOKIE_SECONDS, httponly=True, secure=is_https
             )
         return response
+
+    def _has_started(self, name: str) -> bool:
+        return bool(self._study.row("SELECT 1 FROM raters WHERE name = ?", name))
 
     def _has_room(self) -> bool:
         work = collection if self._study.design.kind == "collection" else assignments

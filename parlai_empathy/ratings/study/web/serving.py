@@ -1,9 +1,11 @@
 """Put a study's pages on a port."""
 
 import ipaddress
+import signal
 import socket
-from collections.abc import Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from parlai_empathy.errors import EmpathyError, import_extra
 from parlai_empathy.ratings.study.chat import REPLY_TIMEOUT_SECONDS, Responder
@@ -63,5 +65,18 @@ def serve(
         lifespan="off",
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    with listener, suppress(KeyboardInterrupt):
+    with listener, suppress(KeyboardInterrupt), _stopping_as_on_ctrl_c():
         uvicorn.Server(config).run(sockets=[listener])
+
+
+@contextmanager
+def _stopping_as_on_ctrl_c() -> Iterator[None]:
+    """Let a service's stop close the study, which folds the latest answers into its one file."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

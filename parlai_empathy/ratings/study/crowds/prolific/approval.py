@@ -27,9 +27,8 @@ def approve(posting: Posting, permission: Permission, with_flagged: bool = False
     ids = [entry.id for entry in waiting if not _objection(posting, entry, with_flagged)]
     total = posting.whole_cost()
     permission.check(total, posting.currency)
-    work = (
-        f"{len(ids):,} submissions, {posting.currency.show(len(ids) * posting.reward)} in rewards"
-    )
+    noun = "submission" if len(ids) == 1 else "submissions"
+    work = f"{len(ids):,} {noun}, {posting.currency.show(len(ids) * posting.reward)} in rewards"
     if permission.is_live:
         for start in range(0, len(ids), _BATCH):
             # Prolific ignores the approval of what is approved, so a repeat pays nothing.

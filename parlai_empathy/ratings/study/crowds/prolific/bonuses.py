@@ -36,6 +36,8 @@ LISTED, WAITING, PART_WORK = "listed", "waiting", "part work"
 _BATCH = 200
 #: Prolific pays "in the following minutes". Until this has passed, a payment may yet come.
 _SETTLING_MINUTES = 60
+#: A bonus of more rewards than this is more likely 5 typed for .5 than meant.
+_MOST_REWARDS = 2
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Grounds:
     waiting_rate: str | None = None
     part_work: bool = False
     with_flagged: bool = False
+    #: Whether a bonus may be so large that it looks mistyped.
+    large: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,20 @@ def pay(posting: Posting, permission: Permission, grounds: Grounds) -> Iterator[
     _settle(posting)
     bonuses, passed_over = _work_out(posting, grounds)
     unpaid = [bonus for bonus in bonuses if bonus.amount > 0]
+    if grounds.waiting_rate:
+        hourly = 60 * posting.currency.parse(grounds.waiting_rate, "--waiting-rate")
+        yield f"Waiting is paid at {show(hourly)} an hour"
     for bonus in unpaid:
         reasons = " + ".join(f"{show(cents)} {reason}" for reason, cents in bonus.due.items())
         before = f", less {show(bonus.paid_before)} paid before" if bonus.paid_before else ""
         yield f"{bonus.entry.participant}: {reasons}{before}"
     yield from listing("Passed over:", passed_over)
+    most = _MOST_REWARDS * posting.reward
+    if not grounds.large and (large := [b for b in unpaid if sum(b.due.values()) > most]):
+        raise EmpathyError(
+            f"the bonus of {large[0].entry.participant} is more than twice the reward of "
+            f"{show(posting.reward)}, so none is paid; if that is meant, add --large-bonuses"
+        )
     if not unpaid:
         yield f"No bonuses to pay; raters who have had theirs: {len(bonuses):,}"
         return

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.study.crowds import address
@@ -21,6 +21,7 @@ from parlai_empathy.ratings.study.store import Study
 
 #: How long an unanswered request for a draft is given to show in the project's list.
 _LISTING_SECONDS = 300
+_SUSPECT_MULTIPLE = 4
 
 
 @dataclass(frozen=True)
@@ -47,20 +48,24 @@ def draft(study: Study, offer: Offer, public_address: str) -> Iterator[str]:
     if address.is_local(link) and not api.is_stand_in:
         raise EmpathyError(f"--address {public_address}: raters on the internet cannot reach that")
     record = _record(study, api, offer.project)
-    terms = _terms(study, record, offer)
+    existing = _existing(study, api, record)
+    is_published = existing is not None and existing["status"] != DRAFT
+    # A published study is refused below, whether or not it needs more raters.
+    terms = _terms(study, record, replace(offer, places=1) if is_published else offer)
     price = list(_price(api, record, terms))
     fields = terms | advert.link_fields(study, link)
     if offer.filter_set:
         fields["filter_set_id"] = offer.filter_set
     codes = advert.completion_codes(study)
     ways_out = {way: Exit(code, api.completion_link(code)) for way, code in codes.items()}
-    if existing := _existing(study, api, record):
+    if existing:
         record.study_id, record.draft_sent_at = existing["id"], None
         save_record(study, record)
-        if existing["status"] != DRAFT:
+        if is_published:
             save_exits(study, ways_out)  # This folder may be a backup from before the draft.
             raise EmpathyError(
-                f"{study.folder}: is published already, as {existing['id']}; refill adds places"
+                f"{study.folder}: is published already, as {existing['id']}, so its terms are "
+                "fixed; refill adds places"
             )
         details = api.patch(f"studies/{existing['id']}/", fields)
     else:
@@ -127,6 +132,8 @@ def _price(api: Api, record: Record, terms: Json) -> Iterator[str]:
         f"{show(total - places * reward)} in fees and tax = {show(total)}"
     )
     verdict = ", which is too little" if hourly < rates["min_reward_per_hour"] else ""
+    if hourly > _SUSPECT_MULTIPLE * rates["recommended_reward_per_hour"]:
+        verdict = ", which is so much that --reward may be mistyped"
     yield (
         f"At {minutes:,} minutes that is {show(hourly)} an hour{verdict}. Prolific asks for at "
         f"least {show(rates['min_reward_per_hour'])}, and recommends "

@@ -15,6 +15,7 @@ from parlai_empathy.ratings.study.crowds.prolific.posting import (
     GIVEN_UP,
     REJECTED,
     UNDER_WAY,
+    Participation,
     Posting,
     listing,
 )
@@ -105,6 +106,12 @@ def status(posting: Posting) -> Iterator[str]:
     )
     if counts := Counter(entry.status.lower() for entry in entries):
         yield "Submissions: " + ", ".join(f"{n:,} {state}" for state, n in sorted(counts.items()))
+    rewards = posting.reward * sum(entry.status == "APPROVED" for entry in entries)
+    paid = sum(payment.cost for payment in posting.record.payments)
+    yield (
+        f"Paid so far: {show(rewards)} in rewards, before fees and tax, and {show(paid)} in "
+        "bonuses from here, with them"
+    )
     finished = advert.completion_codes(posting.study)[exits.COMPLETED]
     if times := [entry.minutes for entry in entries if entry.code == finished and entry.minutes]:
         median = statistics.median(times)
@@ -113,7 +120,7 @@ def status(posting: Posting) -> Iterator[str]:
     yield from approval.held_back(posting, with_flagged=False)
     yield from bonuses.outstanding(posting)
     unrewarded = [
-        (entry, entry.status.lower())
+        (entry, _fate(posting, entry))
         for entry in entries
         if entry.status in (*GIVEN_UP, REJECTED)
         and entry.standing
@@ -125,6 +132,12 @@ def status(posting: Posting) -> Iterator[str]:
         yield f"Places short: {short:,}. refill adds them."
     elif posting.status in _RECRUITING and not places_needed(posting.study):
         yield "No more raters are needed. stop closes the study."
+
+
+def _fate(posting: Posting, entry: Participation) -> str:
+    bonus = sum(bonuses.due_before(posting, entry).values())
+    paid = f", and paid a bonus of {posting.currency.show(bonus)}" if bonus else ""
+    return entry.status.lower() + paid
 
 
 def _check_knows_finishers(posting: Posting) -> None:
