@@ -42,20 +42,20 @@ def _lines(rows: Sequence[Sequence[str]], marks: DataRow, align: str | None) -> 
     return tabulate(rows, tablefmt=rows_only, stralign=align, disable_numparse=True).split("\n")
 
 
-def _markdown_cell(cell: Cell) -> str:
+def markdown_cell(cell: Cell) -> str:
     return _one_line(cell).translate(_MARKDOWN) if isinstance(cell, str) else cell_text(cell)
 
 
 def to_markdown(grid: Grid) -> str:
-    head, *body = (list(map(_markdown_cell, row)) for row in (grid.columns, *grid.rows))
+    head, *body = (list(map(markdown_cell, row)) for row in (grid.columns, *grid.rows))
     rule = ["---"] * len(head)
     # Not padded, so that a changed figure changes one line of a file under version control.
     table = "\n".join(_lines([head, rule, *body], DataRow("| ", " | ", " |"), align=None))
-    parts = [f"### {_markdown_cell(grid.title)}", table, _markdown_cell(grid.note)]
+    parts = [f"### {markdown_cell(grid.title)}", table, markdown_cell(grid.note)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _latex_cell(cell: Cell) -> str:
+def latex_cell(cell: Cell) -> str:
     if isinstance(cell, str):
         return _one_line(cell).translate(_LATEX)
     value, interval = (part.replace("-", "$-$") for part in cell_parts(cell))
@@ -63,7 +63,7 @@ def _latex_cell(cell: Cell) -> str:
 
 
 def to_latex(grid: Grid) -> str:
-    cells = [list(map(_latex_cell, row)) for row in (grid.columns, *grid.rows)]
+    cells = [list(map(latex_cell, row)) for row in (grid.columns, *grid.rows)]
     head, *body = _lines(cells, DataRow("", " & ", r" \\"), align="left")
     prose = prose_columns(grid)
     paragraph = rf"p{{{max(0.7 / max(1, sum(prose)), 0.3):.2g}\linewidth}}"
@@ -71,7 +71,7 @@ def to_latex(grid: Grid) -> str:
         "r" if is_numeric else paragraph if prose[n] else "l"
         for n, is_numeric in enumerate(numeric_columns(grid))
     )
-    caption = _latex_cell(f"{grid.title}. {grid.note}")
+    caption = latex_cell(f"{grid.title}. {grid.note}")
     return "\n".join(
         [
             r"\begin{table}\centering\small % Needs \usepackage{graphicx}.",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.report.formats import _latex_cell
+from parlai_empathy.report.formats import latex_cell
 from parlai_empathy.report.paper.table import HIGHER, LOWER, Cell, Citation, PaperTable, Prose, Row
 
 PUBLISHED = "As published, not measured here"
@@ -35,7 +35,7 @@ def unprintable(source: str) -> str:
 
 
 def _text(text: str) -> str:
-    escaped = _latex_cell(text).translate(_SIGNS)
+    escaped = latex_cell(text).translate(_SIGNS)
     # Two hyphens would be joined into a dash, and both quote marks would be closing ones.
     return re.sub(r'"([^"]*)"', r"``\1''", re.sub("-(?=-)", "-{}", escaped))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from parlai_empathy.corpora.files.spreadsheets import csv_text
-from parlai_empathy.report.formats import _markdown_cell
+from parlai_empathy.report.formats import markdown_cell
 from parlai_empathy.report.paper.latex import PUBLISHED
 from parlai_empathy.report.paper.table import Cell, Citation, PaperTable, Prose, Row
 
@@ -20,15 +20,15 @@ def _cell(table: PaperTable, cell: Cell | None) -> str:
 
 def to_markdown(table: PaperTable) -> str:
     def texts(row: Row) -> list[str]:
-        return [*map(_markdown_cell, row.labels), *(_cell(table, cell) for cell in row.cells)]
+        return [*map(markdown_cell, row.labels), *(_cell(table, cell) for cell in row.cells)]
 
     head = [*table.corner, *(heading.with_arrow for heading in table.headings)]
     rule = ["---"] * len(table.corner) + ["---:"] * len(table.headings)
-    rows = [list(map(_markdown_cell, head)), rule, *map(texts, table.rows)]
+    rows = [list(map(markdown_cell, head)), rule, *map(texts, table.rows)]
     if table.published:
         rows += [[f"*{PUBLISHED}*", *[""] * (len(head) - 1)], *map(texts, table.published)]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    parts = [_markdown_cell(table.caption), lines, _markdown_cell(" ".join(table.notes))]
+    parts = [markdown_cell(table.caption), lines, markdown_cell(" ".join(table.notes))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -37,7 +37,7 @@ def prose_to_markdown(prose: Prose) -> str:
     parts = [
         f" [{'; '.join(f'@{key}' for key in part.keys)}]"
         if isinstance(part, Citation)
-        else " " * part.startswith(" ") + _markdown_cell(part) + " " * part.endswith(" ")
+        else " " * part.startswith(" ") + markdown_cell(part) + " " * part.endswith(" ")
         for part in prose
     ]
     return " ".join("".join(parts).split()) + "\n"
