@@ -143,9 +143,14 @@ def test_a_bare_encoder_learns_to_rerank_and_is_saved_whole(tiny_encoder, tmp_pa
     (tmp_path / "pairs.csv").write_text("\n".join(["context,reply", *lines]))
     start = shutil.copytree(tiny_encoder, tmp_path / "start")
     TrainModel.main(
-        task="empathy_file", file=tmp_path / "pairs.csv", model="empathy/reranker",
+        task="empathy_file",
+        file=tmp_path / "pairs.csv",
+        model="empathy/reranker",
         **{"encoder": start, "retriever": tiny_encoder, "model_file": tmp_path / "model", **SHORT},
-        batchsize=4, max_train_steps=150, learningrate=0.005, warmup_updates=5,
+        batchsize=4,
+        max_train_steps=150,
+        learningrate=0.005,
+        warmup_updates=5,
     )
     shutil.rmtree(start)
     replies = [line.split(",")[1] for line in lines]
