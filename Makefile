@@ -2,7 +2,7 @@ PYTHON ?= python3
 RUNS ?= runs
 MODEL ?= $(RUNS)/retriever/model
 BUDGET ?= cpu
-LENGTH ?= --max-train-steps 240
+LENGTH ?= --num-epochs 1
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -26,8 +26,8 @@ lint: $(READY)
 train: $(READY)
 	@echo "Training, then evaluating. ParlAI is silent for some seconds each time it starts."
 	$(BIN)/parlai train_model -t empathetic_dialogues --train-experiencer-only true \
-		-m empathy/retriever --encoder sentence-transformers/all-distilroberta-v1 --habits true \
-		-lr 8e-5 $(LENGTH) --save-every-n-secs 300 --short-final-eval true --validation-max-exs 2 --eval-batchsize 2 \
+		-m empathy/retriever --encoder sentence-transformers/all-distilroberta-v1 \
+		-bs 128 -lr 1e-4 $(LENGTH) --save-every-n-secs 300 --short-final-eval true --validation-max-exs 2 --eval-batchsize 2 \
 		-mf "$(MODEL)"
 	$(BIN)/parlai eval_model -t empathetic_dialogues -dt test -mf "$(MODEL)" -bs 256 \
 		--pool-precision int8 \

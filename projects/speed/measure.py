@@ -66,7 +66,7 @@ class Bench:
             environment["OMP_WAIT_POLICY"] = policy
         if self._args.cpu_time:
             environment[CPU_TIME_VARIABLE] = "1"
-        if side.is_avx2:
+        if side.is_avx2 and _has_more_than_avx2():
             environment["LD_PRELOAD"] = self._avx2_library()
         python = self._openvino_python() if side.process == OPENVINO else sys.executable
         return Worker(python, environment, self._work / "log.txt")
@@ -97,11 +97,21 @@ class Bench:
         return python
 
 
+def _cpu_fields() -> dict[str, str]:
+    path = Path("/proc/cpuinfo")
+    return dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", path.read_text())) if path.exists() else {}
+
+
+def _has_more_than_avx2() -> bool:
+    return bool({"avx512f", "avx_vnni"} & set(_cpu_fields().get("flags", "").split()))
+
+
 def cpu_name() -> str:
-    if not (path := Path("/proc/cpuinfo")).exists():
+    if not (fields := _cpu_fields()):
         return platform.processor()
-    fields = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", path.read_text()))
     wide = [flag for flag in fields.get("flags", "").split() if flag in ("avx512_bf16", "amx_tile")]
+    if not _has_more_than_avx2():
+        wide = ["no AVX-512 or VNNI"]
     family = f"family {fields.get('cpu family')}, model {fields.get('model')}"
     return f"{fields.get('model name', platform.machine())} ({', '.join([family, *wide])})"
 
