@@ -13,8 +13,9 @@ LOG_FIELDS := id,text,eval_labels,episode_done,conv_id,turn,emotion,metrics
 run: $(READY)
 	$(BIN)/python projects/empathetic_dialogues/quickstart.py --runs "$(RUNS)"
 
+# Files of tests are dealt to the cores in the order of their names, so the slow test starts early.
 test: $(READY)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .
