@@ -66,7 +66,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_every_fault_names_a_test_that_exists():
     tests = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/**/test_*.py"))
-    lines = (ROOT / "docs/faults.md").read_text("utf-8").splitlines()
+    lines = (ROOT / "docs/test-index.md").read_text("utf-8").splitlines()
     rows = [
         line for line in lines if line.startswith("| ") and not line.endswith(("Test |", "- |"))
     ]
