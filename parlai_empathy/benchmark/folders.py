@@ -1,29 +1,39 @@
-"""Check all that a benchmark will write in --out and --keep, before its first row starts."""
+"""Check all that a benchmark will write in its folders, before its first row starts."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from parlai_empathy.benchmark.archive import SIGNATURES, TABLES, read_archive
 from parlai_empathy.benchmark.recipe import Row, model_path
 from parlai_empathy.benchmark.runner import commands, run_path
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.outputs import check_outputs
 
-TABLES, PAGE = "results.md", "report.html"
+PAGE = "report.html"
 
 # As in `--pool ed,mine.txt`, `--file=chats.jsonl` and `-t empathy_file:file=chats.jsonl`.
 _BETWEEN_NAMES = re.compile("[=:,]")
 
 
 def check_folders(
-    recipe: Path, rows: Sequence[Row], out: Path, keep: Path | None, data: DataLocation
+    recipe: Path,
+    rows: Sequence[Row],
+    out: Path,
+    keep: Path | None,
+    data: DataLocation,
+    archive: Path | None = None,
 ) -> None:
     """Refuse to write over the recipe, a file that a row names, or another of the outputs."""
     outputs = [out / TABLES, out / PAGE, *(file for row in rows for file in _files_of(row, out))]
     if keep:
         outputs += [keep / TABLES, *(run_path(keep, row) for row in rows)]
+    if archive:
+        outputs += [archive / TABLES, archive / SIGNATURES]
     check_outputs(outputs, [recipe, *_named_files(rows)], data)
+    if archive:
+        read_archive(archive)  # Refuses results that cannot be added to.
 
 
 def _files_of(row: Row, out: Path) -> Iterator[Path]:

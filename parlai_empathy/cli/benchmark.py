@@ -50,6 +50,11 @@ def add_flags(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="Also copy the tables and runs here, without replies or paths, for publishing.",
     )
+    group.add_argument(
+        "--merge-into",
+        metavar="DIR",
+        help="Add the finished rows to results.md and signatures.json here. Other rows stay.",
+    )
 
 
 def run(options: Options) -> None:
@@ -67,13 +72,17 @@ def run(options: Options) -> None:
                 print(shlex.join(line_of(command)))
         return
     keep = Path(options["keep"]) if options["keep"] else None
-    check_folders(Path(options["recipe"]), rows, out, keep, data_location(options))
+    archive = Path(options["merge_into"]) if options["merge_into"] else None
+    check_folders(Path(options["recipe"]), rows, out, keep, data_location(options), archive)
     if not has_parlai():
         _refuse_training(chosen, out)
     data = {"EMPATHY_DATA": options["empathy_data"]} if options["empathy_data"] else {}
     launch = functools.partial(_launch, line_of, dict(os.environ) | data)
     failures = runner.run_rows(chosen, out, launch, line_of)
     _write_results(rows, out, keep)
+    if archive:
+        # Recipes and budgets share the names of their rows, so each has its own section.
+        _merge(rows, out, archive, f"{Path(options['recipe']).name}, budget {options['budget']}")
     if failures:
         raise EmpathyError(f"{len(failures)} of {len(chosen)} rows failed: {', '.join(failures)}")
 
@@ -104,7 +113,8 @@ def _run_empathy(arguments: Sequence[str]) -> None:
 
 
 def _write_results(rows: Sequence["Row"], out: Path, keep: Path | None) -> None:
-    from parlai_empathy.benchmark.folders import PAGE, TABLES
+    from parlai_empathy.benchmark.archive import TABLES
+    from parlai_empathy.benchmark.folders import PAGE
     from parlai_empathy.benchmark.results import finished_run, keep_run, result_tables
     from parlai_empathy.core.display import Grid
     from parlai_empathy.files import write_text
@@ -125,3 +135,21 @@ def _write_results(rows: Sequence["Row"], out: Path, keep: Path | None) -> None:
     save_then_print(save, lambda: print(f"\n{text}"))
     write_report([run.path for run in runs], out / PAGE)
     print(f"The report is {out / PAGE}")
+
+
+def _merge(rows: Sequence["Row"], out: Path, archive: Path, source: str) -> None:
+    from parlai_empathy.benchmark.archive import TABLES, merge_rows
+    from parlai_empathy.benchmark.entries import row_entry, with_reply_counts
+    from parlai_empathy.benchmark.results import finished_run
+
+    entries = [
+        with_reply_counts(row_entry(row, run, out), run)
+        for row in rows
+        if (run := finished_run(row, out))
+    ]
+    if not entries:
+        return
+    changed = merge_rows(archive, source, entries, [row.name for row in rows])
+    print(f"The finished rows are in {archive / TABLES}, under {source!r}")
+    if changed:
+        print(f"These replace other results: {', '.join(changed)}")
