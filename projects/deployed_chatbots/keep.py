@@ -1,16 +1,18 @@
-"""Copy a suite's runs and verdict into results/, without replies or paths: `keep.py OUT`."""
+"""Keep a suite's verdict, figures and signatures, without its conversations: `keep.py OUT`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from parlai_empathy.benchmark.results import keep_run
+from parlai_empathy.benchmark.archive import replace_section
+from parlai_empathy.benchmark.entries import run_entry
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.ratings.verdict import verdict
 
-out, results = Path(sys.argv[1]), Path(__file__).parent / "results"
-rows = ("seeker", "crisis", "emobench-ea", "emobench-eu", "eqbench")
-paths = [out / row / f"{name}.json" for row in rows for name in ("listens", "fixes")]
-paths.append(out / "seeker" / "judged.json")
-for path in paths:
-    keep_run(load_run(path), results / path.parent.name)
-(results / "verdict.txt").write_text(f"{verdict(paths)}\n")
+TESTS = ("seeker", "crisis", "emobench-ea", "emobench-eu", "eqbench")
+NAMES = [*(f"{test}/{bot}" for test in TESTS for bot in ("listens", "fixes")), "seeker/judged"]
+
+paths = {name: Path(sys.argv[1], f"{name}.json") for name in NAMES}
+rows = [replace(run_entry(load_run(path)), name=name) for name, path in paths.items()]
+text = f"```text\n{verdict(list(paths.values()))}\n```"
+replace_section(Path(__file__).parent, "The verdict (keep.py)", text, rows)

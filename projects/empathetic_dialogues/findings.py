@@ -1,11 +1,11 @@
-"""Test the paper's claims on a finished benchmark: `findings.py RUNS_FOLDER OUTPUT.md`."""
+"""Test the paper's claims on a finished benchmark: `findings.py RUNS_FOLDER`."""
 
 import sys
 from pathlib import Path
 
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.core.display import Grid, cell_text, is_share, p_text
 from parlai_empathy.core.intervals import holm
-from parlai_empathy.files import write_text
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring import compare
 
@@ -55,6 +55,7 @@ def table(claim: str, folder: Path) -> str:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    write_text(Path(sys.argv[2]), "\n".join(table(claim, Path(sys.argv[1])) for claim in CLAIMS))
+    tables = "\n".join(table(claim, Path(sys.argv[1])) for claim in CLAIMS)
+    replace_section(Path(__file__).parent, "Paired tests (findings.py)", tables)

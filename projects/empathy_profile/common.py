@@ -34,4 +34,4 @@ def correlated(first: Sequence[float], second: Sequence[float], clusters: Sequen
 
 def table(title: str, columns: Sequence[str], rows: Sequence[Sequence], note: str = "") -> str:
     body = tabulate(rows, columns, "github", disable_numparse=True)
-    return "\n\n".join(filter(None, [f"## {title}", note, body]))
+    return "\n\n".join(filter(None, [f"### {title}", note, body]))

@@ -1,4 +1,4 @@
-"""Measure every part of the profile. Writes agreement.md, and the sentences that reports show."""
+"""Measure every part of the profile. Writes results.md, and the sentences that reports show."""
 
 from pathlib import Path
 
@@ -8,9 +8,10 @@ import numpy as np
 import rater
 import swaps
 
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.core.registry import PROFILE_METRICS
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.files import write_json, write_text
+from parlai_empathy.files import write_json
 from parlai_empathy.metrics.profile import AGREEMENT_FILE, DEFAULT_ENCODER
 from parlai_empathy.models.profile.profiler import profiler_for
 
@@ -44,8 +45,8 @@ def main():
         agreement["corpora"] |= sentences
     tables.append(swaps.gaming(full))
     opening = "Written by `measure.py`. Brackets hold 95% intervals over conversations or posts."
-    page = ["# How the profile agrees with people", opening, "\n".join(signatures), *tables]
-    write_text(Path(__file__).with_name("agreement.md"), "\n\n".join(page) + "\n")
+    page = [opening, "\n".join(signatures), *tables]
+    replace_section(Path(__file__).parent, "Agreement with people (measure.py)", "\n\n".join(page))
     write_json(AGREEMENT_FILE, agreement)
 
 

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from parlai_empathy import score
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.core.display import Grid
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.files import write_text
 from parlai_empathy.metrics.profiled import BEHAVIOURS, MECHANISMS
 from parlai_empathy.ratings.files.public_ratings import public_set
 from parlai_empathy.report.formats import to_markdown
@@ -69,8 +69,8 @@ def main():
     signature = next(iter(on_test.values())).signature
     versions = [f"- `{k}`: `{value}`" for k, value in signature.items() if k.startswith("metric_")]
     opening = "Written by `systems.py`. Every figure is model-scored, with its 95% interval."
-    page = ["# Profiles of systems", opening, "\n".join(versions), *map(to_markdown, grids)]
-    write_text(Path(__file__).with_name("systems.md"), "\n\n".join(page) + "\n")
+    page = [opening, "\n".join(versions), *map(to_markdown, grids)]
+    replace_section(Path(__file__).parent, "Profiles of systems (systems.py)", "\n\n".join(page))
 
 
 if __name__ == "__main__":

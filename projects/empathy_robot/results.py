@@ -7,9 +7,10 @@ import random
 import sys
 from pathlib import Path
 
+from parlai_empathy.benchmark.archive import replace_section
+from parlai_empathy.benchmark.entries import run_entry
 from parlai_empathy.core.display import Grid
-from parlai_empathy.core.runs import load_run, save_run
-from parlai_empathy.files import write_text
+from parlai_empathy.core.runs import load_run
 from parlai_empathy.report import write_report
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring import score
@@ -41,13 +42,9 @@ def references(stage, position=0):
     return [example.references[position] for example in examples]
 
 
-def keep(name, answers, stage):
-    """The copy in results/ has figures, intervals and the signature, and no answers."""
-    scores, path = scored(answers, stage), RUNS / "scored" / f"{name}.json"
-    scores.save(path)
-    intervals = {k: (e.low, e.high) for k, e in scores.figures.items() if e.low is not None}
-    report = load_run(path).report
-    save_run(HERE / "results" / path.name, report, scores.signature, {}, intervals=intervals)
+def save_scored(name, answers, stage):
+    path = RUNS / "scored" / f"{name}.json"
+    scored(answers, stage).save(path)
     return path
 
 
@@ -80,7 +77,10 @@ runs = [load_run(path) for path in sorted(RUNS.glob("*.json"))]
 named = [(run.signature["stage"], run.name, run.path) for run in runs]
 named += [(s, f"{s}-gpt-4o-replication", path) for s, path in REPLICATION.items() if path.exists()]
 named.sort(key=lambda entry: STAGES.index(entry[0]))
-paths = [keep(name, answers, stage) for stage, name, answers in named]
-write_report(paths, HERE / "report.md")
+paths = [save_scored(name, answers, stage) for stage, name, answers in named]
 write_report(paths, RUNS / "scored" / "report.html")
-write_text(HERE / "checks.md", "\n".join(to_markdown(checks(stage)) for stage in STAGES))
+write_report(paths, tables := RUNS / "scored" / "report.md")
+entries = [run_entry(load_run(path)) for path in paths]
+replace_section(HERE, "The three stages (results.py)", tables.read_text("utf-8"), entries)
+checked = "\n".join(to_markdown(checks(stage)) for stage in STAGES)
+replace_section(HERE, "Checks of the metrics (results.py)", checked)

@@ -1,8 +1,8 @@
-"""Act out the references and others' answers in VirtualHome, and print the README's table.
+"""Act out the references and others' answers in VirtualHome.
 
 python projects/empathy_robot/simulation.py RUNS
 
-It saves the runs and a report with floor plans in RUNS, and their signatures in simulation.json.
+It saves the runs and a report with floor plans in RUNS, and keeps their table in results.md.
 """
 
 import sys
@@ -10,9 +10,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from parlai_empathy.benchmark.archive import replace_section
+from parlai_empathy.benchmark.entries import run_entry
 from parlai_empathy.core.display import Grid
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.files import write_json
 from parlai_empathy.report import write_report
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring import score
@@ -48,7 +49,8 @@ for name, result in results.items():
     causes = ", ".join(f"{heading.lower()} {n:.0f}" for heading, n in shares.items() if n)
     rows.append([name, *(result.figures[column.key] for column in shown), causes])
 headings = ["Answers", *(column.heading for column in shown), "Failures (%)"]
-print(to_markdown(Grid("Acted out", headings, rows)))
+table = to_markdown(Grid("Acted out", headings, rows))
+print(table)
 print(compare({name: results[name] for name in ("GPT-4o, replication", "Preferred references")}))
 
 household = Household.open(DataLocation.of())
@@ -61,5 +63,5 @@ for name in ("Preferred references", "Other references"):
 
 in_report = {name: results[name] for name in ("Other references", "GPT-4o, replication")}
 write_report(in_report, RUNS / "report.html")
-signatures = {name: result.signature for name, result in results.items()}
-write_json(Path(__file__).with_suffix(".json"), signatures)
+entries = [run_entry(result.as_run()) for result in results.values()]
+replace_section(Path(__file__).parent, "Acted out (simulation.py)", table, entries)

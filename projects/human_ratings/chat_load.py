@@ -1,6 +1,6 @@
 """Scripted raters chat at once with `empathy/llm`, whose server is a slow stand-in on loopback.
 
-    python projects/human_ratings/chat_load.py [--output results.json]
+    python projects/human_ratings/chat_load.py [--merge-into projects/human_ratings]
 
 The stand-in never answers the first rater, and gives the second HTTP 500 at every attempt.
 """
@@ -25,7 +25,7 @@ from typing import Any
 
 import httpx
 
-from parlai_empathy.files import write_json
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.ratings.study.store import Study
 
 EMPATHY_STUDY = (str(Path(sys.executable).with_name("empathy")), "study")
@@ -137,13 +137,14 @@ def main() -> None:
     parser.add_argument("--raters", type=int, default=20)
     parser.add_argument("--turns", type=int, default=3, help="Messages a rater.")
     parser.add_argument("--seconds", type=float, default=5, help="The agent's time for a reply.")
-    parser.add_argument("--output", type=Path)
+    parser.add_argument("--merge-into", type=Path, help="Keep the result in this study's folder.")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         result = measure(Path(folder), args.raters, args.turns, args.seconds)
-    print(json.dumps(result, indent=2))
-    if args.output:
-        write_json(args.output, result)
+    text = json.dumps(result, indent=2)
+    print(text)
+    if args.merge_into:
+        replace_section(args.merge_into, "Live chat (chat_load.py)", f"```json\n{text}\n```")
     is_slow = result["reply_seconds"]["slowest"] > args.seconds + SPARE_SECONDS
     is_short = result["answered"] < result["messages_of_the_others"]
     sys.exit(bool(is_slow or is_short or result["texts_lost"]))

@@ -1,6 +1,6 @@
 """How often the intervals of people and a model together hold people's mean, on public ratings.
 
-    EMPATHY_DATA=... python projects/human_ratings/combined_coverage.py > combined.md
+    EMPATHY_DATA=... python projects/human_ratings/combined_coverage.py [--merge-into FOLDER]
 
 The truth is the mean of all of a set's ratings. Each trial keeps the ratings of a random few
 items, and gives the model's scores on all.
@@ -11,10 +11,12 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.ratings.files.public_ratings import public_set
 from parlai_empathy.ratings.rating_set import Rating, RatingSet
 from parlai_empathy.ratings.stats import estimates, prediction_powered
@@ -115,7 +117,8 @@ def outcomes(study: Mapping[str, Scored], truth: Mapping[str, float]) -> Iterato
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=1000)
-    trials, rows = parser.parse_args().trials, []
+    parser.add_argument("--merge-into", type=Path, help="Keep the result in this study's folder.")
+    args, rows = parser.parse_args(), []
     for name, rated, scored in DESIGNS:
         source = public_set(name)
         people: dict[str, dict[str, list[Rating]]] = defaultdict(lambda: defaultdict(list))
@@ -127,7 +130,7 @@ def main() -> None:
         truth = {system: mean_of(by_item) for system, by_item in people.items()}
         for model, scores in models(source, people):
             random, seen = np.random.default_rng(1), defaultdict(list)
-            for _ in range(trials):
+            for _ in range(args.trials):
                 for kind, *outcome in outcomes(draw(people, scores, rated, scored, random), truth):
                     seen[kind].append(outcome)
             cells = []
@@ -139,7 +142,11 @@ def main() -> None:
     columns = ("held", "people alone held", "width / alone")
     headers = ["set", "items rated", "model"]
     headers += [f"{kind}: {column}" for kind in ("means", "differences") for column in columns]
-    print(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
+    table = tabulate(rows, headers, tablefmt="github", disable_numparse=True)
+    print(table)
+    if args.merge_into:
+        source = "People and a model together (combined_coverage.py)"
+        replace_section(args.merge_into, source, table)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Scripted raters against `parlai empathy_study serve`, which is killed while they work.
 
-    python projects/human_ratings/load.py [--output results.json]
+    python projects/human_ratings/load.py [--merge-into projects/human_ratings]
 
 Each rater sends its next request as soon as the last is answered. The scores are random
 numbers: they are checked against the store and thrown away with it.
@@ -26,9 +26,10 @@ from urllib.parse import urlencode
 
 import numpy as np
 
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.core.runs import load_run, save_run
 from parlai_empathy.core.signature import make_signature
-from parlai_empathy.files import write_json, write_text
+from parlai_empathy.files import write_text
 from parlai_empathy.ratings import rubric
 from parlai_empathy.ratings.study import planning
 from parlai_empathy.ratings.study.design import Settings
@@ -164,16 +165,17 @@ def main() -> None:
     parser.add_argument("--raters", type=int, default=50)
     parser.add_argument("--each", type=int, default=100, help="Items a rater.")
     parser.add_argument("--kills", type=int, default=3)
-    parser.add_argument("--output", type=Path)
+    parser.add_argument("--merge-into", type=Path, help="Keep the result in this study's folder.")
     args = parser.parse_args()
     machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     before = round(os.getloadavg()[0], 1)
     with tempfile.TemporaryDirectory() as folder:
         result = measure(Path(folder), args.raters, args.each, args.kills)
     result |= {"machine": machine, "load_average_before": before}
-    print(json.dumps(result, indent=2))
-    if args.output:
-        write_json(args.output, result)
+    text = json.dumps(result, indent=2)
+    print(text)
+    if args.merge_into:
+        replace_section(args.merge_into, "The server under load (load.py)", f"```json\n{text}\n```")
     faults = ("lost", "acknowledged_twice", "stored_twice", "stored_but_not_as_sent")
     sys.exit(any(result[fault] for fault in faults))
 

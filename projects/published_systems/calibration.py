@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.intervals import ALPHA, Figure, Resampler, holm, mean_figure, paired_test
 from parlai_empathy.core.metric import columns_of
-from parlai_empathy.files import write_text
 from parlai_empathy.metrics.bleu import Bleu
 from parlai_empathy.metrics.distinct import Distinct
 from parlai_empathy.metrics.length import Length
@@ -115,7 +115,7 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, nargs="+", default=[48, 300, 2547])
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--population", type=int, default=30_000)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "calibration.md")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent, help="A folder.")
     args = parser.parse_args()
     pool = population(args.population, np.random.default_rng(0))
     outcomes = [simulate(pool, size, args.trials) for size in args.conversations]
@@ -128,7 +128,7 @@ def main() -> None:
         rows = [[key, *(f"{shares[key]:.1f}" for shares in found)] for key in found[0]]
         note = f"In percent, over {args.trials:,} trials on simulated data. {note}"
         tables.append(to_markdown(Grid(title, columns, rows, note)))
-    write_text(args.out, "\n".join(tables))
+    replace_section(args.out, "Calibration (calibration.py)", "\n".join(tables))
     print("\n".join(tables))
 
 

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.metric import columns_of
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.files import write_text
 from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.report.formats import to_markdown
 from parlai_empathy.scoring import score
@@ -37,17 +37,16 @@ def across_protocols(files: dict[str, tuple[Path, str | None]]) -> Grid:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", type=Path, help="Our runs on ED's test set, with logs.")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_suffix(".md"))
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent, help="A folder.")
     args = parser.parse_args()
     root = DataLocation.of().root
     if root is None or not (root / "system_outputs").is_dir():
         parser.error("set EMPATHY_DATA to a folder with system_outputs; see README.md")
     files = {f"ours-{path.stem}": (path, None) for path in args.runs}
     files |= {n: (root / "system_outputs" / file, label) for n, (file, label) in SYSTEMS.items()}
-    heading = (
-        "# Protocols\n\nWritten by `protocols.py`. Every figure is measured from the replies.\n"
-    )
-    write_text(args.out, "\n".join([heading, to_markdown(across_protocols(files))]))
+    heading = "Written by `protocols.py`. Every figure is measured from the replies.\n"
+    page = "\n".join([heading, to_markdown(across_protocols(files))])
+    replace_section(args.out, "Protocols (protocols.py)", page)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,11 @@
 import argparse
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from parlai_empathy.benchmark.archive import replace_section
+from parlai_empathy.benchmark.entries import run_entry
 from parlai_empathy.core.display import Grid
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.metric import columns_of
@@ -111,10 +114,12 @@ def main() -> None:
         own_examples(scored, "Kinds of reply, in percent", SHARES),
     ]
     heading = (
-        "# Results\n\nWritten by `rescore.py`. Every figure is measured from the replies, with "
+        "Written by `rescore.py`. Every figure is measured from the replies, with "
         "`--protocol moel`. In brackets: 95% intervals.\n"
     )
-    write_text(args.out / "results.md", "\n".join([heading, *map(to_markdown, grids)]))
+    page = "\n".join([heading, *map(to_markdown, grids)])
+    entries = [replace(run_entry(scores.as_run()), name=name) for name, scores in scored.items()]
+    replace_section(args.out, "The systems (rescore.py)", page, entries)
     tables = "\n".join(to_csv(differences(comparison)) for comparison in comparisons)
     write_text(args.out / "differences.csv", tables.replace("\r\n", "\n"))
 

@@ -1,10 +1,12 @@
 """P@1,100 on ED's valid set for each --blend-weight and --hub-discount, as a Markdown table."""
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 from parlai.core.agents import create_agent_from_model_file
 
+from parlai_empathy.benchmark.archive import replace_section
 from parlai_empathy.core.display import Grid
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.candidates import CandidateDraw
@@ -20,6 +22,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model_file")
     parser.add_argument("blend", help="The other retriever's model file.")
+    parser.add_argument("--merge-into", type=Path, help="Keep the result in this study's folder.")
     args = parser.parse_args()
     examples = list(listener_examples(catalog.load("ed", "valid")))
     draws = [CandidateDraw((example.reply for example in examples), seed) for seed in SEEDS]
@@ -50,7 +53,10 @@ def main() -> None:
     ]
     columns = ("Blend weight", *(f"Discount {discount}" for discount in DISCOUNTS))
     note = f"Means of {len(SEEDS)} candidate seeds, on {len(examples):,} turns."
-    print(to_markdown(Grid("P@1,100 on valid", columns, rows, note)))
+    table = to_markdown(Grid("P@1,100 on valid", columns, rows, note))
+    print(table)
+    if args.merge_into:
+        replace_section(args.merge_into, "The blend's weights (choose_weights.py)", table)
 
 
 if __name__ == "__main__":
