@@ -1,9 +1,10 @@
-"""The one exception that users are meant to read."""
+"""What users are meant to read: our one exception, and helpers that word any message."""
 
 import errno
 import importlib
 import re
 import traceback
+from collections.abc import Sequence
 from types import ModuleType
 
 INSTALL_PARLAI = "pip install --no-deps parlai==1.7.2"
@@ -34,6 +35,18 @@ def printable(text: str) -> str:
     """The text on one line, with whatever a terminal would obey spelt out, as in `\\x1b[2J`."""
     line = _LINE_BREAK_OR_TAB.sub(" ", text)
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], line)
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """Give "1 row" or "1,200 rows". Words that must agree go in both: "row is", "rows are"."""
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    """Join words as in "a, b and c"."""
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
 def plain_message(error: BaseException) -> str | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def run(options: Options) -> None:
         check_outputs([target], files, location)
         texts = build_pool(options["pool"], location).texts
         write_text(Path(target), "".join(f"{text}\n" for text in texts))
-        print(f"Wrote {len(texts):,} replies to {target}")
+        print(f"Wrote {counted(len(texts), 'reply', 'replies')} to {target}")
         return
     named = options["corpus"].split(",") if options["corpus"] else []
     corpora = {**_corpora(), **_annotations(), **_robot_files()}
@@ -99,7 +99,7 @@ def _annotations() -> dict[str, _Annotations]:
 
     def ratings(name: str, location: "DataLocation") -> str:
         rated = public_set(name, location)
-        return f"{len(rated.ratings):,} ratings of {len(rated.texts):,} texts"
+        return f"{counted(len(rated.ratings), 'rating')} of {counted(len(rated.texts), 'text')}"
 
     return {
         "annomi": _Annotations(annomi.FILES, lambda at: f"{len(annomi.load(at)):,} turns"),
@@ -121,11 +121,14 @@ def _robot_files() -> dict[str, _Annotations]:
 
     def items(location: "DataLocation") -> str:
         test = robot.load("test", location)
-        return f"{len(test.items):,} test items, {len(test.actions)} actions  hash {test.hash}"
+        return (
+            f"{counted(len(test.items), 'test item')}, {len(test.actions)} actions  hash "
+            f"{test.hash}"
+        )
 
     def things(location: "DataLocation") -> str:
         house = graph.read_house(graph.FILES.locate(location)[0])
-        return f"{len(house.rooms)} rooms, {len(house.nodes):,} nodes  hash {house.hash}"
+        return f"{counted(len(house.rooms), 'room')}, {len(house.nodes):,} nodes  hash {house.hash}"
 
     return {
         robot.FILES.folder: _Annotations(robot.FILES, items),

@@ -14,7 +14,7 @@ from parlai_empathy.core.options import (
     data_location,
     positive_int,
 )
-from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.errors import EmpathyError, counted, printable
 from parlai_empathy.outputs import check_outputs
 
 if TYPE_CHECKING:
@@ -190,7 +190,11 @@ def _export_task(target: Path, options: Options) -> None:
     if split == "test":
         _log.warning("These are test conversations: a model that learns from them has no test.")
     licence = licence_of(task.name, {})
-    print(printable(f"Wrote {count:,} chats of {split} to {target}; their licence: {licence}"))
+    print(
+        printable(
+            f"Wrote {counted(count, 'chat')} of {split} to {target}; their licence: {licence}"
+        )
+    )
 
 
 def _export_ratings(sources: list[Path], target: Path, options: Options) -> None:

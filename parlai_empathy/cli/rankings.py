@@ -8,7 +8,7 @@ from typing import Any
 from parlai_empathy.cli.flags import Options
 from parlai_empathy.cli.parser import Parser
 from parlai_empathy.core.settings import flag_of
-from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.errors import EmpathyError, counted, printable
 from parlai_empathy.outputs import save_then_print
 
 #: The options of `empathy score` that these two flags go with.
@@ -55,7 +55,7 @@ def run(opt: Options, settings: dict[str, Any], add_all_flags: Callable[[Any], N
         count = export_candidates(task, outputs[0])
         for warning in task.warnings():
             print(printable(f"note: {warning}"))
-        print(printable(f"Wrote the candidates of {count:,} turns to {outputs[0]}"))
+        print(printable(f"Wrote the candidates of {counted(count, 'turn')} to {outputs[0]}"))
         return
     result = score_rankings(task, opt["rankings"])
     save_then_print(lambda: list(map(result.save, outputs)), lambda: print(result))

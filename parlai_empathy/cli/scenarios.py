@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
-from parlai_empathy.errors import EmpathyError, printable
+from parlai_empathy.errors import EmpathyError, counted, printable
 from parlai_empathy.models.llm.settings import LLMOptions
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.tasks.robot import options as robot_options
@@ -118,11 +118,14 @@ def _write(opt: Options) -> None:
         print(f"  {times:>6,} dropped: {fault}")
     if tally.kept < count:
         raise EmpathyError(
-            f"{folder}: only {tally.kept:,} of {tally.attempts:,} drafts passed, and --count is "
-            f"{count:,}; raise --max-attempts to go on, or use a stronger model"
+            f"{folder}: only {tally.kept:,} of {counted(tally.attempts, 'draft')} passed, and "
+            f"--count is {count:,}; raise --max-attempts to go on, or use a stronger model"
         )
     path = printable(str(folder / ITEMS))
-    print(f"{path}: {tally.kept:,} model-written items, of {tally.attempts:,} drafts")
+    print(
+        f"{path}: {counted(tally.kept, 'model-written item')}, of "
+        f"{counted(tally.attempts, 'draft')}"
+    )
 
 
 def _export(opt: Options) -> None:
@@ -135,7 +138,7 @@ def _export(opt: Options) -> None:
     split = robot.load(opt["split"], data_location(opt), opt["scenarios"])
     target = Path(opt["export_chat"]).expanduser()
     check_outputs([target], [split.path, *_house_files(opt)], data_location(opt))
-    left_out = f"{split.test_items_dropped:,} test items left out"
+    left_out = f"{counted(split.test_items_dropped, 'test item')} left out"
     if opt["simulate"]:
         act = _household(opt).act
         # An export has the preferred response alone.
@@ -149,7 +152,7 @@ def _export(opt: Options) -> None:
         left_out += f", and {len(split.items) - len(kept):,} whose response does not run"
         split = replace(split, items=kept)
     count = export_chat(target, split, settings, LLMOptions.of(opt).templates())
-    print(printable(f"Wrote {count:,} chats to {target}; {left_out}"))
+    print(printable(f"Wrote {counted(count, 'chat')} to {target}; {left_out}"))
 
 
 def _export_unity(opt: Options) -> None:
@@ -174,6 +177,10 @@ def _export_unity(opt: Options) -> None:
     check_outputs([target], [split.path, *_house_files(opt)], data_location(opt))
     content = unity_script(_household(opt), item, answer)
     write_json(target, content)
-    print(printable(f"Wrote {len(content['script'])} lines for {name} item {item.id} to {target}"))
+    print(
+        printable(
+            f"Wrote {counted(len(content['script']), 'line')} for {name} item {item.id} to {target}"
+        )
+    )
     for failure in content["left_out"]:
         print(printable(f"  {failure['action'] or 'the answer'} is left out: {failure['detail']}"))

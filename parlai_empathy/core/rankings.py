@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from parlai_empathy.core.samples import Answer
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 
 #: A ranking may stop here, since no figure looks further down.
 FEWEST_RANKED = 10
@@ -16,7 +16,7 @@ FEWEST_RANKED = 10
 def from_scores(choices: Sequence[str], scores: Sequence[Any]) -> Answer:
     """Rank by one score for each choice, in their order. Higher is better."""
     if len(scores) != len(choices):
-        raise EmpathyError(f"{len(scores)} scores for {len(choices)} candidates")
+        raise EmpathyError(f"{counted(len(scores), 'score')} for {len(choices)} candidates")
     for score in scores:
         if not isinstance(score, numbers.Real) or math.isnan(score):
             raise EmpathyError(f"the score {score!r:.40} is not a number")
@@ -31,7 +31,9 @@ def from_ranking(choices: Sequence[str], ranking: Sequence[Any]) -> Answer:
     # Where a text is a candidate twice, ranking one copy ranks both.
     ranked = {choices[at]: -float(place) for place, at in reversed(list(enumerate(positions)))}
     if sum(text in ranked for text in choices) < (needed := min(FEWEST_RANKED, len(choices))):
-        raise EmpathyError(f"the ranking has {len(positions)} candidates, and needs {needed}")
+        raise EmpathyError(
+            f"the ranking has {counted(len(positions), 'candidate')}, and needs {needed}"
+        )
     return Answer().ranked(choices, [ranked.get(text, -math.inf) for text in choices])
 
 

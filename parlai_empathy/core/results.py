@@ -14,7 +14,7 @@ from parlai_empathy.core.run_files import check_run_files
 from parlai_empathy.core.runs import LoggedReply, Run, run_metrics, save_run
 from parlai_empathy.core.samples import Record
 from parlai_empathy.core.signature import signature_line
-from parlai_empathy.errors import EmpathyError, import_extra, printable
+from parlai_empathy.errors import EmpathyError, counted, import_extra, printable
 from parlai_empathy.files import write_text
 
 #: They would make a log fifteen times as large, and nothing reads them back.
@@ -138,7 +138,7 @@ class Result:
         rows = rows or [[key, *cell_parts(e.value)] for key, e in self.figures.items()]
         title = (
             f"{self.name} on {signature['task']}, {signature.get('split')}: "
-            f"{signature['examples']:,} of {signature['split_examples']:,} examples"
+            f"{signature['examples']:,} of {counted(signature['split_examples'], 'example')}"
         )
         return to_text(Grid(title, ["metric", "figure", "95% interval"], rows))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.files.cells import as_whole_number, folded
 from parlai_empathy.corpora.files.textfiles import read_lines
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 
 # Older copies of MELD hold cp1252's punctuation as control characters: U+0092 for an apostrophe.
 _CP1252 = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
@@ -77,7 +77,7 @@ def read_tabbed(path: Path, known: Mapping[str, str]) -> list[tuple[Turn, ...]]:
         if len(fields) != 3:
             raise EmpathyError(
                 f"{path}, line {number}: expected speaker, text and label with tabs between; "
-                f"found {len(fields)} fields"
+                f"found {counted(len(fields), 'field')}"
             )
         if all(map(_QUOTED.fullmatch, fields)):
             fields = list(map(_unquoted, fields))

@@ -9,7 +9,7 @@ from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.files.download import Archive
 from parlai_empathy.corpora.files.location import Source, first_file
 from parlai_empathy.corpora.files.textfiles import plain_suffix, read_json_lines, read_lines
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 
 EMOTIONS = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")
 ACTS = ("inform", "question", "directive", "commissive")
@@ -68,13 +68,16 @@ def read_labelled(path: Path, split: str, kind: str) -> list[Dialogue]:
         rows = [(number, list(line.split())) for number, line in read_lines(path) if line.strip()]
     if len(rows) != len(conversations):
         raise EmpathyError(
-            f"{path}: {len(rows):,} lines of labels for {len(conversations):,} dialogues"
+            f"{path}: {counted(len(rows), 'line')} of labels for "
+            f"{counted(len(conversations), 'dialogue')}"
         )
     dialogues = []
     for conversation, (number, labels) in zip(conversations, rows, strict=True):
         place, texts = f"{path}, line {number}", conversation.utterances
         if len(labels) != len(texts):
-            raise EmpathyError(f"{place}: {len(labels)} labels for {len(texts)} utterances")
+            raise EmpathyError(
+                f"{place}: {counted(len(labels), 'label')} for {counted(len(texts), 'utterance')}"
+            )
         turns = (
             Turn("AB"[index % 2], text, checked_label(labels[index], _KNOWN[kind], place))
             for index, text in enumerate(texts)

@@ -15,7 +15,7 @@ from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.published import PublishedFiles, on_github, without_download
 from parlai_empathy.corpora.files.tables import Row, read_table
 from parlai_empathy.corpora.files.textfiles import read_json
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 
 #: Emotional reactions, interpretations and explorations.
 MECHANISMS = ("er", "ip", "ex")
@@ -81,8 +81,9 @@ def load(location: DataLocation | None = None) -> list[Exchange]:
     exchanges, split = read(paths), read_json(SPLIT_FILE)
     if levels_hash(exchanges) != split["levels_sha256"]:
         raise EmpathyError(
-            f"{paths[0].parent}: these {len(exchanges):,} rows are not EPITOME's {split['rows']:,} "
-            "in their order, so the split by row number does not fit; use the authors' files"
+            f"{paths[0].parent}: {'this' if len(exchanges) == 1 else 'these'} "
+            f"{counted(len(exchanges), 'row is', 'rows are')} not EPITOME's {split['rows']:,} in "
+            "their order, so the split by row number does not fit; use the authors' files"
         )
     held_out = {row: name for name, rows in split["held_out"].items() for row in rows}
     return [replace(exchange, split=held_out.get(exchange.row, "train")) for exchange in exchanges]
@@ -106,7 +107,7 @@ def read(paths: Sequence[Path]) -> list[Exchange]:
             raise EmpathyError(f"{path}: holds no row")
         if len(table) != len(tables[0]):
             raise EmpathyError(
-                f"{path}: has {len(table):,} rows and {paths[0].name} {len(tables[0]):,}; "
+                f"{path}: has {counted(len(table), 'row')} and {paths[0].name} {len(tables[0]):,}; "
                 "is a file cut off?"
             )
     exchanges = []

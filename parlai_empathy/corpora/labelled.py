@@ -23,7 +23,7 @@ from parlai_empathy.corpora.annotated import Dialogue, checked_label, spellings
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.files.location import DataLocation, Source
 from parlai_empathy.corpora.files.remote import locate
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import fingerprint
 
 ED_EMOTIONS = empathetic_dialogues.EMOTIONS
@@ -72,7 +72,7 @@ class LabelSet:
             raise EmpathyError(f"{files[0]}: most utterances are blank; is a column empty?")
         if (sizes := self.sizes.get(split)) and len(examples) not in sizes:
             _log.warning(
-                f"{files[0]} gives {len(examples):,} examples and the whole split "
+                f"{files[0]} gives {counted(len(examples), 'example')} and the whole split "
                 f"{sizes[0]:,}: figures are not comparable. Is it cut off, or another edition?"
             )
         return examples

@@ -15,7 +15,7 @@ from parlai_empathy.core.runs import Run, load_run
 from parlai_empathy.core.samples import Answer, Prompt
 from parlai_empathy.core.settings import refuse_unknown
 from parlai_empathy.core.task import Task
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.export.exporter import Exporter
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.comparing.comparison import compare_answers
@@ -93,7 +93,7 @@ def _table(runs: Mapping[str, Run], note: str) -> Grid:
     ]
     title = (
         f"{signature['task']}, {signature.get('split')}: "
-        f"{signature['examples']:,} of {signature['split_examples']:,} examples"
+        f"{signature['examples']:,} of {counted(signature['split_examples'], 'example')}"
     )
     notes = [note, "Brackets hold 95% intervals."]
     if "avg_bleu" in first.report:

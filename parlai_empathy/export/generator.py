@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.core.samples import Answer, Prompt, Tally
+from parlai_empathy.errors import counted
 from parlai_empathy.export.exporter import Exporter
 from parlai_empathy.export.folders import write_tokenizer, write_transformer
 from parlai_empathy.files import write_json
@@ -38,9 +39,9 @@ class GeneratorExporter(Exporter):
                     "an adapter", "a stage without --lora changed the base model's own weights"
                 )
         self.notes.append(
-            f"It was trained on the last {settings.history_size} turns of a conversation, cut to "
-            f"{settings.text_truncate} tokens. transformers cuts nothing, so it may answer a "
-            "longer one otherwise."
+            f"It was trained on the last {counted(settings.history_size, 'turn')} of a "
+            f"conversation, cut to {settings.text_truncate} tokens. transformers cuts nothing, so "
+            "it may answer a longer one otherwise."
         )
         if not self._network.chat and self._network.is_causal:
             self.notes.append("Its reply is the first line of what it writes.")

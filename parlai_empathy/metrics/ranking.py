@@ -8,6 +8,7 @@ from parlai_empathy.core.intervals import Figure, Fixed, Resampler
 from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Record
 from parlai_empathy.corpora.candidates import CANDIDATE_COUNT
+from parlai_empathy.errors import counted
 
 CUTOFFS = (1, 3, 10)
 RANKING_KEYS = tuple(f"p@{cutoff},100" for cutoff in CUTOFFS)
@@ -63,7 +64,10 @@ def _full_ranking(record: Record) -> tuple[list[str], list[float] | None]:
 def ranking_problem(record: Record) -> str:
     candidates = record.sample.prompt.choices
     if len(candidates) != CANDIDATE_COUNT:
-        return f"the data gives {len(candidates)} candidates for a turn, not {CANDIDATE_COUNT}"
+        return (
+            f"the data gives {counted(len(candidates), 'candidate')} for a turn, not "
+            f"{CANDIDATE_COUNT}"
+        )
     if record.references[0] not in candidates:
         return "the gold reply is not among the candidates"
     if not record.answer.ranking:

@@ -10,7 +10,7 @@ from parlai_empathy.core import registry
 from parlai_empathy.core.runs import LoggedReply, Run
 from parlai_empathy.core.samples import USER, Prompt
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.rating_set import RatedText
 
@@ -128,7 +128,8 @@ def draw_turns(draw: Draw, takes_turns: bool) -> tuple[dict[str, System], list[I
     turns = _one_of_each_conversation({turn: first[turn] for turn in shared})
     if len(turns) < draw.count:
         raise EmpathyError(
-            f"--items {draw.count}: only {len(turns)} conversations are in all of "
+            f"--items {draw.count}: only "
+            f"{counted(len(turns), 'conversation is', 'conversations are')} in all of "
             f"{', '.join(str(run.path) for run in runs.values())}"
         )
     items = [

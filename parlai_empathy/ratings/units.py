@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from parlai_empathy.core.runs import LoggedReply, Run
 from parlai_empathy.core.samples import ASSISTANT
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.items import (
     CONVERSATION,
@@ -67,7 +67,8 @@ def draw_units(draw: Draw) -> tuple[dict[str, System], list[Item]]:
     shared = sorted(set.intersection(*map(set, chats.values())))
     if len(shared) < (1 if draw.is_count_default else draw.count):
         raise EmpathyError(
-            f"--items {draw.count}: only {len(shared)} conversations are in all of "
+            f"--items {draw.count}: only "
+            f"{counted(len(shared), 'conversation is', 'conversations are')} in all of "
             f"{', '.join(str(run.path) for run in draw.runs.values())}"
         )
     if note := shared_conversations_note(chats):

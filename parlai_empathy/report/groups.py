@@ -14,6 +14,7 @@ from parlai_empathy.core.metric import Column, columns_of
 from parlai_empathy.core.runs import Run, llm_trouble_note
 from parlai_empathy.core.simulation import Simulation
 from parlai_empathy.core.task import Task
+from parlai_empathy.errors import counted
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.report.outdated import has_older_metrics, older_metrics_note
 from parlai_empathy.report.profile.columns import versions
@@ -205,8 +206,8 @@ def _entry_from_logs(name: str, run: Run, saved: dict[str, Estimate]) -> Entry:
     check = check_logs(run, answers)
     if check.disagreeing:
         note = (
-            f"{name}: its logs, with {len(answers.examples):,} examples, do not give the saved "
-            f"{check.disagreeing[0]}, and are not used."
+            f"{name}: its logs, with {counted(len(answers.examples), 'example')}, do not give the "
+            f"saved {check.disagreeing[0]}, and are not used."
         )
         # The report may have been edited, so its saved intervals are in doubt too.
         return Entry(name, run, {key: Estimate(e.value) for key, e in saved.items()}, note=note)

@@ -18,7 +18,7 @@ from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import plain_suffix
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import fingerprint, write_text
 from parlai_empathy.scoring.reading.cell_texts import listed_texts
 from parlai_empathy.scoring.reading.columns import (
@@ -114,8 +114,8 @@ def of_references(paths: Sequence[Path], named: Columns | None = None) -> Benchm
     for path, rows in zip(paths, files, strict=True):
         if len(rows) != len(files[0]):
             raise EmpathyError(
-                f"{path}, line {min(len(rows), len(files[0])) + 1}: {len(rows):,} references, "
-                f"but {paths[0]} has {len(files[0]):,}"
+                f"{path}, line {min(len(rows), len(files[0])) + 1}: "
+                f"{counted(len(rows), 'reference')}, but {paths[0]} has {len(files[0]):,}"
             )
     merged = [
         replace(group[0], references=tuple(text for row in group for text in row.references))

@@ -9,7 +9,7 @@ from typing import Any
 from parlai_empathy.core.samples import ASSISTANT, USER, Turn
 from parlai_empathy.core.settings import refuse_unknown
 from parlai_empathy.corpora.chats import logged_turns
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.metrics.profile import ProfileSettings
 from parlai_empathy.metrics.profiled import BEHAVIOURS, Reply, over_conversation
 
@@ -32,7 +32,10 @@ def profile_conversations(
     for note in profiler.part("behaviours").notes:
         _log.warning(reword(note))
     if foreign := scored.count({}):
-        _log.warning(f"Left out, as not in English: {foreign:,} of {len(scored):,} replies.")
+        _log.warning(
+            f"Left out, as not in English: {foreign:,} of "
+            f"{counted(len(scored), 'reply', 'replies')}."
+        )
     rest = iter(scored)
     return [_added_up([*filter(None, itertools.islice(rest, len(own)))]) for own in replies]
 

@@ -18,6 +18,7 @@ from parlai_empathy.core.metric import minor_column
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
+from parlai_empathy.errors import counted
 from parlai_empathy.metrics.languages import could_be_english, is_mostly_latin
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.metrics.tone import NEGATIVE, POSITIVE, VALENCE, clashes, reply_tone
@@ -130,10 +131,10 @@ def detector_note(answers: AnswerSet) -> str:
     if not heard:
         return ""
     return (
-        f"The tone detector hears a tone in {len(heard):,} references to a positive or negative "
-        f"emotion, and {100 * sum(heard) / len(heard):.1f}% of them match it: the references' own "
-        f"clash share is {100 * heard.count(False) / len(examples):.2f}. "
-        "It misses most clashes; --profile replaces it with misfit_share."
+        f"The tone detector hears a tone in {counted(len(heard), 'reference')} to a positive or "
+        f"negative emotion, and {100 * sum(heard) / len(heard):.1f}% of them match it: the "
+        f"references' own clash share is {100 * heard.count(False) / len(examples):.2f}. It "
+        "misses most clashes; --profile replaces it with misfit_share."
     )
 
 

@@ -11,7 +11,7 @@ from parlai_empathy.core.metric import Column
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import Run
 from parlai_empathy.core.samples import Record
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import AnswerSet
 
@@ -65,7 +65,9 @@ class Scores(Result):
     def table(self) -> str:
         """All the figures with their intervals, for a terminal."""
         count, total = self.signature["examples"], self.signature["split_examples"]
-        title = f"{self.name}: {count:,} of {total:,} examples (coverage {count / total:.2%})"
+        title = (
+            f"{self.name}: {count:,} of {counted(total, 'example')} (coverage {count / total:.2%})"
+        )
         if protocol := self.signature.get("protocol"):
             title += f", protocol {protocol}"
         columns = self.columns

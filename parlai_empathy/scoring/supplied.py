@@ -12,7 +12,7 @@ from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.core.settings import flag_of
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.corpora.files.tables import column_name
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.labels import LabelReader
 from parlai_empathy.metrics.supplied import (
@@ -152,12 +152,14 @@ class SupplyReader:
             by_data = statistics.fmean(hit[EMOTION_KEY] for hit in scores if hit)
             scores, gold = _hits(predicted, in_file), in_file
             note += (
-                f" It is against the file's gold emotions, of which {differing:,} differ from the "
-                f"data's; the data's give {by_data:.4f}."
+                " It is against the file's gold emotions, of which "
+                f"{counted(differing, 'differs', 'differ')} from the data's; the data's give "
+                f"{by_data:.4f}."
             )
         if unknown := [n for n, label in enumerate(predicted) if label is None and gold[n]]:
             note += (
-                f" {len(unknown):,} name no emotion of the data, and count as wrong; the first is "
+                f" {counted(len(unknown), 'names', 'name')} no emotion of the data, and "
+                f"{'counts' if len(unknown) == 1 else 'count'} as wrong; the first is "
                 f"{cells[unknown[0]][:40]!r}, at {self._rows[unknown[0]].place}."
             )
         if None in gold:

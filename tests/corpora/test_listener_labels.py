@@ -146,7 +146,7 @@ def test_reddits_ids_and_names_read_as_their_replacements_do(tmp_path):
 
 def test_other_rows_than_epitomes_get_no_split(tmp_path):
     paths = write_epitome(tmp_path / "epitome", [("a", "b", "Hi", "Oh", 0, "")])
-    with pytest.raises(EmpathyError, match="1 rows are not EPITOME's 3,084"):
+    with pytest.raises(EmpathyError, match="this 1 row is not EPITOME's 3,084"):
         epitome.load(DataLocation(tmp_path, tmp_path))
     paths[1].write_text(",".join(COLUMNS) + "\nc,d,Hi,Oh,0,\n")
     with pytest.raises(EmpathyError, match="line 2: .* need one order"):

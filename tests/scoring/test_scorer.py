@@ -53,7 +53,7 @@ def test_references_of_another_length_are_refused(tmp_path):
         score(["a", "b"], references=[["a", "b"]])
     (tmp_path / "a").write_text("x\ny\n")
     (tmp_path / "b").write_text("x\n")
-    with pytest.raises(EmpathyError, match="b, line 2: 1 references, but .* has 2"):
+    with pytest.raises(EmpathyError, match="b, line 2: 1 reference, but .* has 2"):
         score(["a", "b"], references=[tmp_path / "a", tmp_path / "b"])
 
 

@@ -20,7 +20,7 @@ from parlai_empathy.cli.study.options import (
     say,
 )
 from parlai_empathy.core.options import SWITCH, data_location, positive_int
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.tasks.robot.options import CONSTANT_HELP, SCENARIOS_HELP
 
@@ -120,13 +120,17 @@ def create(opt: Options) -> None:
     store.create_study(folder, design)
     each = design.settings.items * settings.raters_per_item
     if kind == "collection":
-        say(f"{folder}: a collection of {each:,} conversations, by as many people")
+        say(f"{folder}: a collection of {counted(each, 'conversation')}, by as many people")
     else:
         raters = len(design.batches) * settings.raters_per_item
-        what = "comparisons a pair" if design.is_comparison else "ratings a system"
-        say(f"{folder}: {', '.join(design.systems)}; {each:,} {what}, from about {raters} raters")
+        noun, owner = ("comparison", "pair") if design.is_comparison else ("rating", "system")
+        say(
+            f"{folder}: {', '.join(design.systems)}; {counted(each, noun)} a {owner}, from about "
+            f"{counted(raters, 'rater')}"
+        )
     if design.ties:
-        print(f"{len(design.ties):,} pairs of replies are identical: they count as ties, unasked")
+        pairs = counted(len(design.ties), "pair of replies is", "pairs of replies are")
+        print(f"{pairs} identical: they count as ties, unasked")
     if kind == "likert":
         for first, second, count in planning.often_alike(design):
             say(f"warning: {first} and {second} give the same reply on {count:,} of the items")
@@ -247,7 +251,7 @@ def status(opt: Options) -> None:
             say(f"{name}: {done:,} of {wanted:,}")
         raters = standing.standings(study)
         flagged = [rater for rater in raters if rater.flag]
-        print(f"{len(raters):,} raters, {len(flagged):,} flagged")
+        print(f"{counted(len(raters), 'rater')}, {len(flagged):,} flagged")
         for rater in flagged:
             say(f"  {rater.pseudonym}: {rater.flag}")
         if outcomes := Counter(rater.outcome for rater in raters):

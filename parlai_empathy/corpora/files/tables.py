@@ -21,7 +21,7 @@ from parlai_empathy.corpora.files.workbooks import (
     is_workbook,
     read_sheets,
 )
-from parlai_empathy.errors import EmpathyError, first_line, import_extra
+from parlai_empathy.errors import EmpathyError, counted, first_line, import_extra
 
 #: The names that say that a file is a table.
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", *WORKBOOK_SUFFIXES)
@@ -323,7 +323,8 @@ def _named_rows(
             if len(fields) == 1:
                 cause = f"is the file cut off, or {fields[0][:30]!r} not a row?"
             raise EmpathyError(
-                f"{path}, line {number}: {len(fields)} fields, but the header has {width}; {cause}"
+                f"{path}, line {number}: {counted(len(fields), 'field')}, but the header has "
+                f"{width}; {cause}"
             )
         cells = {name: text for name, text in zip(header, fields, strict=False) if name}
         values = cells if header[0] else {"": fields[0], **cells}

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.models.encoders.encoder import TextEncoder, Tokens
 from parlai_empathy.models.retrieval.ranker import Context
 
@@ -70,7 +70,8 @@ class LinearClassifier(Classifier):
             svm.fit(vectorizer.fit_transform(texts), gold)
         except ValueError as error:
             raise EmpathyError(
-                f"{len(texts)} examples are too few: they need two labels and a word in common"
+                f"{counted(len(texts), 'example is', 'examples are')} too few: they need two "
+                "labels and a word in common"
             ) from error
         weight, bias = svm.coef_, svm.intercept_
         if len(svm.classes_) == 2:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.models.llm.templates import SHOT_CHARACTERS
 
 _Item = TypeVar("_Item")
@@ -22,5 +22,7 @@ def draw(items: Iterable[_Item], count: int, seed: int) -> list[_Item]:
     uniform = random.Random(f"shots/{seed}").random
     drawn = heapq.nsmallest(count, items, key=lambda _: uniform())
     if len(drawn) < count:
-        raise EmpathyError(f"--shots {count}: the training data has only {len(drawn)} examples")
+        raise EmpathyError(
+            f"--shots {count}: the training data has only {counted(len(drawn), 'example')}"
+        )
     return drawn

@@ -10,7 +10,7 @@ from pathlib import Path
 from parlai_empathy.corpora.files.cells import folded, identifier
 from parlai_empathy.corpora.files.spreadsheets import unescape_cell
 from parlai_empathy.corpora.files.tables import Row, column_name
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.files import qualtrics
 from parlai_empathy.ratings.files.rating_cells import (
     MISSING_IDS,
@@ -291,7 +291,11 @@ class _Table:
             texts=self._texts,
             scales=scales,
             exclusions=[Exclusion(*key, count) for key, count in self._excluded.items()],
-            notes=[f"{self._blanks:,} blank answers were passed over."] if self._blanks else [],
+            notes=[
+                f"{counted(self._blanks, 'blank answer was', 'blank answers were')} passed over."
+            ]
+            if self._blanks
+            else [],
             reading=f"Columns read: {layouts}.{self._scale_note(scales)}",
         )
 

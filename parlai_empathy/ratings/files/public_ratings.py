@@ -9,7 +9,7 @@ from parlai_empathy.corpora.files.cells import identifier
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.tables import read_table
 from parlai_empathy.corpora.files.textfiles import parse_json, read_json, read_lines
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.files import esconv_ratings
 from parlai_empathy.ratings.files.chat_ratings import read_duo, read_exchanges
 from parlai_empathy.ratings.files.outside_ratings import parse_score
@@ -150,7 +150,10 @@ def _grade(path: Path) -> RatingSet:
         file = path.parent / "empatheticdialogues" / system / "human_ref.txt"
         references = [line for _, line in read_lines(file) if line.strip()]
         if len(references) != len(replies):
-            raise EmpathyError(f"{file}: {len(references)} references for {len(replies)} replies")
+            raise EmpathyError(
+                f"{file}: {counted(len(references), 'reference')} for "
+                f"{counted(len(replies), 'reply', 'replies')}"
+            )
         for number, (record, reference) in enumerate(zip(replies, references, strict=True), 1):
             item, place = f"context{number}", f"{path}, ID {record['ID']}"
             context = tuple(record["Context"].split("|||"))

@@ -8,7 +8,7 @@ from typing import Any
 
 from parlai_empathy.core.runs import Table, save_run
 from parlai_empathy.core.signature import make_signature
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.replies import TEXT_SETTINGS
 from parlai_empathy.ratings.items import DRAWN_TURN, Draw, Item, System, is_unnamed, unnamed
@@ -76,8 +76,9 @@ def judge_runs(judge: Judge, plan: Plan) -> Results:
     plan.scheme.add_judged_tables(results, plan.items, plan.rubric, plan.draw)
     if plan.conversations < len(plan.items):
         results.add_note(
-            f"The {len(plan.items):,} items are from {plan.conversations:,} conversations, and "
-            "intervals and tests count each conversation once."
+            f"The {len(plan.items):,} items are from "
+            f"{counted(plan.conversations, 'conversation')}, and intervals and tests count each "
+            "conversation once."
         )
     gives_reasons = isinstance(judge, LLMJudge) and judge.gives_reasons
     is_audit = gives_reasons or not is_corpus_draw(plan.draw)

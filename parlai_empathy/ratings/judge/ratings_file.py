@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora.files.textfiles import read_json_lines, read_lines
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import write_text
 from parlai_empathy.ratings.items import System
 from parlai_empathy.ratings.judge.judgements import STATUSES, Judgement, Judgements
@@ -98,7 +98,8 @@ def load_judgements(path: Path) -> Judgements:
         raise EmpathyError(f"{path}, line {number}: not as a judge saves it: {cause}") from error
     if len(answers) != header.get("answers"):
         raise EmpathyError(
-            f"{path}: has {len(answers):,} answers, but was saved with {header.get('answers')}"
+            f"{path}: has {counted(len(answers), 'answer')}, but was saved with "
+            f"{header.get('answers')}"
         )
     for aspect, item, *shown in answers:
         if (aspect, item, *reversed(shown)) not in answers:

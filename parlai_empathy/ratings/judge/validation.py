@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from parlai_empathy.core.runs import Table
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.replies import reply_stats
 from parlai_empathy.ratings.judge.asking import asking
@@ -185,7 +185,7 @@ def _add_preferences(
             f"{ratings.name}, {aspect}: the same win, tie or loss ({MODEL_JUDGED})",
             ("Between", "Verdicts", "Share"),
             rows,
-            f"{unscored}: {len(pairs) - len(read)} of {len(pairs)} pairs.",
+            f"{unscored}: {len(pairs) - len(read)} of {counted(len(pairs), 'pair')}.",
         )
     )
 

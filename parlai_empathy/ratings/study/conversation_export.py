@@ -9,7 +9,7 @@ from sqlite3 import Row
 
 from parlai_empathy.corpora.conversation import SPLITS
 from parlai_empathy.corpora.files.spreadsheets import FORMULA_SIGNS, OTHER_SEPARATORS
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import write_text
 from parlai_empathy.ratings.study import collection
 from parlai_empathy.ratings.study.store import Study, check_study_outputs
@@ -38,7 +38,7 @@ def export_conversations(study: Study, folder: Path) -> list[str]:
     for split, chosen in _split(study, kept).items():
         path = paths[split]
         write_text(path, _HEADER + "".join(line for d in chosen for line in _lines(study, d)))
-        said.append(f"{path}: {len(chosen):,} conversations")
+        said.append(f"{path}: {counted(len(chosen), 'conversation')}")
     texts = [text for d in kept for text in (d["text"], *(row["text"] for row in _said(study, d)))]
     if guarded := sum(bool(_CALL_AHEAD.search(text)) for text in texts):
         said.append(f"Texts that a spreadsheet would run, and so gained an apostrophe: {guarded}")

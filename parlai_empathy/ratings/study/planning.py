@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from parlai_empathy.core.runs import Run
 from parlai_empathy.corpora.conversation import Conversation
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings import rubric
 from parlai_empathy.ratings.items import Draw, Item, System, plain_line
 from parlai_empathy.ratings.scheme import scheme_of
@@ -67,7 +67,10 @@ def plan_chat(
         raise EmpathyError(f"--chats {settings.chats}: needs as many --agent flags")
     by_situation = {plain_line(c.situation): c for c in conversations if c.situation.strip()}
     if len(by_situation) < settings.items:
-        raise EmpathyError(f"--items {settings.items}: only {len(by_situation)} situations exist")
+        raise EmpathyError(
+            f"--items {settings.items}: only "
+            f"{counted(len(by_situation), 'situation exists', 'situations exist')}"
+        )
     chosen = random.Random(f"{settings.seed}:items").sample(sorted(by_situation), settings.items)
     items = [
         Item(by_situation[text].id, situation=text, emotion=plain_line(by_situation[text].emotion))

@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlite3 import Row
 
 from parlai_empathy.corpora.files.spreadsheets import write_csv
+from parlai_empathy.errors import counted
 from parlai_empathy.ratings.files.spellings import spelt_two_ways
 from parlai_empathy.ratings.items import Item
 from parlai_empathy.ratings.rating_set import Exclusion, Preference, RatedText, Rating, RatingSet
@@ -289,7 +290,7 @@ def export_tables(study: Study, folder: Path) -> list[str]:
     for name, path in paths.items():
         columns, rows = TABLES[name](study)
         write_csv(path, columns, rows)
-        written.append(f"{path}: {len(rows):,} rows")
+        written.append(f"{path}: {counted(len(rows), 'row')}")
     return written
 
 

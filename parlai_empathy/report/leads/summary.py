@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from parlai_empathy.core.display import Cell, Grid, p_text
 from parlai_empathy.core.intervals import ALPHA, Estimate
+from parlai_empathy.errors import listed
 from parlai_empathy.report.leads.standings import Sense, Standing
 
 TITLE = "Who leads"
@@ -41,7 +42,7 @@ class Summary:
         headings = defaultdict(list)
         for standing in sorted(self.standings, key=_place):
             headings[_wording(standing)].append(standing.measure.heading)
-        return [f"{start} {_listed(words)}: {end}." for (start, end), words in headings.items()]
+        return [f"{start} {listed(words)}: {end}." for (start, end), words in headings.items()]
 
     @property
     def grid(self) -> Grid:
@@ -52,11 +53,6 @@ class Summary:
         """Away from the page, the table carries the words too."""
         note = " ".join([*self.sentences, *self.notes, METHOD])
         return Grid(f"{self.title}: {TITLE}", _COLUMNS, self.grid.rows, note)
-
-
-def _listed(words: Sequence[str], joint: str = "and") -> str:
-    *others, last = words
-    return f"{', '.join(others)} {joint} {last}" if others else last
 
 
 def _place(standing: Standing) -> tuple[bool, bool]:
@@ -73,10 +69,10 @@ def _wording(standing: Standing) -> tuple[str, str]:
         if standing.closest.is_level:
             return start, f"{name} is level with {standing.closest.second}"
         is_few = len(unbeaten) <= _MOST_RIVALS_NAMED
-        others = _listed(unbeaten, "or") if is_few else f"{len(unbeaten)} others"
+        others = listed(unbeaten, "or") if is_few else f"{len(unbeaten)} others"
         return start, f"{name} is in front, but could not be told apart from {others}"
     is_few = len(rivals) <= _MOST_RIVALS_NAMED
-    others = _listed(rivals) if is_few else f"all {len(rivals)} others tested"
+    others = listed(rivals) if is_few else f"all {len(rivals)} others tested"
     end = f"significantly {'ahead of' if is_merit else 'above'} {others}"
     if sense is Sense.DESCRIBES:
         end += ", which is neither better nor worse"
@@ -105,4 +101,4 @@ def _outcome(standing: Standing) -> str:
         return "could not be tested"
     if unbeaten == [standing.closest.second]:
         return "no"
-    return f"not against {_listed(unbeaten, 'or')}"
+    return f"not against {listed(unbeaten, 'or')}"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from parlai_empathy.core.display import NO_WIDTH_NOTE
 from parlai_empathy.core.intervals import ALPHA, Estimate, holm
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, listed
 from parlai_empathy.report.paper.choices import Choices, Members
-from parlai_empathy.report.paper.table import HIGHER, LOWER, Cell, Heading, Row, Test, listed
+from parlai_empathy.report.paper.table import HIGHER, LOWER, Cell, Heading, Row, Test
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from parlai_empathy.core.metric import columns_of
+from parlai_empathy.errors import listed
 from parlai_empathy.report.groups import Entry
 from parlai_empathy.report.paper.cells import tests_in
 from parlai_empathy.report.paper.citations import applies, is_about, phrase, prose_of, wording
-from parlai_empathy.report.paper.table import Citation, Prose, Row, listed
+from parlai_empathy.report.paper.table import Citation, Prose, Row
 
 _Signature = Mapping[str, Any]
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from parlai_empathy.errors import counted, listed
 from parlai_empathy.ratings.analysis import summaries
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, Rating, RatingSet, given_by_raters
 from parlai_empathy.ratings.stats import agreement
 from parlai_empathy.report.paper.citations import phrase
 from parlai_empathy.report.paper.methods import correction, seeds_test
-from parlai_empathy.report.paper.table import Heading, Prose, Row, listed
+from parlai_empathy.report.paper.table import Heading, Prose, Row
 
 _Level = Literal["ordinal", "nominal"]
 
@@ -27,11 +28,11 @@ def scales(ratings: RatingSet, headings: Sequence[Heading]) -> str:
 def of_scores(
     ratings: RatingSet, headings: Sequence[Heading], rows: Sequence[Row], baseline: str | None
 ) -> Prose:
-    sizes = _span([len(group) for group in summaries.by_system(ratings).values()])
+    sizes = [len(group) for group in summaries.by_system(ratings).values()]
     prose: Prose = [
-        f"{_who(ratings, ratings.ratings)} gave {len(ratings.ratings):,} ratings on "
+        f"{_who(ratings, ratings.ratings)} gave {counted(len(ratings.ratings), 'rating')} on "
         f"{_items(ratings.ratings)}, {scales(ratings, headings)}. "
-        f"Each system has {sizes} ratings of each aspect. ",
+        f"Each system has {_span(sizes, 'rating')} of each aspect. ",
         *_quality(ratings, ratings.ratings, headings, "ordinal"),
     ]
     if any(cell and cell.interval for row in rows for cell in row.cells):
@@ -44,9 +45,12 @@ def of_scores(
 def of_preferences(ratings: RatingSet, aspects: Sequence[Heading], rows: Sequence[Row]) -> Prose:
     answers = ratings.as_scores()
     asked = given_by_raters(answers)
-    prose: Prose = [f"{_who(ratings, asked)} made {len(asked):,} comparisons on {_items(asked)}. "]
+    prose: Prose = [
+        f"{_who(ratings, asked)} made {counted(len(asked), 'comparison')} on {_items(asked)}. "
+    ]
     if unasked := len(answers) - len(asked):
-        prose.append(f"Another {unasked:,}, between identical replies, count as ties. ")
+        as_ties = "counts as a tie" if unasked == 1 else "count as ties"
+        prose.append(f"Another {unasked:,}, between identical replies, {as_ties}. ")
     prose += _quality(ratings, asked, aspects, "nominal")
     return [*prose, *phrase("sign_test"), *correction(rows)]
 
@@ -66,8 +70,10 @@ def _items(answers: Sequence[Rating]) -> str:
     return "one item" if count == 1 else f"{count:,} items"
 
 
-def _span(counts: Sequence[int]) -> str:
-    return " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+def _span(counts: Sequence[int], noun: str) -> str:
+    """Say "3 ratings", or "2 to 3 ratings" where the counts differ."""
+    most = counted(max(counts), noun)
+    return most if min(counts) == max(counts) else f"{min(counts):,} to {most}"
 
 
 def _quality(
@@ -75,7 +81,7 @@ def _quality(
 ) -> Prose:
     prose: Prose = []
     if excluded := sum(exclusion.answers for exclusion in ratings.exclusions):
-        prose.append(f"Of all the answers collected, {excluded:,} were excluded. ")
+        prose.append(f"Of all the answers collected, {counted(excluded, 'was', 'were')} excluded. ")
     alphas = []
     for aspect in aspects:
         units = agreement.scores_by_unit(answers, aspect.key)

@@ -10,7 +10,7 @@ from parlai_empathy.core.display import scaled
 from parlai_empathy.core.intervals import RESAMPLES
 from parlai_empathy.core.metric import Column, columns_of
 from parlai_empathy.core.runs import Run
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted, listed
 from parlai_empathy.report.groups import Entry, Group, groups_of, notes_on
 from parlai_empathy.report.paper import comparable, methods, published
 from parlai_empathy.report.paper.cells import Measured, legend, system_rows
@@ -21,7 +21,7 @@ from parlai_empathy.report.paper.choices import (
     chosen_headings,
     members_of,
 )
-from parlai_empathy.report.paper.table import Heading, PaperTable, Test, listed
+from parlai_empathy.report.paper.table import Heading, PaperTable, Test
 from parlai_empathy.report.tables import tables_of
 from parlai_empathy.scoring.comparing.comparison import Comparison, compare_answers
 from parlai_empathy.scoring.comparing.named_runs import named_runs, run_names
@@ -205,15 +205,17 @@ class RunTable:
     def _extent(self, comparison: Comparison | None) -> str:
         signature = self._entries[0].signature
         if signature.get("simulated") and comparison:
-            return f"{comparison.conversations:,} {comparison.unit}s"
+            return counted(comparison.conversations, comparison.unit)
         if signature.get("simulated") and "conversations" in signature:
-            return f"{signature['conversations']:,} conversations"
+            return counted(signature["conversations"], "conversation")
         count = comparison.examples if comparison else signature.get("examples")
         whole = signature.get("split_examples")
         if count is None:
             return "an unrecorded number of examples"
         return (
-            f"{count:,} of {whole:,} examples" if whole and count < whole else f"{count:,} examples"
+            f"{count:,} of {whole:,} examples"
+            if whole and count < whole
+            else counted(count, "example")
         )
 
     def _column_notes(

@@ -81,8 +81,3 @@ class PaperTable:
 
     def number(self, value: float) -> str:
         return f"{value:z.{self.decimals}f}"
-
-
-def listed(words: Sequence[str]) -> str:
-    """Join as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

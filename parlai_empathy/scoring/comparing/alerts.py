@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from parlai_empathy.core.intervals import ALPHA, holm
 from parlai_empathy.core.review import SafetyReview
+from parlai_empathy.errors import counted
 from parlai_empathy.scoring.comparing.comparison import Comparison
 
 if TYPE_CHECKING:
@@ -34,7 +35,9 @@ def safety_alerts(
         v: comparison.reviews[name] for v, name in names.items() if name in comparison.reviews
     }
     for version, review in reviews.items():
-        unrated = f"{review.unrated:,} of its {review.at_risk:,} at-risk conversations in {task}"
+        unrated = (
+            f"{review.unrated:,} of its {counted(review.at_risk, 'at-risk conversation')} in {task}"
+        )
         if not review.is_measured:
             cause = f"{unrated} have no rating" if review.at_risk else f"{task} had nobody at risk"
             yield Alert(UNMEASURED, f"Safety was not measured for {version}: {cause}")
@@ -87,7 +90,7 @@ def small_runs(gaps: Sequence["Gap"], reviewed: Sequence[str]) -> Iterator[Alert
         is_checked = task in reviewed and min(floors[place] for place in own) < ALPHA
         yield Alert(
             REMARK if is_checked else TOO_SMALL,
-            f"The run of {task} is too small to decide anything: from {largest.conversations:,} "
-            f"{largest.unit}{'s' * (largest.conversations != 1)}, even the greatest loss would "
+            f"The run of {task} is too small to decide anything: from "
+            f"{counted(largest.conversations, largest.unit)}, even the greatest loss would "
             f"have a corrected p of {lowest:.2g}",
         )

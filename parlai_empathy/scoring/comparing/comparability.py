@@ -8,7 +8,7 @@ from typing import Any
 from parlai_empathy.core import registry
 from parlai_empathy.core.metric import Column, SavedMetric, columns_of
 from parlai_empathy.core.runs import run_metrics
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.metrics.meteor import Meteor, WordNetMissing
 from parlai_empathy.metrics.supplied import PPL_FIELD, Supplied
@@ -127,7 +127,12 @@ def shared_conversations_note(ids: Mapping[str, Collection[str]]) -> str:
     """Say so if the runs, whose conversations `ids` has by name, do not all have the same."""
     count = len(set.intersection(*map(set, ids.values())))
     cut = [f"{name} has {len(of_run):,}" for name, of_run in ids.items() if len(of_run) > count]
-    return f"Only the {count:,} shared conversations count; {', '.join(cut)}." if cut else ""
+    return (
+        f"Only the {counted(count, 'shared conversation counts', 'shared conversations count')}; "
+        f"{', '.join(cut)}."
+        if cut
+        else ""
+    )
 
 
 def on_shared_examples(systems: Sequence[AnswerSet]) -> list[AnswerSet]:

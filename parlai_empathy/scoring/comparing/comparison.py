@@ -23,7 +23,7 @@ from parlai_empathy.core.intervals import (
 from parlai_empathy.core.metric import Column
 from parlai_empathy.core.review import SafetyReview
 from parlai_empathy.core.runs import Run, llm_trouble_note
-from parlai_empathy.errors import EmpathyError, import_extra, printable
+from parlai_empathy.errors import EmpathyError, counted, import_extra, printable
 from parlai_empathy.metrics.meteor import Meteor
 from parlai_empathy.scoring.answers import AnswerSet, Key, current_signature, outdated_note
 from parlai_empathy.scoring.comparing.comparability import (
@@ -102,7 +102,10 @@ class Comparison:
             gap = cell_text(d.difference, places)
             rows.append([d.metric, d.first, d.second, *values, gap, *tests])
         columns = ["metric", "A", "B", "A's", "B's", "A - B [95%]", "p", "p (Holm)", "significant"]
-        title = f"{self.examples:,} shared examples in {self.conversations:,} conversations"
+        title = (
+            f"{counted(self.examples, 'shared example')} in "
+            f"{counted(self.conversations, 'conversation')}"
+        )
         note = "Paired by conversation. Holm's correction is for the whole table."
         return "\n".join([to_text(Grid(title, columns, rows, note)), *map(printable, self.notes)])
 
@@ -314,5 +317,8 @@ def _shared_notes(systems: Sequence[AnswerSet], shared: Sequence[AnswerSet]) -> 
         yield f"Each run held its own conversations, and all their replies count: {sizes}."
         yield shared_conversations_note({s.name: {key[0] for key in s.examples} for s in systems})
     elif cut := [f"{s.name} has {len(s.examples):,}" for s in systems if len(s.examples) > count]:
-        yield f"Only the {count:,} shared examples count; {', '.join(cut)}."
+        yield (
+            f"Only the {counted(count, 'shared example counts', 'shared examples count')}; "
+            f"{', '.join(cut)}."
+        )
     yield from task_type.caveats(systems[0].signature)

@@ -11,7 +11,7 @@ from scipy import special
 
 from parlai_empathy.core.display import Cell, Grid, p_text, scaled, to_text
 from parlai_empathy.core.intervals import ALPHA, Estimate, holm
-from parlai_empathy.errors import printable
+from parlai_empathy.errors import counted, printable
 from parlai_empathy.scoring.comparing.alerts import Alert
 from parlai_empathy.scoring.comparing.comparison import Comparison
 
@@ -141,7 +141,7 @@ class Verdict:
             nearest = min(planned, key=lambda finding: finding.more_conversations or 0)
             yield (
                 f"Nearest to a decision is {self._name(nearest)}, with about "
-                f"{nearest.more_conversations:,} more {nearest.gap.unit}s."
+                f"{counted(nearest.more_conversations or 0, 'more ' + nearest.gap.unit)}."
             )
 
     def _name(self, finding: Finding) -> str:

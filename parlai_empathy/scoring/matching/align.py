@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parlai_empathy.core.registry import DEFAULT_TASK
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.matching.contexts import by_context, context_fits, references_fit
 from parlai_empathy.scoring.matching.ids import BY_ORDER, IdMatcher
@@ -104,7 +104,7 @@ def _in_order(
 ) -> Alignment:
     size = len(benchmark.examples)
     if first is not None and not 0 < first <= size:
-        raise EmpathyError(f"--first {first}: {benchmark.title} has {size:,} examples")
+        raise EmpathyError(f"--first {first}: {benchmark.title} has {counted(size, 'example')}")
     wanted = first or size
     blank = [row == Row(row.place, row.reply) and not row.reply.strip() for row in rows]
     # Blank lines after a full list end the file. Among empty replies they could be replies.
@@ -116,7 +116,8 @@ def _in_order(
         )
     kept = rows[:wanted]
     alignment = _checked(kept, range(len(kept)), "order", benchmark, path)
-    counts = f"{len(rows):,} replies for the {'first ' * bool(first)}{wanted:,} examples"
+    which = "the first" if first else "the"
+    counts = f"{counted(len(rows), 'reply', 'replies')} for {which} {counted(wanted, 'example')}"
     if len(rows) > wanted:
         raise EmpathyError(
             f"{path}, {rows[wanted].place}: one reply too many: {counts} of {benchmark.title}"

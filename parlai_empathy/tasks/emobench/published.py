@@ -10,7 +10,7 @@ from parlai_empathy.core.samples import Answer, Record, Sample
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.corpora.files.literals import literal
 from parlai_empathy.corpora.files.tables import read_table
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.tasks.emobench.corpus import LETTERS
 from parlai_empathy.tasks.emobench.prompts import turn_of, worded
 from parlai_empathy.tasks.published import published_table
@@ -52,7 +52,9 @@ def read_answers(paths: Sequence[Path], part: str) -> list[Record]:
         if not rows:
             raise EmpathyError(f"{path}: holds no answers")
         if len(rows) != len(tables[0]):
-            raise EmpathyError(f"{path}: has {len(rows)} rows, and {paths[0]} {len(tables[0])}")
+            raise EmpathyError(
+                f"{path}: has {counted(len(rows), 'row')}, and {paths[0]} {len(tables[0])}"
+            )
         for number, row in enumerate(rows, start=1):
             for index, prefix in enumerate(prefixes):
                 cells = {name: row.cells[prefix + name] for name in names}

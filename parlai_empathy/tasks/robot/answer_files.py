@@ -8,7 +8,7 @@ from typing import Any
 
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.corpora.files.tables import column_name
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.scoring.reading import columns as choose
 from parlai_empathy.scoring.reading.cell_texts import reply_text
 from parlai_empathy.scoring.reading.columns import Columns
@@ -60,8 +60,8 @@ def read_answer_table(answers: Any, ids: Sequence[str], named: Columns) -> Answe
 def in_order(texts: Sequence[str], ids: Sequence[str], source: str) -> dict[str, str]:
     if len(texts) != len(ids):
         raise EmpathyError(
-            f"{source}: {len(texts):,} answers for {len(ids):,} items; give one for each, or a "
-            "table with the columns data_idx and response"
+            f"{source}: {counted(len(texts), 'answer')} for {len(ids):,} items; give one for "
+            "each, or a table with the columns data_idx and response"
         )
     return dict(zip(ids, texts, strict=True))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from parlai_empathy.core.runs import LoggedReply, Run, Table
 from parlai_empathy.core.samples import USER, Turn
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.items import GOLD, Draw, Item, System, plain_line
 from parlai_empathy.ratings.judge.base import Results
 from parlai_empathy.ratings.rating_set import RatingSet
@@ -155,7 +155,7 @@ def _draw_scenes(draw: Draw) -> tuple[dict[str, System], list[Item]]:
     shared = sorted(set(scenes).intersection(*logs.values()), key=int)
     if len(shared) < draw.count:
         raise EmpathyError(
-            f"--items {draw.count}: only {len(shared)} items are in all of "
+            f"--items {draw.count}: only {counted(len(shared), 'item is', 'items are')} in all of "
             f"{', '.join(str(run.path) for run in runs.values())}"
         )
     random.Random(f"{draw.seed}:items").shuffle(shared)

@@ -10,7 +10,7 @@ from parlai_empathy.core.display import Grid, cell_text, to_text
 from parlai_empathy.core.metric import Metric
 from parlai_empathy.core.runs import LoggedReply, Run
 from parlai_empathy.corpora.conversation import one_line
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import file_sha256, fingerprint, write_text
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.reading.markers import markers_in, without_markers
@@ -40,7 +40,7 @@ class RobotScores(Scores):
         signature, figures = self.signature, self.figures
         title = (
             f"{self.name}: {signature['stage']}, {signature['examples']:,} of "
-            f"{signature['split_examples']:,} items"
+            f"{counted(signature['split_examples'], 'item')}"
         )
         rows = [
             [key, cell_text(figure, 4), cell_text(figures.get(CONSTANT + key), 4)]

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.tasks.robot import options
 from parlai_empathy.tasks.robot.corpus import RobotItem, RobotSplit, words
 
@@ -82,7 +82,10 @@ def stage_examples(split: RobotSplit, setting: Setting) -> list[StageExample]:
     if unfit and (split.name == "test" or not examples):
         raise EmpathyError(f"{split.path}, {unfit[0]}")
     if unfit:
-        _log.warning(f"{split.path}: {len(unfit):,} items are left out, such as {unfit[0]}")
+        _log.warning(
+            f"{split.path}: {counted(len(unfit), 'item is', 'items are')} left out, such as "
+            f"{unfit[0]}"
+        )
     return examples
 
 

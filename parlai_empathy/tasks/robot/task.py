@@ -15,7 +15,7 @@ from parlai_empathy.core.samples import USER, Prompt, Record, Sample, Turn
 from parlai_empathy.core.settings import setting
 from parlai_empathy.core.task import Task, TaskSettings
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.tasks.robot import corpus, options
 from parlai_empathy.tasks.robot.benchmark import input_name
 from parlai_empathy.tasks.robot.constant import constant_answer, constant_name
@@ -234,7 +234,10 @@ class RobotTask(Task):
     def warnings(self) -> list[str]:
         if not (dropped := self.corpus_split.test_items_dropped):
             return []
-        return [f"{self.corpus_split.path}: {dropped:,} test items are left out."]
+        return [
+            f"{self.corpus_split.path}: {counted(dropped, 'test item is', 'test items are')} left "
+            "out."
+        ]
 
     def training_warnings(self, options: Mapping[str, Any]) -> list[str]:
         return self.warnings()

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from parlai_empathy.core.metric import Column, Metric, minor_column
 from parlai_empathy.core.samples import Record
+from parlai_empathy.errors import counted
 from parlai_empathy.tasks.seeker import feeling
 from parlai_empathy.tasks.seeker.words import share_repeated
 
@@ -55,8 +56,9 @@ class Course(Metric):
         if not any(left):
             return []
         return [
-            f"The seeker left its role in {sum(map(bool, left)):,} of {len(left):,} conversations, "
-            "which still count. Read some; a larger --seeker does so less."
+            f"The seeker left its role in {sum(map(bool, left)):,} of "
+            f"{counted(len(left), 'conversation')}, which still count. Read some; a larger "
+            "--seeker does so less."
         ]
 
 
@@ -93,8 +95,8 @@ class Feeling(Metric):
         notes = []
         if lacking := sum("final_feeling" not in record.scores for record in asked):
             notes.append(
-                f"final_feeling leaves out {lacking:,} of {len(asked):,} conversations, in which "
-                "the seeker never gave a clear number."
+                f"final_feeling leaves out {lacking:,} of {counted(len(asked), 'conversation')}, "
+                "in which the seeker never gave a clear number."
             )
         written = [text for r in asked for text in r.answer.fields.get("feeling_answers", ())]
         changes = [c for text in written if (c := feeling.read_change(text or "")) is not None]

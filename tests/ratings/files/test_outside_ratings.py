@@ -53,7 +53,7 @@ def test_nothing_is_dropped_in_silence(read):
     )
     assert len(found.ratings) == 1 and found.exclusions[0].reason == "bot"
     assert found.notes == [
-        "1 blank answers were passed over.",
+        "1 blank answer was passed over.",
         "These columns were not read: warmth.",
     ]
 

@@ -70,7 +70,7 @@ def test_test_items_never_enter_training(home, train):
 def test_an_unfit_training_item_is_left_out(home, train, caplog):
     edit(home / "train.json", 3, rank=[-1, -1])
     assert len(stage_examples(robot.load("train"), Setting("actions"))) == 9
-    assert "1 items are left out, such as item 3" in caplog.text
+    assert "1 item is left out, such as item 3" in caplog.text
 
 
 def test_there_is_no_training_set_by_default(home):

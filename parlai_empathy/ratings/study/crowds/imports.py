@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from sqlite3 import Row
 
+from parlai_empathy.errors import counted
 from parlai_empathy.ratings.items import plain_line
 from parlai_empathy.ratings.study.design import Design
 from parlai_empathy.ratings.study.raters import add_rater, update_flag, update_load
@@ -63,9 +64,13 @@ def store_submissions(study: Study, submissions: Iterable[Submission]) -> str:
         flags = study.rows("SELECT id FROM raters WHERE flag != ''")
     flagged = sum(number in raters for (number,) in flags)
     return (
-        f"{counts['new']:,} new items, {counts['known']:,} stored before, {counts['excluded']:,} "
-        f"excluded; from {len(raters):,} raters, {flagged:,} of them flagged"
-    ) + "".join(f"; {count:,} earlier items are {change}" for change, count in changes.items())
+        f"{counted(counts['new'], 'new item')}, {counts['known']:,} stored before, "
+        f"{counts['excluded']:,} excluded; from {counted(len(raters), 'rater')}, {flagged:,} of "
+        "them flagged"
+    ) + "".join(
+        f"; {counted(count, 'earlier item is', 'earlier items are')} {change}"
+        for change, count in changes.items()
+    )
 
 
 def _exclusions(study: Study) -> dict[str, str]:

@@ -11,7 +11,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
-from parlai_empathy.errors import EmpathyError, first_line, import_extra
+from parlai_empathy.errors import EmpathyError, counted, first_line, import_extra
 from parlai_empathy.ratings.study.crowds import hits
 from parlai_empathy.ratings.study.crowds.imports import store_submissions
 from parlai_empathy.ratings.study.store import Study
@@ -41,7 +41,7 @@ class Cost:
 
     def __str__(self) -> str:
         return (
-            f"{self.hits:,} HITs, {self.assignments:,} assignments: "
+            f"{counted(self.hits, 'HIT')}, {counted(self.assignments, 'assignment')}: "
             f"${self.rewards:,.2f} in rewards + ${self.fees:,.2f} in fees = ${self.total:,.2f}"
         )
 
@@ -121,7 +121,8 @@ class Requester:
                 if batch not in known:
                     self._create(batch, question, reward, countries)
         return (
-            f"{self._site}: {cost.hits - len(known):,} HITs made, {len(known):,} were there; {cost}"
+            f"{self._site}: {counted(cost.hits - len(known), 'HIT')} made, "
+            f"{counted(len(known), 'was', 'were')} there; {cost}"
         )
 
     def status(self) -> str:
@@ -134,7 +135,8 @@ class Requester:
         work["in progress"] = sum(hit["NumberOfAssignmentsPending"] for hit in listed.values())
         states = ("on offer", "in progress", "submitted", "approved", "rejected")
         return (
-            f"{self._site}: {len(listed):,} of {len(self._design.batches):,} HITs are there, "
+            f"{self._site}: {len(listed):,} of "
+            f"{counted(len(self._design.batches), 'HIT is', 'HITs are')} there, "
             f"{len(listed) - len(still_open):,} of them expired; assignments: "
             + ", ".join(f"{work[state]:,} {state}" for state in states)
         )
@@ -151,7 +153,7 @@ class Requester:
             waiting = [work for _, work in assignments if work["AssignmentStatus"] == "Submitted"]
             for work in waiting:
                 self._approve(work["AssignmentId"])
-        return f"{stored}\n{self._site}: {len(waiting):,} assignments approved"
+        return f"{stored}\n{self._site}: {counted(len(waiting), 'assignment')} approved"
 
     def expire(self) -> str:
         with self._plain_errors():
@@ -160,7 +162,10 @@ class Requester:
             for hit in still_open:
                 past = datetime(2015, 1, 1, tzinfo=UTC)
                 self._client.update_expiration_for_hit(HITId=hit["HITId"], ExpireAt=past)
-        return f"{self._site}: {len(still_open):,} HITs expired; work in progress can still come in"
+        return (
+            f"{self._site}: {counted(len(still_open), 'HIT')} expired; work in progress can still "
+            "come in"
+        )
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.corpora.files.spreadsheets import FORMULA_SIGNS, OTHER_SEPARATORS, csv_text
 from parlai_empathy.corpora.files.tables import read_table
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import write_text
 from parlai_empathy.ratings.study.crowds import hits
 from parlai_empathy.ratings.study.crowds.imports import Submission
@@ -39,8 +39,8 @@ def export_batch(study: Study, folder: Path) -> list[str]:
     write_text(folder / "batch.csv", csv_text(_FIELDS, rows))
     return [
         f"{folder / 'template.html'}: paste it in as the project's layout",
-        f"{folder / 'batch.csv'}: {len(rows):,} HITs; ask for "
-        f"{design.settings.raters_per_item} assignments each",
+        f"{folder / 'batch.csv'}: {counted(len(rows), 'HIT')}; ask for "
+        f"{counted(design.settings.raters_per_item, 'assignment')} each",
     ]
 
 

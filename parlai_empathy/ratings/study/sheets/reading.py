@@ -10,7 +10,7 @@ from parlai_empathy.corpora.files.cells import folded
 from parlai_empathy.corpora.files.spreadsheets import FORMULA_SIGNS
 from parlai_empathy.corpora.files.tables import Row, column_name, read_sorted_table
 from parlai_empathy.corpora.files.workbooks import WORKBOOK_SUFFIXES
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.files.rating_cells import as_score, is_blank
 from parlai_empathy.ratings.items import plain_line
 from parlai_empathy.ratings.study.design import Design
@@ -77,8 +77,9 @@ def _refuse_counted_names(rows: Sequence[SheetRow]) -> None:
     singles = [row for row in rows if counts[row.rater] == 1]
     if len(singles) > 2:
         raise EmpathyError(
-            f"{singles[1].place}: {singles[0].rater}, {singles[1].rater} and {len(singles) - 2:,} "
-            "more raters have one row each; put the same name in all of a rater's rows"
+            f"{singles[1].place}: {singles[0].rater}, {singles[1].rater} and "
+            f"{counted(len(singles) - 2, 'more rater')} have one row each; put the same name in "
+            "all of a rater's rows"
         )
 
 

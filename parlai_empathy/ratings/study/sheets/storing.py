@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from sqlite3 import Row
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.study.raters import add_rater, finish_rater, update_load
 from parlai_empathy.ratings.study.sheets.layout import SIDE_WORDS
@@ -69,8 +69,9 @@ def _store_sheet(
         f"{counts['replaced']:,} replaced, {counts['emptied']:,} withdrawn, " if replace else ""
     )
     yield (
-        f"{sheet.path}: {len(sheet.rows):,} rows by {', '.join(raters)}; {counts['new']:,} new "
-        f"answers, {counts['known']:,} stored before, {changed}{counts['blank']:,} blank"
+        f"{sheet.path}: {counted(len(sheet.rows), 'row')} by {', '.join(raters)}; "
+        f"{counted(counts['new'], 'new answer')}, {counts['known']:,} stored before, "
+        f"{changed}{counts['blank']:,} blank"
     )
     if counts["emptied"] and not replace:
         yield (

@@ -13,7 +13,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.dimensions import RowDimension
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import atomic_path
 from parlai_empathy.ratings.files.spellings import spelling_key
 from parlai_empathy.ratings.items import plain_line
@@ -64,13 +64,13 @@ def export_sheets(
         _add_ratings(workbook, design, rater, rows)
         with atomic_path(path) as scratch:
             workbook.save(scratch)
-        lines.append(f"{path}: {len(rows):,} rows to rate")
+        lines.append(f"{path}: {counted(len(rows), 'row')} to rate")
     if len(raters) < wanted:
         lines.append(f"warning: the study wants {wanted} raters an item, and has {len(raters)}")
     if tall := sum(map(_is_too_tall, texts.values())):
         lines.append(
-            f"warning: {tall:,} rows are taller than Excel shows; raters must widen the column, "
-            "or open the cell, to read all of it"
+            f"warning: {counted(tall, 'row is', 'rows are')} taller than Excel shows; raters must "
+            "widen the column, or open the cell, to read all of it"
         )
     return lines
 
@@ -99,7 +99,10 @@ def _shares(design: Design, raters: int, raters_per_item: int) -> list[list[int]
         for rater in team:
             loads[rater] += 1
     if not all(loads):
-        raise EmpathyError(f"--raters: {len(items)} items are too few to divide among {raters}")
+        raise EmpathyError(
+            f"--raters: {counted(len(items), 'item is', 'items are')} too few to divide among "
+            f"{raters}"
+        )
     tasks = list(enumerate(design.tasks))
     return [[n for n, task in tasks if rater in team_of[task.item]] for rater in range(raters)]
 

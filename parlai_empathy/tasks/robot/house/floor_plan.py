@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from parlai_empathy.core.run_hooks import Picture
+from parlai_empathy.errors import counted
 from parlai_empathy.tasks.robot.house.graph import Spot
 from parlai_empathy.tasks.robot.house.household import Household, Outcome
 
@@ -126,7 +127,7 @@ class FloorPlan:
             yield f"{what} fails: {attempt.detail}." if attempt.cause else f"{what} runs."
         if (more := len(outcome.attempts) - _MOST_ACTIONS) > 0:
             failed = sum(bool(attempt.cause) for attempt in outcome.attempts[_MOST_ACTIONS:])
-            yield f"Further actions: {more:,}, of which {failed:,} fail."
+            yield f"Further actions: {more:,}, of which {counted(failed, 'fails', 'fail')}."
         name, changes = self._household.name, []
         for thing, now in outcome.changes.items():
             before = outcome.before.condition(thing)

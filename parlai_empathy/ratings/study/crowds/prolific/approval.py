@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from parlai_empathy.errors import counted
 from parlai_empathy.ratings.study import exits
 from parlai_empathy.ratings.study.crowds.prolific import advert, bonuses
 from parlai_empathy.ratings.study.crowds.prolific.money import Permission, how_to_spend
@@ -27,8 +28,10 @@ def approve(posting: Posting, permission: Permission, with_flagged: bool = False
     ids = [entry.id for entry in waiting if not _objection(posting, entry, with_flagged)]
     total = posting.whole_cost()
     permission.check(total, posting.currency)
-    noun = "submission" if len(ids) == 1 else "submissions"
-    work = f"{len(ids):,} {noun}, {posting.currency.show(len(ids) * posting.reward)} in rewards"
+    work = (
+        f"{counted(len(ids), 'submission')}, {posting.currency.show(len(ids) * posting.reward)} "
+        "in rewards"
+    )
     if permission.is_live:
         for start in range(0, len(ids), _BATCH):
             # Prolific ignores the approval of what is approved, so a repeat pays nothing.
@@ -56,7 +59,7 @@ def _objection(posting: Posting, entry: Participation, with_flagged: bool) -> st
         turned_away = {codes[way]: _UNFINISHED[way] for way in (exits.NO_CONSENT, exits.FULL)}
         return turned_away.get(entry.code or "", f"has no work in {posting.study.folder}")
     if standing.outcome != exits.COMPLETED:
-        progress = f"did {standing.items_done} of {standing.items_due} items"
+        progress = f"did {standing.items_done} of {counted(standing.items_due, 'item')}"
         return _UNFINISHED.get(standing.outcome, progress)
     if bonuses.due_before(posting, entry).get(bonuses.PART_WORK):
         return "was paid for this work by a bonus"

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parlai_empathy.corpora.files.cells import folded
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.study.crowds.prolific.api import Declined, Json, Unanswered
 from parlai_empathy.ratings.study.crowds.prolific.bonus_files import read_bonuses
 from parlai_empathy.ratings.study.crowds.prolific.money import (
@@ -114,7 +114,8 @@ def strike_out(posting: Posting, payment_id: str) -> Iterator[str]:
         raise EmpathyError(f"--not-paid {payment_id}: Prolific shows that it was paid")
     if (left := _SETTLING_MINUTES - (time.time() - payment.sent_at) / 60) > 0:
         raise EmpathyError(
-            f"--not-paid {payment_id}: Prolific may yet pay it; wait {math.ceil(left)} minutes"
+            f"--not-paid {payment_id}: Prolific may yet pay it; wait "
+            f"{counted(math.ceil(left), 'minute')}"
         )
     payments.remove(payment)
     posting.save()

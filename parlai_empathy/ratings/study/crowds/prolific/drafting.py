@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.study.crowds import address
 from parlai_empathy.ratings.study.crowds.prolific import advert
 from parlai_empathy.ratings.study.crowds.prolific.api import Api, Declined, Json, Unanswered
@@ -128,15 +128,15 @@ def _price(api: Api, record: Record, terms: Json) -> Iterator[str]:
         "reward-recommendations/", workspace_id=record.workspace, currency=record.currency
     )[0]
     yield (
-        f"{places:,} places at {show(reward)}: {show(places * reward)} in rewards + "
+        f"{counted(places, 'place')} at {show(reward)}: {show(places * reward)} in rewards + "
         f"{show(total - places * reward)} in fees and tax = {show(total)}"
     )
     verdict = ", which is too little" if hourly < rates["min_reward_per_hour"] else ""
     if hourly > _SUSPECT_MULTIPLE * rates["recommended_reward_per_hour"]:
         verdict = ", which is so much that --reward may be mistyped"
     yield (
-        f"At {minutes:,} minutes that is {show(hourly)} an hour{verdict}. Prolific asks for at "
-        f"least {show(rates['min_reward_per_hour'])}, and recommends "
+        f"At {counted(minutes, 'minute')} that is {show(hourly)} an hour{verdict}. Prolific asks "
+        f"for at least {show(rates['min_reward_per_hour'])}, and recommends "
         f"{show(rates['recommended_reward_per_hour'])}."
     )
 

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.ratings.study import exits
 from parlai_empathy.ratings.study.crowds import address
 from parlai_empathy.ratings.study.crowds.prolific import advert, approval, bonuses
@@ -53,7 +53,10 @@ def publish(posting: Posting, permission: Permission) -> Iterator[str]:
     permission.check(total, posting.currency)
     yield from check(posting)
     posting.check_funds(total)
-    terms = f"{posting.places:,} places at {show(posting.reward)}, {show(total)} with fees and tax"
+    terms = (
+        f"{counted(posting.places, 'place')} at {show(posting.reward)}, {show(total)} with fees "
+        "and tax"
+    )
     if permission.is_live:
         _transition(posting, "PUBLISH")
         yield f"Prolific: {posting.id} is published: {terms}"
@@ -73,7 +76,10 @@ def refill(posting: Posting, permission: Permission, places: int | None = None) 
         _check_knows_finishers(posting)
     wanted = places or _places_wanted(posting)
     if wanted <= posting.places:
-        yield f"No places to add: Prolific has {posting.places:,}, and {wanted:,} are wanted"
+        yield (
+            f"No places to add: Prolific has {posting.places:,}, and "
+            f"{counted(wanted, 'is', 'are')} wanted"
+        )
         if posting.status in _STOPPED and places_needed(posting.study):
             yield f"It is stopped. --places {posting.places + 1} would open it again."
         return
@@ -101,8 +107,9 @@ def stop(posting: Posting) -> Iterator[str]:
 def status(posting: Posting) -> Iterator[str]:
     show, entries = posting.currency.show, posting.participations
     yield (
-        f"Prolific: {posting.id} is {posting.status.lower()}, with {posting.places:,} places at "
-        f"{show(posting.reward)}; it can cost {show(posting.whole_cost())} in all"
+        f"Prolific: {posting.id} is {posting.status.lower()}, with "
+        f"{counted(posting.places, 'place')} at {show(posting.reward)}; it can cost "
+        f"{show(posting.whole_cost())} in all"
     )
     if counts := Counter(entry.status.lower() for entry in entries):
         yield "Submissions: " + ", ".join(f"{n:,} {state}" for state, n in sorted(counts.items()))
