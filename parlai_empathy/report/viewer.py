@@ -8,6 +8,7 @@ from typing import Any
 from parlai_empathy.core.metric import Column
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.core.samples import ASSISTANT
+from parlai_empathy.corpora.files.cells import number_order
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.report.gallery import Gallery
 from parlai_empathy.report.groups import Entry
@@ -23,7 +24,10 @@ _Chat = list[LoggedReply]
 def viewer_data(
     entries: Sequence[Entry], location: DataLocation | None = None
 ) -> dict[str, Any] | None:
-    """`location` is where a task finds the data for its pictures. Without it there are none."""
+    """Give the rows that the viewer shows, or None if no run has answers to show.
+
+    `location` is where a task finds the data for its pictures. Without it there are none.
+    """
     systems = [
         entry.answers
         for entry in entries
@@ -46,7 +50,8 @@ def _examples(systems: Sequence[AnswerSet], gallery: Gallery) -> list[dict[str, 
     is_dialogue = any(system.is_prose for system in systems)
     shown = [behaviours(system.columns.values()) for system in systems]
     rows = []
-    for key, example in sorted(examples.items()):
+    for key in sorted(examples, key=_by_number):
+        example = examples[key]
         answers = [system.examples.get(key) for system in systems]
         row_references = [text for text in example.references if text]
         row = {
@@ -61,6 +66,11 @@ def _examples(systems: Sequence[AnswerSet], gallery: Gallery) -> list[dict[str, 
         marks = [_marks(a, columns) if a else [] for a, columns in zip(answers, shown, strict=True)]
         rows.append(row | {"marks": marks} if any(marks) else row)
     return rows
+
+
+def _by_number(key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Order keys by the conversation's id that they start with, 2 before 10."""
+    return number_order(key[0]), *key
 
 
 def _speaker(role: str) -> str:
@@ -117,7 +127,7 @@ def _follows(example: LoggedReply, earlier: LoggedReply) -> bool:
 def _conversations(systems: Sequence[AnswerSet]) -> list[dict[str, Any]]:
     """Each conversation, as each run held it."""
     held = [(_chats(system), behaviours(system.columns.values())) for system in systems]
-    keys = sorted({key for chats, _ in held for key in chats})
+    keys = sorted({key for chats, _ in held for key in chats}, key=_by_number)
     repeated = {name for name, number in keys if number > 1}
     return [
         {

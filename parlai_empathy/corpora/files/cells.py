@@ -53,3 +53,8 @@ def folded(text: str) -> str:
 def keyword(text: str, known: Container[str]) -> str:
     """The one of `known` that is meant, or else the text as it stands."""
     return word if (word := folded(text)) in known else text.strip()
+
+
+def number_order(text: str) -> str:
+    """Give a sorting key that puts `item 2` before `item 10`."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), text)

@@ -3,12 +3,12 @@
 import base64
 import functools
 import io
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from PIL import Image
 
+from parlai_empathy.corpora.files.cells import number_order
 from parlai_empathy.errors import EmpathyError, first_line, import_extra
 from parlai_empathy.files import file_sha256, fingerprint
 
@@ -37,12 +37,9 @@ def footage_hash(paths: Sequence[Path]) -> str:
 
 def _image_files(folder: Path) -> list[Path]:
     """At any depth, as VirtualHome nests them, and with 2.png before 10.png."""
-
-    def order(path: Path) -> str:
-        return re.sub(r"\d+", lambda number: number[0].zfill(20), path.as_posix())
-
-    found = folder.rglob("[!.]*") if folder.is_dir() else ()
-    return sorted((path for path in found if path.suffix.lower() in IMAGE_SUFFIXES), key=order)
+    paths = folder.rglob("[!.]*") if folder.is_dir() else ()
+    images = (path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES)
+    return sorted(images, key=lambda path: number_order(path.as_posix()))
 
 
 def spread(total: int, count: int) -> list[int]:
