@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,12 @@ def cache_folder(*parts: str) -> Path:
     return Path(root, *parts).expanduser()
 
 
+def scratch_beside(target: Path) -> Path:
+    """Name a hidden file or folder that can be renamed to `target` once it is whole."""
+    # Shortened, or a name that just fits the file system would have a scratch name that does not.
+    return target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.part")
+
+
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `target` only if the block succeeds."""
@@ -29,8 +35,7 @@ def atomic_path(target: Path) -> Iterator[Path]:
         raise EmpathyError(f"{target}: cannot write: it is a folder, a pipe or a device")
     if os.path.islink(target):
         target = Path(os.path.realpath(target))
-    # Shortened, or a name that just fits the file system would have a scratch name that does not.
-    scratch = target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.part")
+    scratch = scratch_beside(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
@@ -54,9 +59,21 @@ def write_json(target: Path, content: Any) -> None:
     write_text(target, json.dumps(content, indent=2) + "\n")
 
 
+def write_json_lines(
+    target: Path, rows: Iterable[Any], default: Callable[[Any], Any] | None = None
+) -> None:
+    """Write each row as one line of JSON. `default` converts what JSON cannot hold."""
+    write_text(target, "".join(json.dumps(row, default=default) + "\n" for row in rows))
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def file_fingerprint(path: Path) -> str:
+    """Give the short hash by which signatures know a file's content."""
+    return file_sha256(path)[:16]
 
 
 def fingerprint(content: Any) -> str:

@@ -19,6 +19,7 @@ from parlai_empathy.cli.compare import ALLOW_HARM_HELP, FAIL_ON_LOSS_HELP, fail_
 from parlai_empathy.cli.flags import Options
 from parlai_empathy.cli.program import parse_command
 from parlai_empathy.core.options import SWITCH, add_data_flag, data_location, positive_int
+from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs, save_then_print
 
@@ -50,7 +51,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "The two versions: give one value for both, or the baseline's and then the candidate's"
     )
     for name, (metavar, text) in _OF_BOT.items():
-        group.add_argument(_flag(name), nargs="+", metavar=metavar, help=text)
+        group.add_argument(flag_of(name), nargs="+", metavar=metavar, help=text)
     group.add_argument(
         "--names",
         nargs=2,
@@ -62,7 +63,7 @@ def add_flags(parser: ArgumentParser) -> None:
     for part in _PLAYERS:
         for ending, (metavar, text) in _OF_PLAYER.items():
             text = text.format(part, part.upper())
-            group.add_argument(_flag(part + ending), metavar=metavar, help=text)
+            group.add_argument(flag_of(part + ending), metavar=metavar, help=text)
     group = parser.add_argument_group("Suite arguments")
     group.add_argument("--out", default="runs/suite", help="Where the runs and the report go.")
     group.add_argument("--budget", default="small", help="smoke, small or full.")
@@ -81,10 +82,6 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     group.add_argument("--llm-timeout", type=float, help="Seconds to wait for one answer.")
     add_data_flag(group)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def run(options: Options) -> None:
@@ -118,7 +115,7 @@ def _plan(options: Options, path: Path, out: Path) -> list["Step"]:
     from parlai_empathy.benchmark import recipe, suite
 
     if missing := [name for name in ("llm", *_PLAYERS) if not options[name]]:
-        raise EmpathyError(f"give {_flag(missing[0])}: a model's name; --help has the rest")
+        raise EmpathyError(f"give {flag_of(missing[0])}: a model's name; --help has the rest")
     rows = recipe.load_recipe(path, options["budget"], options["set"], recipe.SUITE_KEYS)
     rows = recipe.select(rows, options["row"].split(",")) if options["row"] else rows
     recipe.refuse_unused(options["set"], rows)
@@ -143,7 +140,7 @@ def _bots(options: Options) -> dict[str, dict[str, str | None]]:
         values = options[setting] or [None]
         if len(values) > 2:
             raise EmpathyError(
-                f"{_flag(setting)}: has {len(values)} values; give one or two, and quote a text"
+                f"{flag_of(setting)}: has {len(values)} values; give one or two, and quote a text"
             )
         for name, value in zip(names, (values[0], values[-1]), strict=True):
             bots[name][setting] = value or None  # "" leaves one version without.

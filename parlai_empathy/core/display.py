@@ -35,6 +35,20 @@ def scaled(estimate: Estimate, factor: float) -> Estimate:
     return Estimate(estimate.value * factor, estimate.low * factor, estimate.high * factor)
 
 
+def negated(estimate: Estimate) -> Estimate:
+    """Turn a difference A - B into B - A."""
+    if estimate.low is None or estimate.high is None:
+        return Estimate(-estimate.value)
+    return Estimate(-estimate.value, -estimate.high, -estimate.low)
+
+
+def marked_model_scored(heading: str) -> str:
+    """Add "model-scored" in brackets, which it shares with any that end the heading."""
+    if heading.endswith(")"):
+        return f"{heading[:-1]}, model-scored)"
+    return f"{heading} (model-scored)"
+
+
 def cell_parts(cell: Cell, places: int = 2) -> tuple[str, str]:
     """A cell's text, and its interval if it has one."""
     if isinstance(cell, Estimate):

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from parlai_empathy import progress
 from parlai_empathy.core.display import NO_WIDTH_NOTE, has_no_width
-from parlai_empathy.core.intervals import Estimate, Resampler
+from parlai_empathy.core.intervals import FEW_CONVERSATIONS, Estimate, Resampler
 from parlai_empathy.core.metric import figures_of, metrics_to_save
 from parlai_empathy.core.model import Model
 from parlai_empathy.core.results import Result
@@ -19,8 +19,6 @@ from parlai_empathy.core.signature import make_signature
 from parlai_empathy.core.simulation import Simulation
 from parlai_empathy.core.task import Task
 from parlai_empathy.errors import EmpathyError
-
-_FEW_CLUSTERS = 30
 
 _Item = TypeVar("_Item")
 
@@ -110,7 +108,7 @@ def conclude(
         notes.append(f"Examples that were skipped, and are in no figure: {len(skipped):,}.")
     if empty := [r.sample.id for r in scored if r.answer.text is not None and not r.reply.strip()]:
         notes.append(f"Empty replies count. There are {len(empty):,}, such as {min(empty)}.")
-    if 0 < resampler.size < _FEW_CLUSTERS:
+    if 0 < resampler.size < FEW_CONVERSATIONS:
         notes.append(f"Conversations: only {resampler.size}, so intervals are likely too narrow.")
     if any(map(has_no_width, figures.values())):
         notes.append(NO_WIDTH_NOTE)

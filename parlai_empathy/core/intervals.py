@@ -13,6 +13,8 @@ from parlai_empathy.errors import EmpathyError
 
 RESAMPLES = 1000
 ALPHA = 0.05
+#: With fewer conversations than this, a result warns that its intervals are likely too narrow.
+FEW_CONVERSATIONS = 30
 
 MIN_RESAMPLES = 100
 _CHUNK = 50

@@ -50,6 +50,11 @@ class Column:
     agreement: str = ""
 
     @property
+    def better_sign(self) -> int:
+        """The `direction`, which is 1 for a column that `ranks` and states none."""
+        return self.direction or int(self.ranks)
+
+    @property
     def places(self) -> int:
         """The decimals that the unscaled figure is printed with."""
         return 4 if self.scale == 100 else 2

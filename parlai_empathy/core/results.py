@@ -1,6 +1,5 @@
 """What an evaluation or a scoring gives: figures, their signature, and the records behind them."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -15,7 +14,7 @@ from parlai_empathy.core.runs import LoggedReply, Run, run_metrics, save_run
 from parlai_empathy.core.samples import Record
 from parlai_empathy.core.signature import signature_line
 from parlai_empathy.errors import EmpathyError, counted, import_extra, printable
-from parlai_empathy.files import write_text
+from parlai_empathy.files import write_json_lines
 
 #: They would make a log fifteen times as large, and nothing reads them back.
 _UNLOGGED_FIELDS = ("label_candidates", "text_candidates", "sorted_scores")
@@ -116,7 +115,7 @@ class Result:
     def save_logs(self, path: Path) -> None:
         """Write the records as ParlAI's world logs, each an episode of its own."""
         dialogs = ({"dialog": [self._logged(record)]} for record in self.records)
-        write_text(path, "".join(json.dumps(dialog, default=str) + "\n" for dialog in dialogs))
+        write_json_lines(path, dialogs, default=str)
 
     def _logged(self, record: Record) -> list[dict[str, Any]]:
         asked = {"id": self.signature.get("task"), **sample_fields(record.sample)}

@@ -9,7 +9,7 @@ from typing import Any
 from parlai_empathy.core.options import split_task
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256
+from parlai_empathy.files import file_fingerprint
 
 #: Any other option that names a file counts, so that other people's agents and tasks are covered.
 NOT_SOURCES = {
@@ -69,7 +69,7 @@ def _signed_files(
     model = signature.get("model")
     if isinstance(model, dict) and isinstance(model.get("file"), str):
         yield run_path.parent / model["file"]
-        yield from (path for path in suspects if file_sha256(path)[:16] == model.get("file_hash"))
+        yield from (path for path in suspects if file_fingerprint(path) == model.get("file_hash"))
 
 
 def _names(value: Any) -> Iterator[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.core import registry
+from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.messages import ROLES
 from parlai_empathy.core.metric import Column, Metric, SavedMetric, columns_of
 from parlai_empathy.core.review import CONCERNS
@@ -132,6 +133,10 @@ class Run:
     def metrics(self) -> list[Metric]:
         """Those of its task, and stand-ins for any that were added to them."""
         return run_metrics(self.signature, self.saved_metrics)
+
+    def estimate(self, key: str) -> Estimate:
+        """Give a saved figure, with its saved interval if it has one."""
+        return Estimate(self.report[key], *self.intervals.get(key, ()))
 
     def replies(self) -> list[LoggedReply]:
         """In the order of the log, which batching shuffles: join on `conv_id` and `turn`."""

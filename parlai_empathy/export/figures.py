@@ -7,7 +7,6 @@ from typing import Any
 from parlai_empathy.core import registry
 from parlai_empathy.core.display import SAMPLE_NOTE, Cell, Grid, cell_text
 from parlai_empathy.core.evaluation import evaluate
-from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.metric import columns_of
 from parlai_empathy.core.model import Model
 from parlai_empathy.core.results import Result
@@ -87,7 +86,7 @@ def _table(runs: Mapping[str, Run], note: str) -> Grid:
     first = next(iter(runs.values()))
     signature, columns = first.signature, columns_of(first.metrics)
     rows: list[list[Cell]] = [
-        [key, *(cell_text(_estimate(run, key), column.places) for run in runs.values())]
+        [key, *(cell_text(run.estimate(key), column.places) for run in runs.values())]
         for key, column in columns.items()
         if column.is_shown and key in first.report
     ]
@@ -101,7 +100,3 @@ def _table(runs: Mapping[str, Run], note: str) -> Grid:
     if getattr(registry.task_of(signature), "is_sample", False):
         notes.append(f"This is {SAMPLE_NOTE}.")
     return Grid(title, ["metric", *runs], rows, " ".join(filter(None, notes)))
-
-
-def _estimate(run: Run, key: str) -> Estimate:
-    return Estimate(run.report[key], *run.intervals.get(key, ()))

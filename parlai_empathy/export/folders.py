@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
 from parlai_empathy.errors import EmpathyError, first_line
-from parlai_empathy.files import write_json, write_text
+from parlai_empathy.files import scratch_beside, write_json, write_text
 from parlai_empathy.models.pretrained import with_rotations_kept
 from parlai_empathy.models.tokenizer_json import portable
 
@@ -22,7 +21,7 @@ from parlai_empathy.models.tokenizer_json import portable
 def new_folder(target: Path) -> Iterator[Path]:
     """Yield a scratch folder, which becomes `target` only if the block succeeds."""
     resolved = Path(os.path.realpath(target))
-    scratch = resolved.with_name(f".{resolved.name[:50]}.{uuid.uuid4().hex[:8]}.part")
+    scratch = scratch_beside(resolved)
     try:
         if resolved.exists() and (not resolved.is_dir() or any(resolved.iterdir())):
             raise EmpathyError(f"{target}: exists already; give --out a new or empty folder")

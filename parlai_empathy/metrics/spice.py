@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256
+from parlai_empathy.files import file_fingerprint
 from parlai_empathy.metrics.languages import could_be_english
 
 
@@ -17,7 +17,7 @@ class Spice:
             raise EmpathyError(f"--spice {jar}: no such file; give the path of spice-1.0.jar")
         self._jar = jar
         #: As it stands in signatures.
-        self.settings = f"jar:{file_sha256(jar)[:16]}|text:raw"
+        self.settings = f"jar:{file_fingerprint(jar)}|text:raw"
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The F-score of each (answer, reference), from 0 to 100."""

@@ -22,7 +22,7 @@ from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import save_run
 from parlai_empathy.core.signature import make_signature, signature_line
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.files import file_fingerprint, fingerprint
 from parlai_empathy.models import ranks
 from parlai_empathy.outputs import closed_pipes_ignored
 from parlai_empathy.plugin import simulation
@@ -215,7 +215,7 @@ def agent_signature(agent: Any) -> dict[str, Any]:
 def _content_of(value: Any) -> str:
     try:
         if isinstance(value, str) and Path(value).is_file():
-            return file_sha256(Path(value))[:16]
+            return file_fingerprint(Path(value))
     except OSError:
         pass  # Text too long to be a file's name.
     return str(value)

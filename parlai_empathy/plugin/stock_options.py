@@ -7,6 +7,8 @@ from typing import Any
 from parlai.core.opt import Opt
 from parlai.utils import logging
 
+from parlai_empathy.core.settings import flag_of
+
 #: What each of these speed options is when it is off.
 _BATCHING_OFF = {"dynamic_batching": None, "eval_dynamic_batching": None, "num_workers": 0}
 
@@ -15,8 +17,7 @@ def drop_batching_options(opt: Any, agent_name: str) -> None:
     """Our agents sort their batches themselves, and cannot be handed ready-made ones."""
     for key, off in _BATCHING_OFF.items():
         if opt.get(key) not in (None, 0, "off"):
-            flag = "--" + key.replace("_", "-")
-            logging.warning(f"{flag} is not used: {agent_name} sorts its batches itself.")
+            logging.warning(f"{flag_of(key)} is not used: {agent_name} sorts its batches itself.")
             _override(opt, key, off)
 
 

@@ -16,7 +16,7 @@ from parlai_empathy.ratings.rating_set import RatedText
 
 GOLD = "gold"
 #: What is rated: one turn of each conversation, all its turns, or all of it at once.
-DRAWN_TURN, EVERY_TURN, CONVERSATION = UNITS = ("drawn-turn", "every-turn", "conversation")
+DRAWN_TURN, EVERY_TURN, CONVERSATION = "drawn-turn", "every-turn", "conversation"
 
 # What neither XML nor UTF-8 can hold, and what a terminal would obey.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

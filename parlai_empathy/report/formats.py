@@ -28,6 +28,8 @@ _LATEX = {ord(mark): f"\\{mark}" for mark in "&%$#_{}"} | {
     ord("["): "{[}",
     ord("*"): "{*}",
 }
+#: Opens a box that scales a LaTeX table down to the line, and never up.
+SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LONGEST_LINE = 60
 _CONTROL = re.compile(r"[\s\x00-\x1f\x7f]+")
 
@@ -76,7 +78,7 @@ def to_latex(grid: Grid) -> str:
         [
             r"\begin{table}\centering\small % Needs \usepackage{graphicx}.",
             rf"\caption{{{caption}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            SHRINK_TO_FIT,
             rf"\begin{{tabular}}{{{alignment}}}\hline",
             rf"{head} \hline",
             *body,

@@ -191,7 +191,7 @@ def _by_task(name: str, run: Run) -> Iterator[tuple[str, Run]]:
 
 def _entry(name: str, run: Run) -> Entry:
     figures = {
-        key: Estimate(value, *run.intervals.get(key, ()))
+        key: run.estimate(key)
         for key, value in run.report.items()
         if isinstance(value, int | float) and math.isfinite(value)
     }

@@ -99,12 +99,7 @@ def write_report(
     else:
         with progress.step("Drawing the page"):
             text = _page(sections, opening, leads, replace(location, may_download=False))
-    # JSON can hold half a surrogate pair, and UTF-8 cannot.
-    write_text(out, _utf8(text).decode())
-
-
-def _utf8(text: str) -> bytes:
-    return text.encode(errors="replace")
+    write_text(out, text)
 
 
 def _section(group: Group, location: DataLocation) -> _Section:
@@ -190,7 +185,8 @@ def _cost_plot(tables: Tables, cost: str) -> Iterator[plots.Plot]:
 
 
 def _data_uri(text: str, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(_utf8(text)).decode()}"
+    content = text.encode(errors="replace")  # JSON can hold half a surrogate pair; UTF-8 cannot.
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _downloads(grid: Grid) -> Iterator[tuple[str, str, str]]:

@@ -1,6 +1,5 @@
 """The examples that replies answer: a task's split, or the user's references."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +18,7 @@ from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.corpora.files.textfiles import plain_suffix
 from parlai_empathy.errors import EmpathyError, counted
-from parlai_empathy.files import fingerprint, write_text
+from parlai_empathy.files import fingerprint, write_json_lines
 from parlai_empathy.scoring.reading.cell_texts import listed_texts
 from parlai_empathy.scoring.reading.columns import (
     INDEX_COLUMNS,
@@ -270,4 +269,4 @@ def write_contexts(benchmark: Benchmark, target: Path) -> None:
     for row, sample in zip(rows, benchmark.samples, strict=False):
         if sample.prompt.choices:
             row["options"] = list(sample.prompt.choices)
-    write_text(target, "".join(json.dumps(row) + "\n" for row in rows))
+    write_json_lines(target, rows)

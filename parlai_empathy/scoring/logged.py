@@ -10,7 +10,7 @@ from parlai_empathy.core.runs import LoggedReply, Run, load_run
 from parlai_empathy.core.signature import make_signature
 from parlai_empathy.corpora.user_files import UnknownColumns
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.files import file_fingerprint, file_sha256, fingerprint
 from parlai_empathy.scoring import sources
 from parlai_empathy.scoring.reading.records import collection_records, first_object
 from parlai_empathy.scoring.scheme import Scheme
@@ -70,7 +70,7 @@ def _source(path: Path, settings: Mapping[str, Any]) -> Source:
             "from --report-filename"
         )
     task = sources.logs_task()("test", **{**_task_settings(settings), "file": str(path)})
-    model = {"file": path.name, "file_hash": file_sha256(path)[:16]}
+    model = {"file": path.name, "file_hash": file_fingerprint(path)}
     if column := settings.get("reply_column"):
         model["system"] = column  # One table may hold several systems' replies.
     return _of_task(path.name.split(".")[0], task, model, [path])

@@ -1,5 +1,6 @@
 """What a reader of the figures must be told of the replies behind them."""
 
+from parlai_empathy.core.intervals import FEW_CONVERSATIONS
 from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.metrics.replies import ORDERS
 from parlai_empathy.metrics.tokens import Form, rejoin
@@ -7,8 +8,6 @@ from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import AnswerSet, outdated_note
 from parlai_empathy.scoring.reading.markers import markers_in
 from parlai_empathy.scoring.sources import Source, repeats_a_reference
-
-_FEW_CONVERSATIONS = 30
 
 
 def notes_on(answers: AnswerSet, source: Source) -> list[str]:
@@ -69,7 +68,7 @@ def _data_notes(answers: AnswerSet, source: Source) -> list[str]:
         notes.append(f"The run has {evaluated} examples, but ParlAI logs only whole episodes.")
     if count < signature["split_examples"]:
         notes.append("Only part of the data is covered; empathy compare uses the shared examples.")
-    if (size := answers.resampler().size) < _FEW_CONVERSATIONS:
+    if (size := answers.resampler().size) < FEW_CONVERSATIONS:
         notes.append(f"Conversations: only {size}, so intervals are likely to be too narrow.")
     return notes
 

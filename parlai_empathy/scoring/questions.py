@@ -1,6 +1,5 @@
 """What fixed tests share in scoring: a table of answers, each under its question's id."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,7 +7,7 @@ from typing import Any, ClassVar
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.tables import column_name
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import write_text
+from parlai_empathy.files import write_json_lines
 from parlai_empathy.scoring.reading import columns, records
 from parlai_empathy.scoring.request import Request
 from parlai_empathy.scoring.scheme import Scheme
@@ -62,5 +61,5 @@ class QuestionScheme(Scheme):
         if target.suffix.lower() != ".jsonl":
             raise EmpathyError(f"{target}: questions are written as JSON lines; name it .jsonl")
         rows = [{"id": name, "prompt": text} for name, text in self.questions().items()]
-        write_text(target, "".join(json.dumps(row) + "\n" for row in rows))
+        write_json_lines(target, rows)
         return len(rows)

@@ -18,7 +18,7 @@ from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.literals import python_literal
 from parlai_empathy.corpora.files.tables import read_table
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import fingerprint, write_text
+from parlai_empathy.files import fingerprint, write_json_lines
 from parlai_empathy.metrics.ranking import Ranking
 from parlai_empathy.scoring.reading.records import collection_records, is_json, read_records
 from parlai_empathy.scoring.request import named_task
@@ -53,17 +53,15 @@ def exported_id(sample: Sample) -> str:
 def export_candidates(task: Task, path: Path) -> int:
     """Write each turn's id, messages and candidates as JSON lines, and give their number."""
     lines = [
-        json.dumps(
-            {
-                "id": exported_id(sample),
-                "context": [turn.text for turn in sample.prompt.turns],
-                "messages": sample.prompt.messages,
-                "candidates": list(sample.prompt.choices),
-            }
-        )
+        {
+            "id": exported_id(sample),
+            "context": [turn.text for turn in sample.prompt.turns],
+            "messages": sample.prompt.messages,
+            "candidates": list(sample.prompt.choices),
+        }
         for sample in _samples(task)
     ]
-    write_text(path, "".join(f"{line}\n" for line in lines))
+    write_json_lines(path, lines)
     return len(lines)
 
 

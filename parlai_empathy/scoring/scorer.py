@@ -227,7 +227,7 @@ def _carried(run: Run, answers: AnswerSet, computed: Mapping[str, Estimate]) -> 
     if len(answers.examples) == run.signature.get("examples"):
         for key in kept:
             if key in run.report and key not in computed:
-                figures[key] = Estimate(run.report[key], *run.intervals.get(key, ()))
+                figures[key] = run.estimate(key)
     return figures
 
 

@@ -18,7 +18,7 @@ from parlai_empathy.corpora.files.textfiles import read_json_lines
 from parlai_empathy.corpora.message_rows import message_columns
 from parlai_empathy.corpora.user_files import is_message
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.files import file_fingerprint, file_sha256, fingerprint
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.metrics.protocols import Protocol
 from parlai_empathy.metrics.tokens import Form, text_form, text_key
@@ -146,7 +146,7 @@ def of_texts(replies: Any, data: Data, protocol: Protocol) -> Source:
 def of_file(path: Path, system: str | None, data: Data, protocol: Protocol) -> Source:
     first = first_object(path)
     system = system or data.columns.reply
-    model = {"file": path.name, "file_hash": file_sha256(path)[:16], "system": system}
+    model = {"file": path.name, "file_hash": file_fingerprint(path), "system": system}
     if _is_run(first):
         return _of_run(load_run(path), data, protocol)
     if "dialog" in first:

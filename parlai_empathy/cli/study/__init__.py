@@ -6,8 +6,8 @@ from typing import Any
 
 from parlai_empathy.cli.flags import Options, add_datapath_flag
 from parlai_empathy.cli.study import analysis, crowds, exchange, running
-from parlai_empathy.cli.study.options import flag
 from parlai_empathy.core.options import add_data_flag
+from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError
 
 ACTIONS = {**running.ACTIONS, **crowds.ACTIONS, **exchange.ACTIONS, "analyze": analysis.analyze}
@@ -35,7 +35,7 @@ def add_flags(parser: ArgumentParser) -> None:
         "ratings, to set beside it.",
     )
     for name, (actions, text, options) in _FLAGS.items():
-        names = [flag(name), *(["-rf"] if name == "report_filename" else [])]
+        names = [flag_of(name), *(["-rf"] if name == "report_filename" else [])]
         text = f"({actions.replace(' ', ', ')}) {text}"
         group.add_argument(*names, help=text, **options, **unset)
     add_datapath_flag(group)
@@ -53,5 +53,5 @@ def run(opt: Options) -> None:
     for name, (actions, _, _) in _FLAGS.items():
         if opt[name] is not None and action not in actions.split():
             takers = actions.replace(" ", ", ")
-            raise EmpathyError(f"{flag(name)}: is for {takers}, not {action}")
+            raise EmpathyError(f"{flag_of(name)}: is for {takers}, not {action}")
     ACTIONS[action](opt)

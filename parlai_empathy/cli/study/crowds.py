@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+from parlai_empathy.cli.flags import Options
 from parlai_empathy.cli.study import mturk, prolific
-from parlai_empathy.cli.study.options import Flags, Options, flag, open_study
+from parlai_empathy.cli.study.options import Flags, open_study
 from parlai_empathy.core.options import SWITCH, positive_int
+from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError
 
 _AMOUNT = {"metavar": "AMOUNT"}
@@ -90,7 +92,7 @@ def on_chosen_site(opt: Options) -> None:
         for name in names:
             if owner != site and opt.get(name) is not None:
                 hint = "; on Prolific, draft sets the terms" if action == "publish" else ""
-                raise EmpathyError(f"{flag(name)}: is for {action} --site {owner}{hint}")
+                raise EmpathyError(f"{flag_of(name)}: is for {action} --site {owner}{hint}")
     _SITES[site][action](opt)
 
 

@@ -5,17 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from parlai_empathy.cli.study.options import (
-    Flags,
-    Options,
-    flag,
-    needed,
-    open_study,
-    open_to_write,
-    port_of,
-    say,
-)
+from parlai_empathy.cli.flags import Options
+from parlai_empathy.cli.study.options import Flags, needed, open_study, open_to_write, port_of, say
 from parlai_empathy.core.options import SWITCH
+from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError
 
 if TYPE_CHECKING:
@@ -73,7 +66,7 @@ def _check_format_flags(opt: Options) -> None:
 
     for name in ("raters", "divide", "replace"):
         if opt.get(name) is not None and opt["format"] != "sheets":
-            raise EmpathyError(f"{flag(name)}: is for --format sheets")
+            raise EmpathyError(f"{flag_of(name)}: is for --format sheets")
     if opt["format"] == "mturk":
         warn_of_closure()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from parlai_empathy.cli.study.options import Options, needed, open_study, open_to_write
+from parlai_empathy.cli.flags import Options
+from parlai_empathy.cli.study.options import needed, open_study, open_to_write
 
 
 def estimate(opt: Options) -> None:

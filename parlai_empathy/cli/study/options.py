@@ -1,28 +1,24 @@
 """What the actions of `empathy study` share."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parlai_empathy.cli.flags import Options
+from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError, printable
 from parlai_empathy.outputs import check_outputs
 
 if TYPE_CHECKING:
     from parlai_empathy.ratings.study.store import Study
 
-Options = Mapping[str, Any]
 #: Each flag, the actions that take it, its help, and its arguments for argparse. None has a
 #: default here, so that one given to the wrong action can be refused.
 Flags = dict[str, tuple[str, str, dict[str, Any]]]
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def needed(opt: Options, name: str) -> Any:
     if opt[name] is None:
-        raise EmpathyError(f"{opt['action']} needs {flag(name)}")
+        raise EmpathyError(f"{opt['action']} needs {flag_of(name)}")
     return opt[name]
 
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from parlai_empathy.cli.study.options import Options, needed, open_study, open_to_write, say
+from parlai_empathy.cli.flags import Options
+from parlai_empathy.cli.study.options import needed, open_study, open_to_write, say
 from parlai_empathy.errors import EmpathyError
 
 if TYPE_CHECKING:

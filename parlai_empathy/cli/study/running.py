@@ -7,19 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from parlai_empathy import progress
+from parlai_empathy.cli.flags import Options
 from parlai_empathy.cli.parlai_functions import parlai_function
 from parlai_empathy.cli.study import crowds
-from parlai_empathy.cli.study.options import (
-    Flags,
-    Options,
-    flag,
-    needed,
-    open_study,
-    open_to_write,
-    port_of,
-    say,
-)
+from parlai_empathy.cli.study.options import Flags, needed, open_study, open_to_write, port_of, say
 from parlai_empathy.core.options import SWITCH, data_location, positive_int
+from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.tasks.robot.options import CONSTANT_HELP, SCENARIOS_HELP
@@ -143,10 +136,10 @@ def _settings(opt: Options, kind: str) -> "Settings":
 
     for name, kinds in _KINDS_OF_FLAG.items():
         if opt[name] is not None and kind not in kinds:
-            raise EmpathyError(f"{flag(name)}: is for --kind {' or '.join(kinds)}, not {kind}")
+            raise EmpathyError(f"{flag_of(name)}: is for --kind {' or '.join(kinds)}, not {kind}")
     for name, (low, high) in _RANGES.items():
         if opt[name] is not None and not low <= opt[name] <= high:
-            raise EmpathyError(f"{flag(name)} {opt[name]}: give a number from {low} to {high:,}")
+            raise EmpathyError(f"{flag_of(name)} {opt[name]}: give a number from {low} to {high:,}")
     defaults = replace(DEFAULT_SETTINGS[kind], chats=2 if len(opt["agent"] or ()) > 1 else 1)
     names = [field.name for field in fields(defaults)]
     return replace(defaults, **{name: opt[name] for name in names if opt[name] is not None})

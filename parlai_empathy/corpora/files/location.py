@@ -11,7 +11,7 @@ from parlai_empathy.cache import cached_file
 from parlai_empathy.corpora.files.download import Archive, download, unpack
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import cache_folder, file_sha256, write_json
+from parlai_empathy.files import cache_folder, file_fingerprint, file_sha256, write_json
 
 
 class CorpusMissing(EmpathyError):
@@ -87,7 +87,7 @@ def _find_packed(source: Source, folder: Path, split: str) -> list[Path]:
         return []
     packed = archives[0]
     unpacked = cached_file(
-        cache_folder("unpacked", file_sha256(packed)[:16]),
+        cache_folder("unpacked", file_fingerprint(packed)),
         read=_intact_folder,
         write=lambda path: _unpack_with_hashes(packed, path),
     )

@@ -93,6 +93,22 @@ class Question:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VerbatimQuestion(Question):
+    """Ask a fixed test's question in the very words that any other model sees."""
+
+    template_text: str | None = "{{ question }}"
+
+    def word(self, prompt: Prompt, wording: Wording) -> base.Prompt:
+        # As a field, and not as lines, it is never shortened: half a question cannot be scored.
+        template = self.template_in(wording.templates)
+        return wording.templates.prompt(template, (), question=prompt.turns[-1].text)
+
+    def read(self, written: str) -> str:
+        """Leave the reading to the metric, which treats every model's answers alike."""
+        return written
+
+
+@dataclass(frozen=True, kw_only=True)
 class LabelQuestion(Question):
     """Choose one label. The template is given `lines`, `shots`, `labels` and `definitions`."""
 

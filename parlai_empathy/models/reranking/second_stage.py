@@ -10,7 +10,7 @@ from parlai_empathy.core.settings import setting
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.retrieval.pooled import PoolSettings
 from parlai_empathy.models.retrieval.ranker import Context, Ranker, Ranking
-from parlai_empathy.models.retrieval.scorers import Scorer, helper_signature, load_scorer
+from parlai_empathy.models.retrieval.scorers import Scorer, load_scorer, without_pool
 
 
 class RerankSettings(PoolSettings):
@@ -54,7 +54,7 @@ class SecondStage:
 
     def signature(self) -> dict[str, Any]:
         fields = {"top": self.top, "retriever_weight": self.retriever_weight}
-        return {"reranker": fields | helper_signature(self.scorer)}
+        return {"reranker": fields | without_pool(self.scorer.signature())}
 
 
 @dataclass(frozen=True)

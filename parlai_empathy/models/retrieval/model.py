@@ -25,7 +25,7 @@ from parlai_empathy.models.retrieval.hubs import Hubs, with_newer
 from parlai_empathy.models.retrieval.negatives import RecentReplies
 from parlai_empathy.models.retrieval.pooled import PooledModel
 from parlai_empathy.models.retrieval.ranker import Context
-from parlai_empathy.models.retrieval.scorers import load_scorer
+from parlai_empathy.models.retrieval.scorers import load_scorer, without_pool
 from parlai_empathy.models.retrieval.settings import RetrieverSettings
 from parlai_empathy.models.trainable.files import resume_path
 from parlai_empathy.models.trainable.listener import Listener
@@ -243,7 +243,7 @@ class Retriever(PooledModel, Listener):
             signature["hubs"] = vars(hubs) | {"contexts": tensors_hash({"": hubs.contexts})}
         if self._partner:
             partner = self._partner.signature()
-            blend = {key: value for key, value in partner.items() if not key.startswith("pool")}
+            blend = without_pool(partner)
             if partner["pool_precision"] != signature["pool_precision"]:
                 blend["pool_precision"] = partner["pool_precision"]
             signature["blend"] = {"weight": self.settings.blend_weight, **blend}

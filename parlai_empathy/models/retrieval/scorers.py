@@ -46,5 +46,6 @@ def _load(kind: str, name: str, flag: str, **keywords: Any) -> Any:
         raise EmpathyError(f"{flag} {str(error).removeprefix('--encoder ')}") from error
 
 
-def helper_signature(helper: Scorer) -> dict[str, Any]:
-    return {key: value for key, value in helper.signature().items() if not key.startswith("pool")}
+def without_pool(signature: dict[str, Any]) -> dict[str, Any]:
+    """Drop the fields on a helping model's own pool, which is never searched."""
+    return {key: value for key, value in signature.items() if not key.startswith("pool")}

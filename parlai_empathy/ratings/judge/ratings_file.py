@@ -3,7 +3,6 @@
 It is JSON lines: a header, then each text that was shown, then each answer.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict
@@ -12,7 +11,7 @@ from typing import Any
 
 from parlai_empathy.corpora.files.textfiles import read_json_lines, read_lines
 from parlai_empathy.errors import EmpathyError, counted
-from parlai_empathy.files import write_text
+from parlai_empathy.files import write_json_lines
 from parlai_empathy.ratings.items import System
 from parlai_empathy.ratings.judge.judgements import STATUSES, Judgement, Judgements
 from parlai_empathy.ratings.rating_set import RatedText, Unit
@@ -33,7 +32,7 @@ def ratings_paths(run_path: Path, count: int) -> list[Path]:
 
 
 def save_judgements(path: Path, judgements: Judgements) -> None:
-    write_text(path, "".join(json.dumps(line) + "\n" for line in _lines(judgements)))
+    write_json_lines(path, _lines(judgements))
 
 
 def _lines(judgements: Judgements) -> Iterator[dict[str, Any]]:

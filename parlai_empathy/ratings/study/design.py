@@ -58,6 +58,11 @@ class Design:
         return self.kind == "pairwise" or (self.kind == "chat" and self.settings.chats == 2)
 
     @property
+    def is_live(self) -> bool:
+        """Whether raters hold conversations, as opposed to rating saved replies."""
+        return self.kind not in ("likert", "pairwise")
+
+    @property
     def choices(self) -> tuple[str, ...]:
         return SIDES if self.is_comparison else tuple(map(str, self.rubric.scores))
 

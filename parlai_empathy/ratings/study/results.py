@@ -203,7 +203,7 @@ def _partner_ratings(study: Study) -> Iterator[_Answered]:
 
 def ratings_table(study: Study) -> _Table:
     """One row an answer, excluded ones too, in the layout that `read_ratings` takes."""
-    is_comparison = study.design.is_comparison
+    is_comparison, has_replies = study.design.is_comparison, not study.design.is_live
     systems = ("system_a", "system_b") if is_comparison else ("system",)
     replies = ("reply_a", "reply_b") if is_comparison else ("reply",)
     answer = "winner" if is_comparison else "score"
@@ -217,9 +217,8 @@ def ratings_table(study: Study) -> _Table:
             cell = "" if given is None else words[given] if is_comparison else int(given)
             rows.append(
                 (row.item, *row.systems, row.rater, aspect, cell, seconds, row.reason)
-                + (_text_cells(row.texts) if study.design.kind in ("likert", "pairwise") else ())
+                + (_text_cells(row.texts) if has_replies else ())
             )
-    has_replies = study.design.kind in ("likert", "pairwise")
     return (*columns, *(("context", *replies, "reference") if has_replies else ())), rows
 
 

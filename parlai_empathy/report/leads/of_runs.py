@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from parlai_empathy.core.display import SAMPLE_NOTE, scaled
+from parlai_empathy.core.display import SAMPLE_NOTE, marked_model_scored, scaled
+from parlai_empathy.core.intervals import FEW_CONVERSATIONS
 from parlai_empathy.core.metric import Column
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.report.groups import Entry, Group, notes_on
 from parlai_empathy.report.leads.standings import Measure, PairTest, Sense, Standing, standings
 from parlai_empathy.report.leads.summary import Summary
 from parlai_empathy.report.profile.columns import versions
-from parlai_empathy.report.profile.tables import FEW_CONVERSATIONS, ProfileTables
+from parlai_empathy.report.profile.tables import ProfileTables
 from parlai_empathy.report.tables import Tables
 
 #: The field of a signature that names a task's own judge.
@@ -80,8 +81,8 @@ def _of_profile(group: Group, tables: ProfileTables) -> Iterator[Standing]:
 
 def _measure(column: Column, heading: str, group: Group) -> Measure:
     if _is_model_scored(column, group):
-        heading = f"{heading} (model-scored)".replace(") (model-scored)", ", model-scored)")
-    return Measure(heading, _SENSES[column.direction or int(column.ranks)])
+        heading = marked_model_scored(heading)
+    return Measure(heading, _SENSES[column.better_sign])
 
 
 def _is_model_scored(column: Column, group: Group) -> bool:
@@ -106,7 +107,7 @@ def _left_out(tables: Tables, by_column: dict[str, list[Standing]]) -> Iterator[
     untested = [
         tables.heading(key)
         for key, column in tables.columns.items()
-        if column.is_shown and (column.direction or column.ranks)
+        if column.is_shown and column.better_sign
         if key not in by_column and sum(_has(entry, key) for entry in tables.entries) > 1
     ]
     if untested:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from parlai_empathy.core.display import negated
 from parlai_empathy.core.intervals import ALPHA, Estimate
 
 #: Rounding can leave this much between two equal figures.
@@ -47,9 +48,7 @@ class PairTest:
         """The same test, with `name` first."""
         if name == self.first:
             return self
-        gap = self.difference
-        low, high = (None if end is None else -end for end in (gap.high, gap.low))
-        turned = Estimate(-gap.value, low, high)
+        turned = negated(self.difference)
         return PairTest(self.second, self.first, turned, self.p, self.values[::-1])
 
 

@@ -4,10 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.report.formats import latex_cell
-from parlai_empathy.report.paper.table import HIGHER, LOWER, Cell, Citation, PaperTable, Prose, Row
-
-PUBLISHED = "As published, not measured here"
+from parlai_empathy.report.formats import SHRINK_TO_FIT, latex_cell
+from parlai_empathy.report.paper.table import (
+    HIGHER,
+    LOWER,
+    PUBLISHED,
+    Cell,
+    Citation,
+    PaperTable,
+    Prose,
+    Row,
+)
 
 _SIGNS = {
     ord(HIGHER): r"$^\dagger$",
@@ -102,7 +109,7 @@ def to_latex(table: PaperTable, label: str, is_wide: bool = False) -> str:
         rf"\caption{{{_text(table.caption)}}}",
         rf"\label{{{label}}}",
         r"\smallskip",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        SHRINK_TO_FIT,
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join([*map(_text, table.corner), *headings]) + r" \\",

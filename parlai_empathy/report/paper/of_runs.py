@@ -259,5 +259,5 @@ def _checked(entry: Entry) -> Entry:
 
 def _heading(column: Column) -> Heading:
     """A column that comes with a caveat is ranked only if the author says so."""
-    direction = 0 if column.note else column.direction or int(column.ranks)
+    direction = 0 if column.note else column.better_sign
     return Heading(column.key, column.heading, direction)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 from parlai_empathy.corpora.files.spreadsheets import csv_text
 from parlai_empathy.report.formats import markdown_cell
-from parlai_empathy.report.paper.latex import PUBLISHED
-from parlai_empathy.report.paper.table import Cell, Citation, PaperTable, Prose, Row
+from parlai_empathy.report.paper.table import PUBLISHED, Cell, Citation, PaperTable, Prose, Row
 
 
 def _cell(table: PaperTable, cell: Cell | None) -> str:

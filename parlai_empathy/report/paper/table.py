@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from parlai_empathy.core.intervals import ALPHA
 
+#: The line above the rows of other people's figures.
+PUBLISHED = "As published, not measured here"
 HIGHER, LOWER = "†", "‡"
 _ARROWS = {1: " ↑", -1: " ↓", 0: ""}
 

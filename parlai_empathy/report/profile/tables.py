@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from parlai_empathy.core.display import NO_WIDTH_NOTE, Cell, Grid, has_no_width, p_text
-from parlai_empathy.core.intervals import Estimate
+from parlai_empathy.core.intervals import FEW_CONVERSATIONS, Estimate
 from parlai_empathy.core.metric import Column, columns_of
 from parlai_empathy.metrics.profile import FIT_ABOVE_GOLD, ContextFit
 from parlai_empathy.report.groups import Entry, Group
@@ -25,7 +25,6 @@ _MODEL_SCORED = (
     "A model gave these scores, and no interval allows for its errors. A profile describes: more "
     "is not always better."
 )
-FEW_CONVERSATIONS = 30
 
 
 class ProfileTables:

@@ -57,7 +57,7 @@ def missing_measures(
     comparison: Comparison, names: Mapping[str, str], baseline: str, task: str
 ) -> Iterator[Alert]:
     """Name the measures with a direction that drop out of the verdict for want of one side."""
-    directed = [c for c in comparison.columns.values() if c.is_tested and (c.direction or c.ranks)]
+    directed = [c for c in comparison.columns.values() if c.is_tested and c.better_sign]
     figures = {version: comparison.figures[name] for version, name in names.items()}
     for version, own in figures.items():
         others = figures.values() if version == baseline else [figures[baseline]]

@@ -9,8 +9,16 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from parlai_empathy.core.display import Cell, Grid, p_text, scaled, to_text
-from parlai_empathy.core.intervals import ALPHA, Estimate, holm
+from parlai_empathy.core.display import (
+    Cell,
+    Grid,
+    marked_model_scored,
+    negated,
+    p_text,
+    scaled,
+    to_text,
+)
+from parlai_empathy.core.intervals import ALPHA, FEW_CONVERSATIONS, Estimate, holm
 from parlai_empathy.errors import counted, printable
 from parlai_empathy.scoring.comparing.alerts import Alert
 from parlai_empathy.scoring.comparing.comparison import Comparison
@@ -19,7 +27,6 @@ BETTER, WORSE, MORE, LESS, UNDECIDED = "better", "worse", "more", "less", "undec
 #: The chance with which the planned conversations are to show a gap of the size seen.
 POWER = 0.8
 
-_FEW_CONVERSATIONS = 30
 _NOTE = (
     "Paired by conversation, with Holm's correction for the whole table. Undecided does not mean "
     f"equal. To decide: further conversations that would show the gap {POWER:.0%} of the time, if "
@@ -106,8 +113,8 @@ class Verdict:
         sentences = [sentence for pair in self._pairs for sentence in self._of_pair(*pair)]
         decided = [f.gap for f in self.findings if f.outcome in (BETTER, WORSE)]
         sentences += dict.fromkeys(f"{g.heading}: {g.agreement}" for g in decided if g.agreement)
-        fewest = min((f.gap.conversations for f in self.findings), default=_FEW_CONVERSATIONS)
-        if fewest < _FEW_CONVERSATIONS:
+        fewest = min((f.gap.conversations for f in self.findings), default=FEW_CONVERSATIONS)
+        if fewest < FEW_CONVERSATIONS:
             sentences.append(f"Conversations: only {fewest}, so intervals are likely too narrow.")
         return [*(f"{alert.text}." for alert in self.alerts), *sentences, *self.notes]
 
@@ -166,29 +173,19 @@ def gaps_in(comparison: Comparison, baseline: str, runs: Sequence[str], task: st
         yield Gap(
             task,
             column.key,
-            _model_scored(column.heading) if column.agreement else column.heading,
+            marked_model_scored(column.heading) if column.agreement else column.heading,
             baseline,
             candidate,
             values[0] * column.scale,
             values[1] * column.scale,
-            difference if tested.first == candidate else _negated(difference),
+            difference if tested.first == candidate else negated(difference),
             tested.p_value,
-            column.direction or int(column.ranks),
+            column.better_sign,
             tested.conversations,
             tested.differing,
             column.agreement,
             comparison.unit,
         )
-
-
-def _model_scored(heading: str) -> str:
-    return f"{heading[:-1]}, model-scored)" if heading[-1:] == ")" else f"{heading} (model-scored)"
-
-
-def _negated(estimate: Estimate) -> Estimate:
-    if estimate.low is None or estimate.high is None:
-        return Estimate(-estimate.value)
-    return Estimate(-estimate.value, -estimate.high, -estimate.low)
 
 
 def decide(gaps: Sequence[Gap]) -> list[Finding]:

@@ -9,7 +9,7 @@ from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.core.samples import Sample
 from parlai_empathy.corpora.files.cells import identifier
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.files import file_fingerprint, fingerprint
 from parlai_empathy.scoring import sources
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.questions import QuestionScheme
@@ -134,5 +134,5 @@ def _id_of(task: EmoBench, sample: Sample) -> str:
 
 
 def _signed(paths: list[Path]) -> dict[str, str]:
-    hashes = ",".join(file_sha256(path)[:16] for path in paths)
+    hashes = ",".join(file_fingerprint(path) for path in paths)
     return {"file": paths[0].name, "file_hash": hashes}

@@ -17,6 +17,7 @@ from parlai_empathy.files import fingerprint
 from parlai_empathy.tasks.emobench import corpus, published
 from parlai_empathy.tasks.emobench.metric import ChoiceAccuracy
 from parlai_empathy.tasks.emobench.prompts import samples_of
+from parlai_empathy.tasks.published import size_caveats
 
 
 class EmoBenchSettings(TaskSettings):
@@ -124,9 +125,4 @@ class EmoBench(Task):
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
-        if (items := signature.get("items")) in (None, corpus.PUBLISHED_ITEMS):
-            return []
-        return [
-            f"The data has {items} items and the published test {corpus.PUBLISHED_ITEMS}, so "
-            "these figures are not comparable with others'."
-        ]
+        return size_caveats(signature.get("items"), corpus.PUBLISHED_ITEMS)

@@ -8,7 +8,7 @@ from typing import Any
 from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_sha256, fingerprint
+from parlai_empathy.files import file_fingerprint, fingerprint
 from parlai_empathy.scoring import sources
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.questions import QuestionScheme
@@ -51,7 +51,7 @@ class RatingScheme(QuestionScheme):
         examples = [replace(LoggedReply.unanswered(s), reply=replies[s.turn]) for s in answered]
         model = {"replies_hash": fingerprint([example.reply for example in examples])}
         if path:
-            model = {"file": path.name, "file_hash": file_sha256(path)[:16]}
+            model = {"file": path.name, "file_hash": file_fingerprint(path)}
         return Source(
             path.stem if path else "replies",
             examples,

@@ -20,6 +20,7 @@ from parlai_empathy.tasks.eqbench.metric import (
     failure_note,
 )
 from parlai_empathy.tasks.eqbench.parser import written
+from parlai_empathy.tasks.published import size_caveats
 
 #: Room for two passes of ratings and the critique between them.
 _TOKENS_TO_REVISE = 1000
@@ -60,9 +61,9 @@ class EQBench(Task):
             yield Sample(Prompt.of(text), (written(item.ratings),), cluster, item.number)
 
     def pose(self, prompt: Prompt) -> Prompt:
-        from parlai_empathy.tasks.eqbench.question import RatingQuestion  # Scoring needs no Jinja.
+        from parlai_empathy.models.llm.questions import VerbatimQuestion  # Scoring needs no Jinja.
 
-        return replace(prompt, questions=[RatingQuestion()])
+        return replace(prompt, questions=[VerbatimQuestion(template="eqbench")])
 
     def data_signature(self) -> dict[str, Any]:
         content = [[item.number, item.revising_prompt, item.ratings] for item in self.items]
@@ -109,9 +110,4 @@ class EQBench(Task):
 
     @classmethod
     def caveats(cls, signature: Mapping[str, Any]) -> list[str]:
-        if (items := signature.get("split_examples")) in (None, corpus.PUBLISHED_ITEMS):
-            return []
-        return [
-            f"The data has {items} items and the published test {corpus.PUBLISHED_ITEMS}, so "
-            "these figures are not comparable with others'."
-        ]
+        return size_caveats(signature.get("split_examples"), corpus.PUBLISHED_ITEMS)

@@ -1,6 +1,5 @@
 """Score any system's answers to one of the robot's stages, beside the constant baseline."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from parlai_empathy.core.metric import Metric
 from parlai_empathy.core.runs import LoggedReply, Run
 from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.errors import EmpathyError, counted
-from parlai_empathy.files import file_sha256, fingerprint, write_text
+from parlai_empathy.files import file_fingerprint, fingerprint, write_json_lines
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.reading.markers import markers_in, without_markers
 from parlai_empathy.scoring.scheme import Scheme
@@ -150,7 +149,7 @@ class StageScheme(Scheme):
         ]
         model = {"replies_hash": fingerprint(table.texts)}
         if path:
-            model |= {"file": path.name, "file_hash": file_sha256(path)[:16]}
+            model |= {"file": path.name, "file_hash": file_fingerprint(path)}
         return Source(
             path.stem if path else "answers",
             examples,
@@ -168,7 +167,7 @@ class StageScheme(Scheme):
         rows = [
             {"data_idx": int(e.id), "action_id": e.script_id, "context": e.lines} for e in examples
         ]
-        write_text(target, "".join(json.dumps(row) + "\n" for row in rows))
+        write_json_lines(target, rows)
         return len(rows)
 
     def added_metrics(self, source: Source) -> list[type[Metric] | Metric]:

@@ -4,8 +4,8 @@ from parlai_empathy.cli.study import ACTIONS
 from parlai_empathy.cli.study.analysis import analyze
 from parlai_empathy.cli.study.exchange import export, import_results
 from parlai_empathy.cli.study.mturk import estimate, follow_up, publish
-from parlai_empathy.cli.study.options import flag
 from parlai_empathy.cli.study.running import create, serve, status
+from parlai_empathy.core.settings import flag_of
 
 __all__ = [
     "ACTIONS",
@@ -20,3 +20,7 @@ __all__ = [
     "import_results",
     "publish",
 ]
+
+
+def flag(name: str) -> str:
+    return flag_of(name)

@@ -8,7 +8,7 @@ import requests
 from parlai_empathy.errors import EmpathyError, first_line
 from parlai_empathy.ratings.study.exits import NO_CONSENT, load_exits
 from parlai_empathy.ratings.study.store import Study
-from parlai_empathy.ratings.study.web.serving import is_loopback
+from parlai_empathy.ratings.study.web.serving import STUDY_HEADER, is_loopback
 
 _TIMEOUT_SECONDS = 20
 _LOCAL_ENDINGS = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
@@ -72,7 +72,7 @@ def _fetch(study: Study, link: str, form: dict[str, str] | None = None) -> str:
         raise EmpathyError(
             f"{site}: no answer ({_cause(error)}); are serve and the HTTPS proxy running?"
         ) from error
-    if answer.headers.get("X-Empathy-Study") != study.design.id:
+    if answer.headers.get(STUDY_HEADER) != study.design.id:
         raise EmpathyError(f"{site}: {_what_answered(answer, study)}")
     # Every page has the header, the one for an unknown address too.
     if answer.status_code != 200:

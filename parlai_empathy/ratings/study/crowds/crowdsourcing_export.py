@@ -8,7 +8,7 @@ import html
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import atomic_path, write_json, write_text
+from parlai_empathy.files import atomic_path, write_json, write_json_lines, write_text
 from parlai_empathy.ratings.rubric import Question
 from parlai_empathy.ratings.scheme import scheme_showing
 from parlai_empathy.ratings.study import checks
@@ -62,7 +62,7 @@ def export_acute_eval(study: Study, folder: Path) -> list[str]:
     for question in design.rubric.questions:
         path = folder / f"pairings_{question.name}.jsonl"
         every_slot: list[int | str] = [*slots, *range(len(design.tasks))]
-        _write_lines(path, (_pairing(design, slot, question.name) for slot in every_slot))
+        write_json_lines(path, (_pairing(design, slot, question.name) for slot in every_slot))
         blueprint = {
             "pairings_filepath": str(path.resolve()),
             "eval_question": f"Look at the last reply on each side. {question.text}",
@@ -130,7 +130,7 @@ def export_turn_annotations(study: Study, folder: Path) -> list[str]:
     write_json(onboarding, {})  # The task opens it even when it has no onboarding.
     for question in design.rubric.questions:
         data, buckets = folder / f"data_{question.name}.jsonl", folder / f"{question.name}.json"
-        _write_lines(data, (_annotated(design, slots[n], question.name) for n in order))
+        write_json_lines(data, (_annotated(design, slots[n], question.name) for n in order))
         write_json(buckets, _buckets(design, question))
         blueprint = {
             "data_jsonl": str(data.resolve()),
@@ -210,10 +210,6 @@ def export_model_chat(study: Study, folder: Path, port: int) -> list[str]:
         "random_seed": settings.seed,
     }
     return [_write_config(folder, design, "chat", "model_chat_blueprint", blueprint)]
-
-
-def _write_lines(path: Path, records: Iterable[Any]) -> None:
-    write_text(path, "".join(json.dumps(record) + "\n" for record in records))
 
 
 def _write_description(folder: Path, design: Design) -> str:

@@ -37,7 +37,7 @@ class Work:
 
 
 def check_suits_mturk(study: Study) -> None:
-    if study.design.kind not in ("likert", "pairwise"):
+    if study.design.is_live:
         raise EmpathyError(
             f"{study.folder}: a {study.design.kind} study needs our server; "
             "use serve, and put its link in a survey HIT"

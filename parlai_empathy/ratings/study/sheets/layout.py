@@ -16,7 +16,7 @@ SHEET_FORMAT = "k1"
 
 
 def check_suits_sheets(study: Study) -> None:
-    if study.design.kind not in ("likert", "pairwise"):
+    if study.design.is_live:
         raise EmpathyError(
             f"{study.folder}: a {study.design.kind} study is live, and has nothing to put on a "
             "sheet; use serve"

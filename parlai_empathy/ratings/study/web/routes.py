@@ -24,13 +24,12 @@ from parlai_empathy.ratings.study.web.joining import Entrance
 from parlai_empathy.ratings.study.web.preview import Preview
 from parlai_empathy.ratings.study.web.replies import Agents
 from parlai_empathy.ratings.study.web.requests import MAX_BODY_BYTES
+from parlai_empathy.ratings.study.web.serving import STUDY_HEADER
 from parlai_empathy.ratings.study.web.working import Desk
 from parlai_empathy.safety import crisis_reply
 
-__all__ = ["MAX_BODY_BYTES", "STUDY_HEADER", "make_app"]
+__all__ = ["MAX_BODY_BYTES", "make_app"]
 
-#: Every response names the study in it, so that a public address can be checked.
-STUDY_HEADER = "X-Empathy-Study"
 
 _log = logging.getLogger(__name__)
 

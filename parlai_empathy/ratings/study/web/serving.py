@@ -12,6 +12,8 @@ from parlai_empathy.ratings.study.chat import REPLY_TIMEOUT_SECONDS, Responder
 from parlai_empathy.ratings.study.store import Study
 
 DEFAULT_PORT = 8750
+#: Every response names the study in it, so that a public address can be checked.
+STUDY_HEADER = "X-Empathy-Study"
 #: After Ctrl-C, the wait for replies that are on their way. An agent may hang.
 _SHUTDOWN_SECONDS = 10
 

@@ -1,11 +1,10 @@
 """Training items as chat JSONL, with the prompts that `empathy/llm` will test a model on."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import write_text
+from parlai_empathy.files import write_json_lines
 from parlai_empathy.models.llm.templates import Templates
 from parlai_empathy.tasks.robot.corpus import RobotSplit
 from parlai_empathy.tasks.robot.prompts import stage_prompt
@@ -32,6 +31,6 @@ def export_chat(
                 {"role": "assistant", "content": example.references[0]},
             ]
             marks = {"stage": setting.stage, "model_written": is_written[example.id]}
-            lines.append(json.dumps({"messages": messages, **marks, "format": CHAT_FORMAT}) + "\n")
-    write_text(target, "".join(lines))
+            lines.append({"messages": messages, **marks, "format": CHAT_FORMAT})
+    write_json_lines(target, lines)
     return len(lines)
