@@ -71,7 +71,7 @@ def run(options: Options) -> None:
 def _may_hold_ratings(path: Path) -> bool:
     """False for a run, and for what the report can say more of: a damaged run, or chats."""
     from parlai_empathy.core.runs import load_run
-    from parlai_empathy.scoring.sources import holds_chats
+    from parlai_empathy.scoring.reading.kinds import holds_chats
 
     if not path.is_file():
         return path.is_dir()

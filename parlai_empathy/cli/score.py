@@ -201,9 +201,9 @@ def add_chosen_flags(parser: Any, options: Options) -> None:
 
 
 def run(opt: Options) -> None:
+    from parlai_empathy.scoring.reading.kinds import logs_task
     from parlai_empathy.scoring.request import named_task
     from parlai_empathy.scoring.scheme import answered_task, scheme_of
-    from parlai_empathy.scoring.sources import logs_task
 
     if rankings.is_asked_for(opt):
         rankings.run(opt, _settings(opt, is_robot=False), add_flags)
@@ -235,7 +235,7 @@ def run(opt: Options) -> None:
 
 def _may_be_logs(opt: Options) -> bool:
     """Whether a file that was to be profiled was taken for answers to the default task."""
-    from parlai_empathy.scoring.sources import run_behind
+    from parlai_empathy.scoring.reading.kinds import run_behind
 
     path, has_data = Path(opt["replies"]), opt["scored_task"] or opt["references"]
     return bool(opt["profile"]) and not has_data and path.is_file() and not run_behind(path)
@@ -256,7 +256,7 @@ def _reference_files(opt: Options) -> list[Path]:
 
 def _check_outputs(opt: Options, outputs: list[Path]) -> None:
     from parlai_empathy.core.runs import refuse_run_sources
-    from parlai_empathy.scoring.sources import run_behind
+    from parlai_empathy.scoring.reading.kinds import run_behind
 
     inputs = [opt["replies"], *_reference_files(opt), opt["scenarios"], opt["spice"]]
     inputs += [os.path.expanduser(opt[name]) for name in robot_options.HOUSE_FILES if opt[name]]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from parlai_empathy.corpora.files.location import DataLocation
-    from parlai_empathy.corpora.pairs import PairColumns
+    from parlai_empathy.corpora.user_data.pairs import PairColumns
 
 #: For `add_argument`: a command's yes-or-no flag may stand alone, or take true or false.
 SWITCH: dict[str, Any] = {"type": "bool", "nargs": "?", "const": True}
@@ -45,7 +45,7 @@ def data_location(opt: Mapping[str, Any]) -> "DataLocation":
 
 def pair_columns(opt: Mapping[str, Any]) -> "PairColumns":
     """The columns that --context-column and --reply-column name in `empathy_file`'s file."""
-    from parlai_empathy.corpora.pairs import PairColumns
+    from parlai_empathy.corpora.user_data.pairs import PairColumns
 
     # `task:key=1` gives a number, and pandas names the columns of a bare table 0 and 1.
     names = (opt.get("context_column"), opt.get("reply_column"))

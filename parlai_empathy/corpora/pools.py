@@ -8,11 +8,12 @@ from pathlib import Path
 import regex
 
 from parlai_empathy import progress
-from parlai_empathy.corpora import catalog, user_files
+from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.textfiles import read_lines
-from parlai_empathy.corpora.pairs import PairColumns
+from parlai_empathy.corpora.user_data import user_files
+from parlai_empathy.corpora.user_data.pairs import PairColumns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 

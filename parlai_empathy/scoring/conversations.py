@@ -8,7 +8,7 @@ from typing import Any
 
 from parlai_empathy.core.samples import ASSISTANT, USER, Turn
 from parlai_empathy.core.settings import refuse_unknown
-from parlai_empathy.corpora.chats import logged_turns
+from parlai_empathy.corpora.user_data.chats import logged_turns
 from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.metrics.profile import ProfileSettings
 from parlai_empathy.metrics.profiled import BEHAVIOURS, Reply, over_conversation

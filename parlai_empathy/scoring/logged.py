@@ -8,10 +8,10 @@ from typing import Any
 from parlai_empathy.core import registry
 from parlai_empathy.core.runs import LoggedReply, Run, load_run
 from parlai_empathy.core.signature import make_signature
-from parlai_empathy.corpora.user_files import UnknownColumns
+from parlai_empathy.corpora.user_data.user_files import UnknownColumns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_fingerprint, file_sha256, fingerprint
-from parlai_empathy.scoring import sources
+from parlai_empathy.scoring.reading import kinds
 from parlai_empathy.scoring.reading.records import collection_records, first_object
 from parlai_empathy.scoring.scheme import Scheme
 from parlai_empathy.scoring.sources import Source
@@ -26,7 +26,7 @@ class LogScheme(Scheme):
         request, path = self.request, self.request.path
         logs = request.settings.get("file")
         are_own = not logs or (path and Path(logs).resolve() == path.resolve())
-        if not are_own or (path and sources.run_behind(path)):
+        if not are_own or (path and kinds.run_behind(path)):
             return super().read()
         unused = {
             "--references": request.references is not None,
@@ -43,19 +43,19 @@ class LogScheme(Scheme):
 
 def _task_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: settings[name] for name in sources.logs_task().option_names({}) if settings.get(name)
+        name: settings[name] for name in kinds.logs_task().option_names({}) if settings.get(name)
     }
 
 
 def _source_in_memory(logs: Any, settings: Mapping[str, Any]) -> Source:
-    if isinstance(logs, Mapping) and all(map(sources.is_chat, logs.values())):
+    if isinstance(logs, Mapping) and all(map(kinds.is_chat, logs.values())):
         logs = [{"id": conv_id, "messages": chat} for conv_id, chat in logs.items()]
     rows = [
         {name: cell.tolist() if hasattr(cell, "tolist") else cell for name, cell in fields.items()}
         for _, fields in collection_records(logs, ["messages"], _IN_MEMORY)
     ]
     try:
-        task = sources.logs_task().of_rows(_IN_MEMORY, rows, **_task_settings(settings))
+        task = kinds.logs_task().of_rows(_IN_MEMORY, rows, **_task_settings(settings))
     except EmpathyError as error:
         error.args = (str(error).replace(f"{_IN_MEMORY}, line ", f"{_IN_MEMORY}, item "),)
         raise
@@ -64,12 +64,12 @@ def _source_in_memory(logs: Any, settings: Mapping[str, Any]) -> Source:
 
 
 def _source(path: Path, settings: Mapping[str, Any]) -> Source:
-    if sources.holds_gold_replies(first_object(path)):
+    if kinds.holds_gold_replies(first_object(path)):
         raise EmpathyError(
             f"{path}: holds the world logs of an evaluation, with its gold replies; give its run, "
             "from --report-filename"
         )
-    task = sources.logs_task()("test", **{**_task_settings(settings), "file": str(path)})
+    task = kinds.logs_task()("test", **{**_task_settings(settings), "file": str(path)})
     model = {"file": path.name, "file_hash": file_fingerprint(path)}
     if column := settings.get("reply_column"):
         model["system"] = column  # One table may hold several systems' replies.
@@ -97,7 +97,7 @@ def load_run_or_logs(path: Path) -> Run:
         return load_run(path)
     if not {"report", "signature", "opt"}.isdisjoint(first_object(path)):
         return load_run(path)
-    if run := sources.run_behind(path):
+    if run := kinds.run_behind(path):
         return run
     return _logs_as_run(path, file_sha256(path))
 
@@ -110,7 +110,7 @@ def _logs_as_run(path: Path, _content: str) -> Run:
     except UnknownColumns as error:
         raise EmpathyError(
             f"{path}: not a run, nor conversations in a known layout; to name a table's columns, "
-            f"first run empathy score {path} -t {sources.logs_task().name} --context-column NAME "
+            f"first run empathy score {path} -t {kinds.logs_task().name} --context-column NAME "
             "--reply-column NAME -rf RUN.json; to have messages answered, run empathy eval "
             f"-t {registry.FILE_TASK} --file {path}"
         ) from error

@@ -20,6 +20,7 @@ from parlai_empathy.scoring import diagnostics, sources
 from parlai_empathy.scoring.answers import NEED_GOLD, AnswerSet
 from parlai_empathy.scoring.matching.indexes import indexes_disagree, with_index_columns
 from parlai_empathy.scoring.notes import notes_on
+from parlai_empathy.scoring.reading import kinds
 from parlai_empathy.scoring.reading.markers import markers_in, without_markers
 from parlai_empathy.scoring.request import References, Request
 from parlai_empathy.scoring.scores import Scores
@@ -151,10 +152,10 @@ def answered_task(named: type[Task] | None, replies: Any, references: Any = None
     if named:
         return named
     path = Path(replies) if isinstance(replies, str | Path) else None
-    if path and references is None and sources.holds_chats(path):
-        logs_type: type[Task] = sources.logs_task()
+    if path and references is None and kinds.holds_chats(path):
+        logs_type: type[Task] = kinds.logs_task()
         return logs_type
-    run = sources.run_behind(path) if path else None
+    run = kinds.run_behind(path) if path else None
     task_type: type[Task] = registry.task_of(run.signature if run else {})
     return task_type
 

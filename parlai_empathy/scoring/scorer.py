@@ -19,10 +19,10 @@ from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.matching.align import Matching
 from parlai_empathy.scoring.measuring import measure
 from parlai_empathy.scoring.reading.columns import Columns, SuppliedColumns
+from parlai_empathy.scoring.reading.kinds import lists_chats, logs_task
 from parlai_empathy.scoring.request import References, Replies, Request, named_metrics, named_task
 from parlai_empathy.scoring.scheme import Scheme, answered_task, scheme_of
 from parlai_empathy.scoring.scores import Scores
-from parlai_empathy.scoring.sources import lists_chats, logs_task
 
 
 def score(

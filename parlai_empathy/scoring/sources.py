@@ -13,12 +13,9 @@ from parlai_empathy.core.runs import LoggedReply, Run, load_run, numbered_world_
 from parlai_empathy.core.samples import Sample
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
-from parlai_empathy.corpora.files.tables import column_name, possible_headers
 from parlai_empathy.corpora.files.textfiles import read_json_lines
-from parlai_empathy.corpora.message_rows import message_columns
-from parlai_empathy.corpora.user_files import is_message
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import file_fingerprint, file_sha256, fingerprint
+from parlai_empathy.files import file_fingerprint, fingerprint
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.metrics.protocols import Protocol
 from parlai_empathy.metrics.tokens import Form, text_form, text_key
@@ -27,8 +24,9 @@ from parlai_empathy.scoring.answers import reads_words
 from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.column_notes import ambiguity_notes, ignored_notes, reading_notes
 from parlai_empathy.scoring.matching.align import Alignment, Matching, match_rows
-from parlai_empathy.scoring.reading.columns import REPLY_COLUMNS, Columns
-from parlai_empathy.scoring.reading.records import first_object, head, is_json
+from parlai_empathy.scoring.reading.columns import Columns
+from parlai_empathy.scoring.reading.kinds import is_run, run_beside
+from parlai_empathy.scoring.reading.records import first_object, is_json
 from parlai_empathy.scoring.reading.result_files import (
     is_paper_file,
     is_result_file,
@@ -37,8 +35,6 @@ from parlai_empathy.scoring.reading.result_files import (
 )
 from parlai_empathy.scoring.reading.rows import ReplyTable, Row, read_replies
 from parlai_empathy.scoring.supplied import Supply, SupplyReader
-
-_CHAT_KEYS = ("messages", "conversations", "conversation", "dialog")
 
 
 @dataclass(frozen=True)
@@ -93,49 +89,6 @@ def system_names(path: Path) -> list[str]:
     return list(read_result_file(path)) if not is_json(path) and is_result_file(path) else []
 
 
-def run_behind(path: Path) -> Run | None:
-    """The run that `path` is, or whose logs it is. Scoring either reads both."""
-    first = first_object(path)
-    return load_run(path) if _is_run(first) else _run_beside(path) if "dialog" in first else None
-
-
-def logs_task() -> Any:
-    """The class of the task that takes a file of conversations as its own answers."""
-    return registry.TASKS.find(registry.TASKS.find(registry.FILE_TASK).as_logs)
-
-
-def holds_gold_replies(first: Mapping[str, Any]) -> bool:
-    """Whether a file that starts with this object is an evaluation's world logs."""
-    pairs = first.get("dialog")
-    pair = pairs[0] if isinstance(pairs, list) and pairs else None
-    asked = pair[0] if isinstance(pair, list) and pair else None
-    return isinstance(asked, dict) and "eval_labels" in asked
-
-
-def holds_chats(path: Path) -> bool:
-    """Whether the file has whole chats, and no column of replies to score."""
-    first = {column_name(key): value for key, value in first_object(path).items()}
-    lists = [first[key] for key in _CHAT_KEYS if isinstance(first.get(key), list)]
-    has_messages = any(items and isinstance(items[0], dict) for items in lists)
-    names = list(first) or max(possible_headers(head(path)[:1]), key=len, default=[])
-    is_chats = has_messages or bool(message_columns(names))
-    return is_chats and set(names).isdisjoint(REPLY_COLUMNS)
-
-
-def is_chat(item: Any) -> bool:
-    """Whether it is a list of messages with roles, and more than the one that a reply may be."""
-    is_listed = isinstance(item, list | tuple) and len(item) > 1
-    return is_listed and all(isinstance(part, Mapping) and is_message(part) for part in item)
-
-
-def lists_chats(replies: Any) -> bool:
-    """Whether it is a list of whole chats: bare, or in objects that have no reply to score."""
-    first = replies[0] if isinstance(replies, list | tuple) and replies else None
-    if isinstance(first, Mapping) and first.keys().isdisjoint(REPLY_COLUMNS):
-        return any(is_chat(first.get(key)) for key in _CHAT_KEYS)
-    return is_chat(first)
-
-
 def of_texts(replies: Any, data: Data, protocol: Protocol) -> Source:
     """From a list, a dict by id, a DataFrame or a Series."""
     table = read_replies(replies, data.columns)
@@ -147,7 +100,7 @@ def of_file(path: Path, system: str | None, data: Data, protocol: Protocol) -> S
     first = first_object(path)
     system = system or data.columns.reply
     model = {"file": path.name, "file_hash": file_fingerprint(path), "system": system}
-    if _is_run(first):
+    if is_run(first):
         return _of_run(load_run(path), data, protocol)
     if "dialog" in first:
         return _of_logs(path, model, data, protocol)
@@ -170,11 +123,6 @@ def of_file(path: Path, system: str | None, data: Data, protocol: Protocol) -> S
     else:
         table = read_replies(path, replace(data.columns, reply=system))
     return replace(_of_table(name, table, path, data, protocol, model), files=[path])
-
-
-def _is_run(first: Mapping[str, Any]) -> bool:
-    """ParlAI's own report counts, so that it is refused for the signature that it lacks."""
-    return isinstance(first.get("report"), dict) or {"signature", "report"} <= first.keys()
 
 
 def _of_table(
@@ -301,7 +249,7 @@ def _usable(logged: Sequence[LoggedReply], path: Path) -> list[LoggedReply]:
 
 def _of_logs(path: Path, model: Mapping[str, Any], data: Data, protocol: Protocol) -> Source:
     """From world logs with no run beside them."""
-    if not data.references and (run := _run_beside(path)):
+    if not data.references and (run := run_beside(path)):
         return _of_run(run, data, protocol)
     numbered = list(numbered_world_logs(path))
     logged = [example for _, example in numbered]
@@ -358,14 +306,6 @@ def _were_ranked(source: Source) -> bool:
     columns = columns_of(run_metrics(source.fields)).values()
     keys = {column.key for column in columns if "candidates" in column.barred_by}
     return all(not keys.isdisjoint(example.metrics) for example in source.examples)
-
-
-def _run_beside(logs: Path) -> Run | None:
-    with suppress(EmpathyError):
-        run = load_run(logs.with_name(logs.stem.removesuffix(".replies") + ".json"))
-        if run.logs == logs.resolve() and run.logs_sha256 == file_sha256(logs):
-            return run
-    return None
 
 
 def _aligned_logs(rows: Sequence[Row], data: Data, path: Path) -> tuple[Alignment, Benchmark]:

@@ -11,9 +11,9 @@ from parlai_empathy.core.display import Grid
 from parlai_empathy.core.samples import Answer, Record
 from parlai_empathy.core.settings import setting
 from parlai_empathy.core.task import Episode
-from parlai_empathy.corpora import user_files
 from parlai_empathy.corpora.conversation import Conversation
-from parlai_empathy.corpora.pairs import Pair, PairColumns
+from parlai_empathy.corpora.user_data import user_files
+from parlai_empathy.corpora.user_data.pairs import Pair, PairColumns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.tasks import logs_at_risk

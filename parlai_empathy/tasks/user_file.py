@@ -11,9 +11,9 @@ from parlai_empathy.core.model import Model
 from parlai_empathy.core.samples import Answer, Prompt, Record, Sample
 from parlai_empathy.core.settings import setting
 from parlai_empathy.core.task import Task
-from parlai_empathy.corpora import user_files, user_messages
 from parlai_empathy.corpora.conversation import Conversation
-from parlai_empathy.corpora.pairs import PairColumns
+from parlai_empathy.corpora.user_data import user_files, user_messages
+from parlai_empathy.corpora.user_data.pairs import PairColumns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring.answers import NEED_GOLD
 from parlai_empathy.tasks.candidate_lists import CandidateSettings

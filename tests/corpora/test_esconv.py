@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from parlai_empathy.corpora import catalog, esconv, user_files
+from parlai_empathy.corpora import catalog, esconv
 from parlai_empathy.corpora.conversation import SPLITS
 from parlai_empathy.corpora.files.location import CorpusMissing, DataLocation
+from parlai_empathy.corpora.user_data import user_files
 
 DIALOG = [
     {"speaker": "speaker", "annotation": {}, "content": "I lost my job.\n"},

@@ -11,9 +11,9 @@ from parlai_empathy import evaluate
 from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.conversation import listener_examples
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import build_pool
-from parlai_empathy.corpora.user_files import read
+from parlai_empathy.corpora.user_data.pairs import PairColumns
+from parlai_empathy.corpora.user_data.user_files import read
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.scoring import score
 

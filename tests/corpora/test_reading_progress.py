@@ -3,9 +3,10 @@
 import pytest
 
 from parlai_empathy import progress
-from parlai_empathy.corpora import catalog, labelled, user_files
+from parlai_empathy.corpora import catalog, labelled
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.pools import build_pool
+from parlai_empathy.corpora.user_data import user_files
 
 
 @pytest.fixture

@@ -11,12 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from parlai_empathy.core.runs import read_world_logs
-from parlai_empathy.corpora import catalog, emorynlp, user_files
+from parlai_empathy.corpora import catalog, emorynlp
 from parlai_empathy.corpora.empathetic_dialogues import read
 from parlai_empathy.corpora.files.cells import as_whole_number, identifier
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.corpora.files.textfiles import read_json_lines, read_lines
 from parlai_empathy.corpora.pools import build_pool
+from parlai_empathy.corpora.user_data import user_files
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.ratings.files.outside_ratings import read_ratings

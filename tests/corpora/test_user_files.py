@@ -6,7 +6,7 @@ import pytest
 from parlai.utils.misc import msg_to_str
 
 from parlai_empathy.corpora.conversation import listener_examples
-from parlai_empathy.corpora.user_files import read, split_file
+from parlai_empathy.corpora.user_data.user_files import read, split_file
 from parlai_empathy.errors import EmpathyError
 
 PAIRS = [(("I fell | hard",), "Ouch, really?"), (("I fell | hard", "Ouch, really?", "Yes"), "Rest")]

@@ -7,9 +7,10 @@ import openpyxl
 import pandas
 import pytest
 
-from parlai_empathy.corpora import empathetic_dialogues, user_files
+from parlai_empathy.corpora import empathetic_dialogues
 from parlai_empathy.corpora.files.cells import identifier
 from parlai_empathy.corpora.files.tables import read_table
+from parlai_empathy.corpora.user_data import user_files
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.scoring.reading.rows import reply_rows

@@ -24,15 +24,14 @@ from parlai_empathy.corpora import (
     newsgroups,
     reccon,
     reddit,
-    user_files,
-    user_messages,
 )
 from parlai_empathy.corpora.conversation import corpus_hash
 from parlai_empathy.corpora.files.download import unpack
 from parlai_empathy.corpora.files.location import DataLocation
-from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import build_pool
 from parlai_empathy.corpora.seekers import cards, vera_mh
+from parlai_empathy.corpora.user_data import user_files, user_messages
+from parlai_empathy.corpora.user_data.pairs import PairColumns
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.protocols import PROTOCOLS
 from parlai_empathy.ratings.files.outside_ratings import read_ratings

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables
 from parlai_empathy.ratings.study.store import Study
 from parlai_empathy.ratings.study.web.routes import make_app
 
@@ -115,7 +115,7 @@ class Lab(ExitStack):
 
     def table(self, name, folder):
         """Export the study, and give the rows of one file."""
-        results.export_tables(self.study, folder)
+        csv_tables.export_tables(self.study, folder)
         with (folder / f"{name}.csv").open(encoding="utf-8-sig", newline="") as stream:
             return list(csv.DictReader(stream))
 

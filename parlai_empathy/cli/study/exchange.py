@@ -42,12 +42,12 @@ FLAGS: Flags = {
 
 
 def export(opt: Options) -> None:
-    from parlai_empathy.ratings.study import results
+    from parlai_empathy.ratings.study import csv_tables
     from parlai_empathy.ratings.study.conversation_export import export_conversations
     from parlai_empathy.ratings.study.crowds import crowdsourcing_export, mturk_website
 
     writers: dict[str, Callable[[Study, Path], list[str]]] = {
-        "csv": results.export_tables,
+        "csv": csv_tables.export_tables,
         "ed": export_conversations,
         "mturk": mturk_website.export_batch,
         "acute_eval": crowdsourcing_export.export_acute_eval,

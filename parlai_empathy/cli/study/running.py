@@ -192,7 +192,8 @@ def _plan_replies(opt: Options, kind: str, settings: "Settings") -> "Design":
 
 
 def _plan_chat(opt: Options, settings: "Settings", rubric: "Rubric") -> "Design":
-    from parlai_empathy.corpora import catalog, user_files
+    from parlai_empathy.corpora import catalog
+    from parlai_empathy.corpora.user_data import user_files
     from parlai_empathy.ratings.items import System
     from parlai_empathy.ratings.study.planning import plan_chat
 

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 from parlai_empathy.core.options import pair_columns, positive_int, split_task
 from parlai_empathy.core.samples import ASSISTANT, Answer, Prompt, Tally
 from parlai_empathy.core.settings import setting
-from parlai_empathy.corpora import catalog, user_files
+from parlai_empathy.corpora import catalog
 from parlai_empathy.corpora.files.location import CorpusMissing
-from parlai_empathy.corpora.pairs import PairColumns
 from parlai_empathy.corpora.pools import DEFAULT_LIMIT, Pool, build_pool
+from parlai_empathy.corpora.user_data import user_files
+from parlai_empathy.corpora.user_data.pairs import PairColumns
 from parlai_empathy.models.context import SAID, ContextSettings
 from parlai_empathy.models.conversational import ContextModel
 from parlai_empathy.models.retrieval.ranker import Ranker, Ranking

@@ -10,7 +10,7 @@ from pathlib import Path
 from parlai_empathy.core.results import Result
 from parlai_empathy.core.runs import Run, load_run
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.scoring.sources import holds_chats
+from parlai_empathy.scoring.reading.kinds import holds_chats
 
 #: Saved runs and results: a list of them, or a dict by name.
 Runs = Iterable[str | Path | Result] | Mapping[str, str | Path | Result]

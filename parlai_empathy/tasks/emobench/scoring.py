@@ -10,10 +10,9 @@ from parlai_empathy.core.samples import Sample
 from parlai_empathy.corpora.files.cells import identifier
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_fingerprint, fingerprint
-from parlai_empathy.scoring import sources
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.questions import QuestionScheme
-from parlai_empathy.scoring.reading import records
+from parlai_empathy.scoring.reading import kinds, records
 from parlai_empathy.scoring.reading.cell_texts import reply_text
 from parlai_empathy.scoring.request import Request
 from parlai_empathy.scoring.sources import Source
@@ -38,7 +37,7 @@ class ChoiceScheme(QuestionScheme):
 
     def read(self) -> Source:
         path = self.request.path
-        if path and sources.run_behind(path):
+        if path and kinds.run_behind(path):
             return super().read()
         if path and (part := published.part_of(records.head(path))):
             return self._of_published(path, part)

@@ -9,10 +9,9 @@ from parlai_empathy.core.runs import LoggedReply
 from parlai_empathy.corpora.files.cells import as_whole_number
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import file_fingerprint, fingerprint
-from parlai_empathy.scoring import sources
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.questions import QuestionScheme
-from parlai_empathy.scoring.reading import records
+from parlai_empathy.scoring.reading import kinds, records
 from parlai_empathy.scoring.reading.cell_texts import reply_text
 from parlai_empathy.scoring.sources import Source
 from parlai_empathy.tasks.eqbench import published
@@ -26,7 +25,7 @@ class RatingScheme(QuestionScheme):
 
     def read(self) -> Source:
         path = self.request.path
-        if path and sources.run_behind(path):
+        if path and kinds.run_behind(path):
             return super().read()
         task = self._task()
         samples = {sample.turn: sample for sample in task.outside_samples()}

@@ -12,10 +12,11 @@ from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.files import file_fingerprint, fingerprint, write_json_lines
 from parlai_empathy.scoring.answers import AnswerSet
+from parlai_empathy.scoring.reading.kinds import run_behind
 from parlai_empathy.scoring.reading.markers import markers_in, without_markers
 from parlai_empathy.scoring.scheme import Scheme
 from parlai_empathy.scoring.scores import Scores
-from parlai_empathy.scoring.sources import Source, check_run_is_of, run_behind
+from parlai_empathy.scoring.sources import Source, check_run_is_of
 from parlai_empathy.tasks.robot import tools
 from parlai_empathy.tasks.robot.answer_files import read_answer_table, read_answers
 from parlai_empathy.tasks.robot.benchmark import check_same_items

@@ -9,7 +9,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.analysis.tables import analyze
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.ratings.stats.estimates import Rating
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.scripts.study import EmpathyStudy
 
 WIDE = "item,system,rater,empathy\n"
@@ -135,7 +135,7 @@ def test_a_studys_own_reasons_survive_its_export(make_site, tmp_path):
     site.rater("careful").finish()
     site.rater("hasty").finish(seconds=0.1)
     site.rater("careless").finish(answer="1")
-    results.export_tables(site.study, tmp_path)
+    csv_tables.export_tables(site.study, tmp_path)
     stored, exported = results.rating_set(site.study), read_ratings(tmp_path / "ratings.csv")
     assert len(stored.exclusions) == 2
     assert (exported.ratings, exported.exclusions) == (stored.ratings, stored.exclusions)

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from parlai_empathy.ratings.analysis import tables as analysis
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.ratings.study.crowds import hits
 from parlai_empathy.ratings.study.crowds.imports import store_submissions
 from parlai_empathy.ratings.study.store import Study
@@ -86,7 +86,7 @@ def test_likert_by_keyboard_on_a_phone(make_study, visit, verdict, markup):
         answer_by_keyboard(page, study, verdict(texts[-1]))
     look(page, "likert_done")
     assert sum(markup in text for text in texts) == 2
-    assert results.raters_table(study)[1][0][:3] == ("<img src=x>", 3, page.inner_text("#code"))
+    assert csv_tables.raters_table(study)[1][0][:3] == ("<img src=x>", 3, page.inner_text("#code"))
     assert [row[1:4] for row in table(study, "Mean ratings")[:3]] == [
         ["gold", 1, 5],
         ["secret_cold", 1, 2],

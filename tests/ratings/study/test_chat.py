@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.ratings.study.chat import OneAtATime
 from parlai_empathy.ratings.study.web.replies import Agents
 from parlai_empathy.ratings.study.web.routes import make_app
@@ -68,7 +68,7 @@ def test_the_crisis_notice_replaces_the_reply_and_is_reported(make_site, markup)
     assert results.rating_set(site.study).notes == [
         "Rated chats in which the crisis notice replaced a reply: 1."
     ]
-    assert [row[6] for row in results.chats_table(site.study)[1]] == [1, 0]
+    assert [row[6] for row in csv_tables.chats_table(site.study)[1]] == [1, 0]
 
 
 def test_the_proxy_route_is_for_this_machine_only(make_site):
@@ -131,7 +131,7 @@ def test_a_reply_that_comes_too_late_is_dropped_and_the_text_kept(make_site, res
     late = say(site.rater(), 0, 0, "Still here")
     release.set()
     assert late.status_code == 503 and 'value="Still here"' in late.text
-    assert not results.chats_table(site.study)[1]
+    assert not csv_tables.chats_table(site.study)[1]
 
 
 def test_an_agent_in_this_process_takes_one_message_at_a_time_but_holds_up_nothing_else():
@@ -160,7 +160,7 @@ def test_enter_without_javascript_does_not_guess_between_two_boxes(make_site):
     rater = site.rater()
     form = {"item": rater.key(), "side": "typed", "position": [0, 0], "text": ["Left", "Right"]}
     refused = rater.post(form)
-    assert refused.status_code == 422 and not results.chats_table(site.study)[1]
+    assert refused.status_code == 422 and not csv_tables.chats_table(site.study)[1]
     assert 'value="Left"' in refused.text and 'value="Right"' in refused.text
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from parlai_empathy.corpora import user_files
+from parlai_empathy.corpora.user_data import user_files
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.study import exits, results, standing
 from parlai_empathy.ratings.study.conversation_export import export_conversations

@@ -19,7 +19,7 @@ from parlai.core.agents import create_agent, create_agent_from_shared
 from parlai.core.params import ParlaiParser
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.ratings.study.crowds import crowdsourcing_export as export
 from parlai_empathy.ratings.study.crowds import crowdsourcing_import as read
 from parlai_empathy.ratings.study.crowds.imports import store_submissions
@@ -140,7 +140,7 @@ def test_model_chat(chat_study, results_of, tmp_path):
         *(("secret_cold", a, s) for a, s in (("empathy", 2), ("fluency", 1), ("relevance", 3))),
         *(("secret_warm", a, s) for a, s in (("empathy", 4), ("fluency", 1), ("relevance", 3))),
     ]
-    rows = results.chats_table(chat_study)[1][:4]
+    rows = csv_tables.chats_table(chat_study)[1][:4]
     assert rows[1][5].endswith("<b>keys</b>.") and [row[6] for row in rows] == [0, 0, 1, 0]
 
 

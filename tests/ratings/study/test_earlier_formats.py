@@ -11,7 +11,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.ratings.study import raters, results, standing
+from parlai_empathy.ratings.study import csv_tables, raters, results, standing
 from parlai_empathy.ratings.study.store import CURRENT_FORMAT, FILE_NAME, Study
 from parlai_empathy.ratings.study.web.routes import make_app
 
@@ -35,7 +35,7 @@ def contents(folder):
 
 
 def reading(study):
-    tables = [table(study) for table in results.TABLES.values()]
+    tables = [table(study) for table in csv_tables.TABLES.values()]
     return results.rating_set(study), tables, standing.places_needed(study)
 
 

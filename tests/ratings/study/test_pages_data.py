@@ -18,7 +18,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.items import Draw
 from parlai_empathy.ratings.judge.evaluation import Plan
 from parlai_empathy.ratings.rubric import LIKERT, parse_rubric
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.ratings.study.crowds import mturk_website
 from parlai_empathy.ratings.study.store import Study
 
@@ -178,7 +178,7 @@ def test_identical_replies_are_ties_and_nobody_is_asked(lab, make_run, tmp_path,
         assert "Item 1 of 1" in text_of(page) and "Story 0" in text_of(page)
         lab.finish(page)
         assert "completion code" in text_of(page)
-        results.export_tables(study, tmp_path)
+        csv_tables.export_tables(study, tmp_path)
         for source in (study.folder, tmp_path / "ratings.csv"):
             empathy("study", "analyze", source, "-rf", run := tmp_path / "run.json")
             report = load_run(run).report
@@ -195,7 +195,7 @@ def test_an_unreplaced_prolific_id_is_asked_for(lab):
     assert not page.evaluate("document.forms[0].checkValidity()")
     page.fill("[name=rater]", "5f3a")
     click(page, "text=/^Start$/")
-    assert [row[0] for row in results.raters_table(study)[1]] == ["5f3a"]
+    assert [row[0] for row in csv_tables.raters_table(study)[1]] == ["5f3a"]
 
 
 def test_consent_keeps_its_paragraphs_a_long_scale_fits_a_phone_and_the_root_is_a_page(lab):

@@ -13,7 +13,7 @@ from parlai_empathy.core.display import Grid, to_text
 from parlai_empathy.corpora.files.spreadsheets import csv_text, unescape_cell
 from parlai_empathy.errors import EmpathyError, plain_message
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.ratings.study.crowds import hits, mturk_website
 from parlai_empathy.report.formats import to_csv, to_latex, to_markdown
 from parlai_empathy.scripts.report import EmpathyReport
@@ -61,7 +61,7 @@ def test_a_systems_name_stays_text_from_ratings_to_report(tmp_path):
 def test_an_exported_reply_stays_text_and_is_read_back_whole(make_site, tmp_path):
     site = make_site(suffix=";=2+2|@x")
     site.rater().finish()
-    results.export_tables(site.study, tmp_path)
+    csv_tables.export_tables(site.study, tmp_path)
     assert not formulas((tmp_path / "ratings.csv").read_text())
     stored, exported = results.rating_set(site.study), read_ratings(tmp_path / "ratings.csv")
     assert {unit: text.reply for unit, text in exported.texts.items()} == {

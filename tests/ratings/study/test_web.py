@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
-from parlai_empathy.ratings.study import results
+from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.ratings.study.web.routes import MAX_BODY_BYTES
 
 
@@ -101,7 +101,7 @@ def test_a_rater_comes_back_to_the_same_item_and_code(make_site):
     again = rater.client.post(site.link, data={"consent": "yes", "rater": "W1"})
     assert (again.headers["location"], rater.key()) == (f"..{rater.path}", key)
     last = rater.finish()[-1]
-    [(name, items, code, flag, link, *_)] = results.raters_table(site.study)[1]
+    [(name, items, code, flag, link, *_)] = csv_tables.raters_table(site.study)[1]
     assert (name, items, flag, link) == ("W1", 3, "", rater.path)
     assert code and code in last and last == rater.page()
 

@@ -9,8 +9,8 @@ from parlai_empathy.core.runs import Run
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.scoring import export_contexts, score
 from parlai_empathy.scoring.answers import AnswerSet
+from parlai_empathy.scoring.reading.kinds import run_behind
 from parlai_empathy.scoring.scores import Scores
-from parlai_empathy.scoring.sources import run_behind
 from parlai_empathy.tasks.robot.stages import KIND, TASK
 
 

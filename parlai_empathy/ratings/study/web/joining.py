@@ -9,9 +9,9 @@ from fastapi import Request, Response
 
 from parlai_empathy.files import fingerprint
 from parlai_empathy.ratings.study import assignments, collection, exits, raters
-from parlai_empathy.ratings.study.group_commit import GroupCommit
 from parlai_empathy.ratings.study.store import Refused, Study, new_token
 from parlai_empathy.ratings.study.web import pages, requests
+from parlai_empathy.ratings.study.web.group_commit import GroupCommit
 from parlai_empathy.ratings.study.web.requests import Form, html, redirect
 
 _ID_PARAMETERS = ("PROLIFIC_PID", "workerId", "rater")

@@ -16,10 +16,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from parlai_empathy.corpora.files.spreadsheets import csv_text
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.items import plain_line
-from parlai_empathy.ratings.study import chat, exits, results
-from parlai_empathy.ratings.study.group_commit import GroupCommit
+from parlai_empathy.ratings.study import chat, csv_tables, exits
 from parlai_empathy.ratings.study.store import Refused, Study
 from parlai_empathy.ratings.study.web import pages, requests
+from parlai_empathy.ratings.study.web.group_commit import GroupCommit
 from parlai_empathy.ratings.study.web.joining import Entrance
 from parlai_empathy.ratings.study.web.preview import Preview
 from parlai_empathy.ratings.study.web.replies import Agents
@@ -95,10 +95,10 @@ class _Site:
 
     async def show_results(self, name: str, request: Request) -> Response:
         requests.check_bearer(request, self._study.owner_token)
-        if name not in results.TABLES:
-            raise Refused(404, f"Choose from {', '.join(results.TABLES)}.")
+        if name not in csv_tables.TABLES:
+            raise Refused(404, f"Choose from {', '.join(csv_tables.TABLES)}.")
         with self._study.transaction(writes=False):
-            text = csv_text(*results.TABLES[name](self._study))
+            text = csv_text(*csv_tables.TABLES[name](self._study))
         return Response("\ufeff" + text, media_type="text/csv", headers=requests.HEADERS)
 
     async def reply_to_proxy(self, request: Request) -> Response:

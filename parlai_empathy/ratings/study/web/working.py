@@ -8,9 +8,9 @@ from sqlite3 import Row
 from fastapi import Request, Response
 
 from parlai_empathy.ratings.study import assignments, chat, collection, raters
-from parlai_empathy.ratings.study.group_commit import GroupCommit
 from parlai_empathy.ratings.study.store import Refused, Repeated, Study
 from parlai_empathy.ratings.study.web import pages
+from parlai_empathy.ratings.study.web.group_commit import GroupCommit
 from parlai_empathy.ratings.study.web.pages import Draft
 from parlai_empathy.ratings.study.web.replies import Agents
 from parlai_empathy.ratings.study.web.requests import (

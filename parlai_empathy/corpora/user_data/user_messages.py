@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora import user_files
-from parlai_empathy.corpora.chats import ROLE_KEYS, chat_turns
 from parlai_empathy.corpora.conversation import Conversation, one_line
 from parlai_empathy.corpora.files.tables import Row, keyed_row, possible_headers, read_table
 from parlai_empathy.corpora.files.textfiles import (
@@ -19,7 +17,9 @@ from parlai_empathy.corpora.files.textfiles import (
     read_lines,
     starts_json_objects,
 )
-from parlai_empathy.corpora.pairs import (
+from parlai_empathy.corpora.user_data import user_files
+from parlai_empathy.corpora.user_data.chats import ROLE_KEYS, chat_turns
+from parlai_empathy.corpora.user_data.pairs import (
     CONTEXT_COLUMNS,
     REPLY_COLUMNS,
     PairColumns,

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.chats import ROLE_KEYS, TEXT_KEYS
 from parlai_empathy.corpora.files.cells import as_whole_number, identifier
 from parlai_empathy.corpora.files.tables import Row
-from parlai_empathy.corpora.pairs import CONVERSATION_ID_COLUMNS, TURN_COLUMNS
+from parlai_empathy.corpora.user_data.chats import ROLE_KEYS, TEXT_KEYS
+from parlai_empathy.corpora.user_data.pairs import CONVERSATION_ID_COLUMNS, TURN_COLUMNS
 from parlai_empathy.errors import EmpathyError
 
 _KINDS = (

@@ -8,12 +8,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.chats import TEXT_KEYS, chat_turns, joined_conversation
 from parlai_empathy.corpora.conversation import Conversation, Example, one_line
 from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.files.cells import as_whole_number, folded, identifier, keyword
 from parlai_empathy.corpora.files.literals import literal
 from parlai_empathy.corpora.files.tables import Row, column_name
+from parlai_empathy.corpora.user_data.chats import TEXT_KEYS, chat_turns, joined_conversation
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 

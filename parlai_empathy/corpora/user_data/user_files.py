@@ -9,14 +9,6 @@ from typing import Any
 
 from parlai_empathy import progress
 from parlai_empathy.corpora import empathetic_dialogues
-from parlai_empathy.corpora.chats import (
-    ROLE_KEYS,
-    TEXT_KEYS,
-    Turn,
-    chat_turns,
-    joined_conversation,
-    logged_turns,
-)
 from parlai_empathy.corpora.conversation import Conversation
 from parlai_empathy.corpora.files.cells import identifier
 from parlai_empathy.corpora.files.literals import literal
@@ -35,8 +27,21 @@ from parlai_empathy.corpora.files.textfiles import (
     read_lines,
     starts_json_objects,
 )
-from parlai_empathy.corpora.message_rows import chats_of_rows, message_columns
-from parlai_empathy.corpora.pairs import REPLY_COLUMNS, PairColumns, gold_reply_column, read_pairs
+from parlai_empathy.corpora.user_data.chats import (
+    ROLE_KEYS,
+    TEXT_KEYS,
+    Turn,
+    chat_turns,
+    joined_conversation,
+    logged_turns,
+)
+from parlai_empathy.corpora.user_data.message_rows import chats_of_rows, message_columns
+from parlai_empathy.corpora.user_data.pairs import (
+    REPLY_COLUMNS,
+    PairColumns,
+    gold_reply_column,
+    read_pairs,
+)
 from parlai_empathy.errors import EmpathyError, printable
 
 _HEAD_LINES = 20
