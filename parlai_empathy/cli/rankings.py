@@ -38,7 +38,10 @@ def is_asked_for(opt: Options) -> bool:
 
 
 def run(opt: Options, settings: dict[str, Any], add_all_flags: Callable[[Any], None]) -> None:
-    """`settings` are the task's. `add_all_flags` declares the flags of the whole command."""
+    """Export the task's candidates, or score a file of rankings of them.
+
+    `settings` are the task's. `add_all_flags` declares the flags of the whole command.
+    """
     from parlai_empathy.core.results import replies_path
     from parlai_empathy.core.run_files import check_run_files
     from parlai_empathy.scoring.rankings import export_candidates, ranking_task, score_rankings
@@ -72,5 +75,5 @@ def _refuse_others(opt: Options, add_all_flags: Callable[[Any], None]) -> None:
         others += [name for name in ("rankings", "report_filename") if opt[name]]
     if others:
         other = "a file of replies" if others[0] == "replies" else flag_of(others[0])
-        own = "--export-candidates" if opt["export_candidates"] else "--rankings"
-        raise EmpathyError(f"{other} does not go with {own}")
+        chosen_flag = "--export-candidates" if opt["export_candidates"] else "--rankings"
+        raise EmpathyError(f"{other} does not go with {chosen_flag}")

@@ -16,7 +16,10 @@ _PACKAGES = (
 
 
 def make_signature(fields: Mapping[str, Any], model: Mapping[str, Any]) -> dict[str, Any]:
-    """`fields` say what was measured and how; `model` says who answered."""
+    """Make the signature that travels with a run's figures.
+
+    `fields` say what was measured and how; `model` says who answered.
+    """
     return {"format": SIGNATURE_FORMAT, **fields, "model": dict(model), "versions": _versions()}
 
 

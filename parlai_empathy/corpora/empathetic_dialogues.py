@@ -40,9 +40,9 @@ def _find(folder: Path, split: str) -> list[Path]:
         for layout in group
         for name in names
     ]
-    if len(found := first_file(folder, *patterns)) > 1:
-        raise EmpathyError(f"{found[0]}: one of {len(found)} files for {split}; join them into one")
-    return found
+    if len(files := first_file(folder, *patterns)) > 1:
+        raise EmpathyError(f"{files[0]}: one of {len(files)} files for {split}; join them into one")
+    return files
 
 
 SOURCE = Source(

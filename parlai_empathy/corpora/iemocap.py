@@ -51,10 +51,10 @@ def read(files: Sequence[Path], split: str) -> list[Dialogue]:
     return [Dialogue(f"iemocap:{split}:{n}", turns) for n, turns in enumerate(dialogues, start=1)]
 
 
-def _label(found: object, place: str) -> str | None:
-    if found is None or found in _UNSCORED:
+def _label(cell: object, place: str) -> str | None:
+    if cell is None or cell in _UNSCORED:
         return None
-    return annotated.checked_label(found, _KNOWN, place)
+    return annotated.checked_label(cell, _KNOWN, place)
 
 
 def _official_turns(transcription: Path) -> Iterator[Turn]:

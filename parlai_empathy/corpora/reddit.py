@@ -87,14 +87,14 @@ class Threads:
             for comment_id, parent, text in replies:
                 chain = [text]
                 while parent and len(chain) <= MAX_ANCESTORS:
-                    found = index.execute(
+                    parent_row = index.execute(
                         "SELECT parent, text FROM comment WHERE id = ? AND split = ?",
                         (parent, self._split),
                     ).fetchone()
-                    if not found:
+                    if not parent_row:
                         break
-                    parent = found[0]
-                    chain.insert(0, found[1])
+                    parent = parent_row[0]
+                    chain.insert(0, parent_row[1])
                 if len(chain) > 1:
                     yield Conversation(
                         f"reddit:{comment_id}", tuple(chain), marked_turns=(len(chain),)

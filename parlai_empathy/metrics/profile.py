@@ -103,10 +103,10 @@ class ProfileMetric(Metric):
             self.joined(known[reply], known.get(gold)) if reply else {} for reply, gold in pairs
         ]
 
-    def joined(self, own: dict[str, float], gold: dict[str, float] | None) -> dict[str, float]:
+    def joined(self, of_reply: dict[str, float], gold: dict[str, float] | None) -> dict[str, float]:
         """A record's scores. Those of a text in another language are empty."""
-        keys = [column.key for column in self.measures if column.key in own]
-        return own | {_HUMAN + key: gold[key] for key in keys if gold}
+        keys = [column.key for column in self.measures if column.key in of_reply]
+        return of_reply | {_HUMAN + key: gold[key] for key in keys if gold}
 
     def notes(self, records: Sequence[Record]) -> list[str]:
         return list(self._part.notes)
@@ -133,8 +133,8 @@ class Behaviours(ProfileMetric):
     def more_columns(self) -> list[Column]:
         return [minor_column("not_english", "Not English (%)", whole=100)]
 
-    def joined(self, own: dict[str, float], gold: dict[str, float] | None) -> dict[str, float]:
-        return super().joined(own, gold) | {"not_english": 0.0 if own else 100.0}
+    def joined(self, of_reply: dict[str, float], gold: dict[str, float] | None) -> dict[str, float]:
+        return super().joined(of_reply, gold) | {"not_english": 0.0 if of_reply else 100.0}
 
     def notes(self, records: Sequence[Record]) -> list[str]:
         if not any_reply(records):
@@ -163,10 +163,10 @@ class Epitome(ProfileMetric):
             for key in MECHANISMS
         ]
 
-    def joined(self, own: dict[str, float], gold: dict[str, float] | None) -> dict[str, float]:
-        scores = super().joined(own, gold)
-        if own and gold:
-            scores |= {f"diff_{key}": (own[key] - gold[key]) ** 2 for key in MECHANISMS}
+    def joined(self, of_reply: dict[str, float], gold: dict[str, float] | None) -> dict[str, float]:
+        scores = super().joined(of_reply, gold)
+        if of_reply and gold:
+            scores |= {f"diff_{key}": (of_reply[key] - gold[key]) ** 2 for key in MECHANISMS}
         return scores
 
 

@@ -59,4 +59,4 @@ def _written_out(word: str) -> str:
         word = "'".join(filter(None, unmarked.groups()))
     if stem := _IS.fullmatch(word):
         return f"{stem[1]} is"
-    return _LONG_FORMS.get(word) or _CLITIC.sub(lambda found: _CLITICS[found[0]], word)
+    return _LONG_FORMS.get(word) or _CLITIC.sub(lambda match: _CLITICS[match[0]], word)

@@ -32,9 +32,11 @@ class Spice:
             given.write_text(json.dumps(asked))
             self._run([str(given), "-out", str(written), "-silent"])
             try:
-                found = {r["image_id"]: r["scores"]["All"] for r in json.loads(written.read_text())}
+                by_number = {
+                    r["image_id"]: r["scores"]["All"] for r in json.loads(written.read_text())
+                }
                 # It gives null where a text has no tuples.
-                return [100 * float(found[number]["f"] or 0) for number in range(len(pairs))]
+                return [100 * float(by_number[number]["f"] or 0) for number in range(len(pairs))]
             except (OSError, ValueError, LookupError, TypeError) as error:
                 raise EmpathyError(f"--spice {self._jar}: did not score every answer") from error
 

@@ -66,12 +66,12 @@ def rejoin(text: str) -> str:
     text = _WORD_PIECE.sub("", text).replace("``", '"').replace("''", '"')
     text = text.replace("¿ ", "¿").replace("¡ ", "¡")  # sacrebleu leaves these on their word.
     for pattern in (_SPLIT_CLITIC, _SPLIT_WORD):
-        text = pattern.sub(lambda found: found[1].replace(" ", ""), text)
+        text = pattern.sub(lambda match: match[1].replace(" ", ""), text)
     return text
 
 
 def _write_out(text: str) -> str:
-    return _CONTRACTION.sub(lambda found: _WRITTEN_OUT[found[0]], text)
+    return _CONTRACTION.sub(lambda match: _WRITTEN_OUT[match[0]], text)
 
 
 def text_key(text: str) -> str:

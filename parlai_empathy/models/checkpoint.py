@@ -48,12 +48,12 @@ def tensors_hash(tensors: Mapping[str, Tensor]) -> str:
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
-    own = _untied(tensors)
+    untied = _untied(tensors)
     with atomic_path(path) as scratch:
         scratch.touch()
         mode = scratch.stat().st_mode  # safetensors makes a file that only its owner can read.
         try:
-            save_file(own, scratch, {**metadata, "checksum": tensors_hash(own)})
+            save_file(untied, scratch, {**metadata, "checksum": tensors_hash(untied)})
         except SafetensorError as error:
             raise OSError(first_line(error)) from error
         scratch.chmod(mode)
@@ -68,13 +68,13 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> 
 
 def _untied(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """safetensors refuses tied weights. Only they are copied: a model may fill the memory."""
-    own, seen = {}, set()
+    untied, seen = {}, set()
     for name, tensor in tensors.items():
         storage = tensor.untyped_storage()
         is_shared = storage.data_ptr() in seen or storage.nbytes() != tensor.nbytes
-        own[name] = tensor.detach().to("cpu", copy=is_shared).contiguous()
+        untied[name] = tensor.detach().to("cpu", copy=is_shared).contiguous()
         seen.add(storage.data_ptr())
-    return own
+    return untied
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:

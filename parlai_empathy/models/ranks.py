@@ -84,20 +84,22 @@ def spread(function: Callable[[Sequence[Item]], Tensor], items: Sequence[Item]) 
         return function(items)
     rows = -(-len(items) // count)
     # Ranks must send equal shapes, so the last items are repeated, and dropped again below.
-    own = function([items[min(row * count + rank(), len(items) - 1)] for row in range(rows)])
-    if own.requires_grad:
-        own.register_hook(lambda gradient: gradient * count)
-    shares = [torch.empty_like(own) for _ in range(count)]
+    this_ranks = function([items[min(row * count + rank(), len(items) - 1)] for row in range(rows)])
+    if this_ranks.requires_grad:
+        this_ranks.register_hook(lambda gradient: gradient * count)
+    shares = [torch.empty_like(this_ranks) for _ in range(count)]
     with _minding_losses():
-        dist.all_gather(shares, own.detach().contiguous())
-    shares[rank()] = own
+        dist.all_gather(shares, this_ranks.detach().contiguous())
+    shares[rank()] = this_ranks
     return torch.stack(shares, dim=1).flatten(0, 1)[: len(items)]
 
 
 def average_gradients(parameters: Iterable[Tensor]) -> None:
     if size() == 1:
         return
-    gradients = [own.grad.div_(size()) for own in parameters if own.grad is not None]
+    gradients = [
+        parameter.grad.div_(size()) for parameter in parameters if parameter.grad is not None
+    ]
     with _minding_losses():
         started: list[Any] = [dist.all_reduce(gradient, async_op=True) for gradient in gradients]
         for work in started:

@@ -87,15 +87,17 @@ class Trainer:
         # From a tensor among its arguments, `checkpoint` knows whose random numbers to replay.
         here = torch.empty(0, device=next(self._model.parameters()).device)
 
-        def forward(own: Sequence[Item], here: Tensor = here) -> Tensor:
+        def forward(share: Sequence[Item], here: Tensor = here) -> Tensor:
             is_half = self.settings.precision == "bfloat16"
             with torch.autocast(here.device.type, torch.bfloat16, is_half):
-                return function(own).float()
+                return function(share).float()
 
-        def in_chunks(own: Sequence[Item]) -> Tensor:
-            if not chunk_size or len(own) <= chunk_size:
-                return forward(own)
-            chunks = (own[start : start + chunk_size] for start in range(0, len(own), chunk_size))
+        def in_chunks(share: Sequence[Item]) -> Tensor:
+            if not chunk_size or len(share) <= chunk_size:
+                return forward(share)
+            chunks = (
+                share[start : start + chunk_size] for start in range(0, len(share), chunk_size)
+            )
             return torch.cat(
                 [checkpoint(forward, part, here, use_reentrant=False) for part in chunks]
             )
@@ -115,7 +117,10 @@ class Trainer:
         return ranks.spread(in_a_precision_that_works, items)
 
     def finish_step(self, loss: Tensor, progress: float) -> None:
-        """`progress` is the share of the run that was done before this step."""
+        """Backpropagate the loss, and update the weights.
+
+        `progress` is the share of the run that was done before this step.
+        """
         if not torch.isfinite(loss):
             raise EmpathyError(f"the loss is {loss.item()} at step {self.steps + 1}; lower -lr")
         self.steps += 1

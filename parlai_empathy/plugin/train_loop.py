@@ -79,8 +79,8 @@ class ResumableLoop(TrainLoop):
             self.agent.opt.update(wanted)
             self.world = create_task(opt, self.agent)
 
-    def _check_shared_folder(self, found: Any) -> None:
-        if len(set(ranks.gather(found))) > 1:
+    def _check_shared_folder(self, seen: Any) -> None:
+        if len(set(ranks.gather(seen))) > 1:
             raise EmpathyError(
                 f"{self.opt['model_file']}: must be in a folder that all ranks share"
             )

@@ -116,9 +116,9 @@ def _threaded(replies: Sequence[LoggedReply]) -> list[_Chat]:
     chats: list[_Chat] = []
     for reply in sorted(replies, key=lambda reply: (reply.turn, reply.context, reply.reply)):
         earlier = [chat for chat in reversed(chats) if _extends(reply, chat[-1].context)]
-        own = [chat for chat in earlier if _goes_on(reply, chat[-1])]
-        if own or earlier:
-            max(own or earlier, key=lambda chat: len(_words(chat[-1].context))).append(reply)
+        continued = [chat for chat in earlier if _goes_on(reply, chat[-1])]
+        if continued or earlier:
+            max(continued or earlier, key=lambda chat: len(_words(chat[-1].context))).append(reply)
         else:
             chats.append([reply])
     return chats

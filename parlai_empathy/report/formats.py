@@ -118,7 +118,9 @@ def to_csv(grid: Grid) -> str:
     def spread(row: Sequence[Cell], ends: Callable[[Cell], list[Cell]]) -> list[Cell]:
         cells: list[Cell] = []
         for cell, is_wide in zip(row, has_interval, strict=True):
-            cells += [cell.value if isinstance(cell, Estimate) else cell, *ends(cell) * is_wide]
+            cells.append(cell.value if isinstance(cell, Estimate) else cell)
+            if is_wide:
+                cells += ends(cell)
         return cells
 
     rows: list[Sequence[Cell]] = [

@@ -127,15 +127,15 @@ def _section(group: Group, location: DataLocation) -> _Section:
 def _leads(section: _Section, opening: Opening | None) -> list[summary.Summary]:
     """A verdict has its own correction, so what it covers is not decided a second time."""
     group = section.group
-    found = [
+    summaries = [
         summary_of_ratings(entry, group)
         for entry in group.entries
         if not (opening and "judged_task" in entry.signature)
     ]
     if not opening:
         profiles = [profile for profile, _ in section.profiles]
-        found.insert(0, summary_of_runs(group, section.tables, profiles))
-    return [lead for lead in found if lead]
+        summaries.insert(0, summary_of_runs(group, section.tables, profiles))
+    return [lead for lead in summaries if lead]
 
 
 def _marked(grids: list[Grid], group: Group, mark: str = SAMPLE_NOTE) -> list[Grid]:

@@ -106,7 +106,7 @@ def by_emotion(grid: Grid, metric: str) -> Plot:
         axes.set_yticks(range(len(rows)), [_short(str(row[0])) for row in rows])
         axes.set(xlabel=metric, ylim=(-0.5, len(rows) - 0.5))
         _legend(axes, names)
-        return Plot(grid.title + ", with 95% intervals" * has_bars, svg())
+        return Plot(f"{grid.title}, with 95% intervals" if has_bars else grid.title, svg())
 
 
 def by_turn(

@@ -20,7 +20,10 @@ _log = logging.getLogger(__name__)
 def profile_conversations(
     conversations: Any, settings: Mapping[str, Any], reword: Callable[[str], str]
 ) -> list[dict[str, float]]:
-    """`reword` puts a warning into the caller's terms."""
+    """Score the assistant's behaviours in each conversation.
+
+    `reword` puts a warning into the caller's terms.
+    """
     refuse_unknown(settings, ProfileSettings.names(), "profile")
     if not _is_listed(conversations):
         raise EmpathyError(f"profile takes {_EXPECTED}, not a {type(conversations).__name__}")
@@ -37,7 +40,10 @@ def profile_conversations(
             f"{counted(len(scored), 'reply', 'replies')}."
         )
     rest = iter(scored)
-    return [_added_up([*filter(None, itertools.islice(rest, len(own)))]) for own in replies]
+    return [
+        _added_up([*filter(None, itertools.islice(rest, len(of_conversation)))])
+        for of_conversation in replies
+    ]
 
 
 def _added_up(scored: list[dict[str, float]]) -> dict[str, float]:

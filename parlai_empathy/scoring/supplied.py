@@ -76,7 +76,9 @@ class SupplyReader:
         self._supply = Supply([{} for _ in rows])
 
     def read(self, examples: Sequence[LoggedReply], emotions: Sequence[str]) -> Supply:
-        """`examples` are those of the rows, and `emotions` all that their data has.
+        """Read the emotions and the perplexity that the rows supply.
+
+        `examples` are those of the rows, and `emotions` all that their data has.
 
         A fault is refused where the user asked for the figure. Otherwise it costs only that figure.
         """
@@ -171,8 +173,8 @@ class SupplyReader:
         named = [option for option in _FORMS if getattr(self._named, option)]
         if len(named) > 1:
             raise EmpathyError(f"{' and '.join(map(flag_of, named))} give one figure; name one")
-        found = ((option, self._column(option)) for option in named or _FORMS)
-        option, column = next((pair for pair in found if pair[1]), ("", None))
+        candidates = ((option, self._column(option)) for option in named or _FORMS)
+        option, column = next((pair for pair in candidates if pair[1]), ("", None))
         if not column:
             if self._named.tokens_column or self._named.ppl_tokenizer:
                 flags = ", ".join(map(flag_of, _FORMS))

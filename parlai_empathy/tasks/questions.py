@@ -87,15 +87,20 @@ def reply_shots(
     history: int,
     names: tuple[str, str],
 ) -> list[Shot]:
-    """`names` are the model's own side, then the other."""
+    """Draw worked examples of a listener's reply.
+
+    `names` are the model's own side, then the other.
+    """
     shots = []
     turns = ((c, turn) for c in conversations for turn in c.listener_turns)
     for conversation, turn in draw(turns, count, seed):
-        own, strategy = set(conversation.listener_turns), None
+        models_turns, strategy = set(conversation.listener_turns), None
         if isinstance(conversation, SupportConversation):
-            own = {t for t, used in enumerate(conversation.strategies, start=1) if used}
+            models_turns = {t for t, used in enumerate(conversation.strategies, start=1) if used}
             strategy = conversation.strategies[turn - 1]
         *context, reply = map(one_line, conversation.utterances[:turn])
-        lines = [f"{names[t not in own]}: {text}" for t, text in enumerate(context, start=1)]
+        lines = [
+            f"{names[t not in models_turns]}: {text}" for t, text in enumerate(context, start=1)
+        ]
         shots.append(Shot(recent(lines, history), reply, strategy))
     return shots

@@ -207,8 +207,8 @@ class TaskTeacher(FixedDialogTeacher):
 
     def data_signature(self) -> dict[str, Any]:
         fields, of_parlai = self.benchmark.data_signature(), self._mutator_signature()
-        if own := fields.get("mutators"):
-            of_parlai["mutators"] = "+".join(filter(None, (own, of_parlai["mutators"])))
+        if of_task := fields.get("mutators"):
+            of_parlai["mutators"] = "+".join(filter(None, (of_task, of_parlai["mutators"])))
         return {**fields, **of_parlai}
 
     def _mutator_signature(self) -> dict[str, Any]:

@@ -60,15 +60,17 @@ class DataLocation:
         expected = source.expected.format(split=split)
         if self.root and not self.root.is_dir():
             raise CorpusMissing(f"{self.root}: no such folder (EMPATHY_DATA or --empathy-data)")
-        own = self.root / source.folder if self.root else None
-        if own and own.is_dir():
+        users_folder = self.root / source.folder if self.root else None
+        if users_folder and users_folder.is_dir():
             # Never mix the user's copy of one split with a download of another.
-            if found := source.find(own, split) or _find_packed(source, own, split):
-                return found
-            raise CorpusMissing(f"{own}: no {expected}")
+            if files := source.find(users_folder, split) or _find_packed(
+                source, users_folder, split
+            ):
+                return files
+            raise CorpusMissing(f"{users_folder}: no {expected}")
         for folder in self.download_folders():
-            if found := source.find(folder / source.folder, split):
-                return found
+            if files := source.find(folder / source.folder, split):
+                return files
         downloaded = self.downloads / source.folder
         problem = "not found"
         if source.archive and self.may_download:
@@ -76,9 +78,9 @@ class DataLocation:
                 download(source.archive, downloaded)
             except EmpathyError as error:
                 problem = str(error)
-            if found := source.find(downloaded, split):
-                return found
-        where = own or f"DIR/{source.folder} and set EMPATHY_DATA=DIR"
+            if files := source.find(downloaded, split):
+                return files
+        where = users_folder or f"DIR/{source.folder} and set EMPATHY_DATA=DIR"
         raise CorpusMissing(f"{source.folder}: {problem}; put {expected} in {where}")
 
 
@@ -115,8 +117,8 @@ def _intact_folder(folder: Path) -> Path:
 def first_file(folder: Path, *patterns: str) -> list[Path]:
     """The files that match the first pattern to match any; failing that, in any letter case."""
     for pattern in (*patterns, *map(_in_any_case, patterns)):
-        if found := sorted(path for path in folder.glob(pattern) if path.is_file()):
-            return found
+        if files := sorted(path for path in folder.glob(pattern) if path.is_file()):
+            return files
     return []
 
 

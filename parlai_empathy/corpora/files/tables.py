@@ -246,9 +246,10 @@ def _find_header(
             if set(required) <= set(header):
                 _refuse_twins(path, number, header)
                 return index, separator, header
-    found = next((repr(line[:60]) for _, line in lines if line.strip()), "an empty file")
+    first_text = next((repr(line[:60]) for _, line in lines if line.strip()), "an empty file")
     raise EmpathyError(
-        f"{path}, line 1: expected a header with the columns {', '.join(required)}; found {found}"
+        f"{path}, line 1: expected a header with the columns {', '.join(required)}; found "
+        f"{first_text}"
     )
 
 

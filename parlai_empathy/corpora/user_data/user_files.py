@@ -79,10 +79,10 @@ def split_file(path: Path, split: str) -> Path:
     if not path.is_dir():
         return path
     names = ("valid", "validation", "dev") if split == "valid" else (split,)
-    found = first_file(path, *(f"{name}.*" for name in names))
-    if len(found) != 1:
-        raise EmpathyError(f"{path}: expected one file named {split}.*, found {len(found)}")
-    return found[0]
+    files = first_file(path, *(f"{name}.*" for name in names))
+    if len(files) != 1:
+        raise EmpathyError(f"{path}: expected one file named {split}.*, found {len(files)}")
+    return files[0]
 
 
 def read(path: Path, columns: PairColumns | None = None) -> list[Conversation]:

@@ -33,7 +33,10 @@ class Int8Linear(nn.Module):
 
 @torch.no_grad()
 def quantised(model: Model, calibrate: Callable[[Model], Any]) -> Model:
-    """`calibrate` runs a model on typical input. All other weights are shared with `model`."""
+    """Give a copy of the model whose linear layers multiply in 8-bit integers.
+
+    `calibrate` runs a model on typical input. All other weights are shared with `model`.
+    """
     if not is_tuning_on():
         raise EmpathyError(f"--pool-precision int8: {VARIABLE} is 0")
     twin = shallow_twin(model)

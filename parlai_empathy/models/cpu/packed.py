@@ -16,7 +16,7 @@ _PASS_TOKENS, _TRAINING_PASS_TOKENS = 768, 4096
 
 
 def can_pack(transformer: Any) -> bool:
-    """Anything else, dropout included, goes through the model's own `forward`."""
+    """Whether `packed_states` can run it. Any other model, or one with dropout on, cannot."""
     config = transformer.config
     return bool(
         is_tuning_on()
@@ -83,10 +83,10 @@ def position_bias(transformer: Any, length: int) -> Tensor | None:
 def attention_parts(attention: Any) -> tuple[Any, ...]:
     """Give the layers for queries, keys, values and output, and the norm after them."""
     if hasattr(attention, "attn"):
-        own = attention.attn
-        return own.q, own.k, own.v, own.o, attention.LayerNorm
-    own, output = attention.self, attention.output
-    return own.query, own.key, own.value, output.dense, output.LayerNorm
+        inner = attention.attn
+        return inner.q, inner.k, inner.v, inner.o, attention.LayerNorm
+    inner, output = attention.self, attention.output
+    return inner.query, inner.key, inner.value, output.dense, output.LayerNorm
 
 
 def _runs(lengths: Sequence[int]) -> list[tuple[int, int]]:

@@ -36,8 +36,8 @@ class _OneDnnLayers(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
-        own = _linear if function is nn.functional.linear else function
-        return own(*args, **kwargs or {})
+        chosen = _linear if function is nn.functional.linear else function
+        return chosen(*args, **kwargs or {})
 
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

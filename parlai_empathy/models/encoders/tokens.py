@@ -33,8 +33,10 @@ def special_ids(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
     """What the tokenizer puts before and after a text, such as [CLS] and [SEP]."""
     tokenizer.no_padding()
     probe = tokenizer.encode("a")
-    own = [index for index, sequence in enumerate(probe.sequence_ids) if sequence is not None]
-    return probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
+    text_places = [
+        index for index, sequence in enumerate(probe.sequence_ids) if sequence is not None
+    ]
+    return probe.ids[: text_places[0]], probe.ids[text_places[-1] + 1 :]
 
 
 def passes(lengths: Sequence[int], device: torch.device) -> list[list[int]]:

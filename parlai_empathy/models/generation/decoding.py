@@ -65,7 +65,7 @@ class Sampler:
         else:
             chances[chances.cumsum(dim=1) - chances >= decoding.topp] = 0
         totals = chances.cumsum(dim=1)
-        draws = torch.stack([torch.rand(1, generator=own) for own in self._generators])
+        draws = torch.stack([torch.rand(1, generator=generator) for generator in self._generators])
         picked = torch.searchsorted(totals, draws.to(totals.device) * totals[:, -1:])
         return torch.full_like(logits, -torch.inf).scatter(1, tokens.gather(1, picked), 0.0)
 

@@ -167,7 +167,7 @@ class Generator(nn.Module):
         """Each context is encoded once, however many replies are then scored."""
         ids = list(map(self.context_ids, contexts, prefixes))
         if self.is_causal:
-            return [Prompt(own) for own in ids]
+            return [Prompt(text_ids) for text_ids in ids]
         states = self._states(self.transformer.get_encoder(), ids)
         if self.ensemble:
             encoder, limit = self.ensemble.encoder, self.truncation.context_tokens
@@ -180,7 +180,7 @@ class Generator(nn.Module):
         """(prompts, width), for the label head."""
         states = [prompt.states for prompt in prompts if prompt.states is not None]
         states = states or self._states(self.transformer.base_model, [p.ids for p in prompts])
-        return torch.stack([own.mean(dim=0) for own in states])
+        return torch.stack([text_states.mean(dim=0) for text_states in states])
 
     def losses(self, prompts: Sequence[Prompt], replies: Sequence[list[int]]) -> Tensor:
         """Each reply's negative log-likelihood, summed over its tokens."""
@@ -188,7 +188,7 @@ class Generator(nn.Module):
             return reply_losses(self.transformer, [prompt.ids for prompt in prompts], replies)
         start = self.transformer.config.decoder_start_token_id
         inputs, targets = [[start, *reply[:-1]] for reply in replies], list(replies)
-        groups = passes([len(own) for own in inputs], self.transformer.device)
+        groups = passes([len(embedded) for embedded in inputs], self.transformer.device)
         losses = []
         for group in groups:
             ids, _ = self._padded([inputs[index] for index in group])
@@ -225,7 +225,10 @@ class Generator(nn.Module):
         for group in passes([len(text) for text in texts], self.transformer.device):
             ids, mask = self._padded([texts[index] for index in group])
             padded = network(input_ids=ids, attention_mask=mask)[0]
-            states |= {i: own[: len(texts[i])] for i, own in zip(group, padded, strict=True)}
+            states |= {
+                i: text_states[: len(texts[i])]
+                for i, text_states in zip(group, padded, strict=True)
+            }
         return [states[index] for index in range(len(texts))]
 
     def _encoded(self, prompts: Sequence[Prompt]) -> dict[str, Any]:

@@ -33,13 +33,14 @@ class Templates:
     def __init__(self, folder: Path | None = None) -> None:
         self._paths = {path.name: path for path in BUNDLED.glob("*.txt")}
         if folder is not None:
-            own = {path.name: path for path in folder.glob("[!.]*.txt")}
-            if unknown := own.keys() - self._paths.keys() if own else {""}:
+            users_paths = {path.name: path for path in folder.glob("[!.]*.txt")}
+            unknown = users_paths.keys() - self._paths.keys()
+            if unknown or not users_paths:
                 raise EmpathyError(
-                    f"{folder / min(unknown)}: --llm-prompts needs a folder with files named "
-                    f"like those in {BUNDLED}"
+                    f"{folder / min(unknown, default='')}: --llm-prompts needs a folder with "
+                    f"files named like those in {BUNDLED}"
                 )
-            self._paths |= own
+            self._paths |= users_paths
         self._used: dict[str, str] = {}
         self._environment = SandboxedEnvironment(
             loader=jinja2.FunctionLoader(self._source),

@@ -65,10 +65,10 @@ class FitModel:
         for held in (folds == fold for fold in range(_FOLDS)):
             readers = vector_readers(rows_of(~held), signs[~held])
             contexts, replies = (r(*rows) for r, rows in zip(readers, rows_of(held), strict=True))
-            own, opposite = opposite_pairs(signs[held])
+            true_rows, opposite = opposite_pairs(signs[held])
             lengths = _log_lengths(encoded)[held]
-            true.append(_measures(contexts, own, replies, own, lengths))
-            swapped.append(_measures(contexts, own, replies, opposite, lengths))
+            true.append(_measures(contexts, true_rows, replies, true_rows, lengths))
+            swapped.append(_measures(contexts, true_rows, replies, opposite, lengths))
         rows = np.vstack([*true, *swapped])
         is_true = np.arange(len(rows))[:, None] < len(rows) // 2
         head = Logistic.fit([rows], None, 1.0 * is_true, 0.01)
@@ -103,8 +103,10 @@ class FitModel:
             measures.append(_agreement(replies.valence[:, None], self.others.valence))
             # The later measures are of one side alone, and say nothing of who belongs with whom.
             weights = self.head.dense[: len(measures), 0]
-            own = _measures(contexts, rows, replies, rows, rows)[:, : len(measures)] @ weights
-            shares = (np.stack(measures, axis=2) @ weights < own[:, None]).mean(axis=1)
+            true_scores = (
+                _measures(contexts, rows, replies, rows, rows)[:, : len(measures)] @ weights
+            )
+            shares = (np.stack(measures, axis=2) @ weights < true_scores[:, None]).mean(axis=1)
             return np.where(batch.sizes == 0, 0, shares)
 
         return batch.memo("fit shares", compute)
@@ -145,8 +147,9 @@ def context_vectors(batch: Batch) -> np.ndarray:
 def opposite_pairs(signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows with good or bad news, and for each a seeded pick of one with the other kind."""
     rows = {sign: np.flatnonzero(signs == sign) for sign in (1, -1)}
-    own, uniform = np.flatnonzero(signs), random.Random(0).random
-    return own, np.array([(other := rows[-signs[n]])[int(uniform() * len(other))] for n in own])
+    signed, uniform = np.flatnonzero(signs), random.Random(0).random
+    pools = (rows[-signs[row]] for row in signed)
+    return signed, np.array([pool[int(uniform() * len(pool))] for pool in pools])
 
 
 def _heard(batch: Batch) -> list[str]:

@@ -92,13 +92,13 @@ def read_labels(path: Path) -> dict[str, dict[str, str]]:
 
 def files(location: DataLocation, corpora: Sequence[str]) -> list[Path]:
     """The package's files and the corpora's. Raises CorpusMissing unless all can be had."""
-    found = sorted(DATA.glob("written_*.txt")) + [DATA / "corpus_labels.txt"]
+    paths = sorted(DATA.glob("written_*.txt")) + [DATA / "corpus_labels.txt"]
     for name in corpora:
         if name in _PUBLISHED:
-            found += [path for files in _PUBLISHED[name] for path in files.locate(location)]
+            paths += [path for files in _PUBLISHED[name] for path in files.locate(location)]
         else:
-            found += catalog.CORPORA[name].files("train", location)
-    return found
+            paths += catalog.CORPORA[name].files("train", location)
+    return paths
 
 
 def from_corpora(

@@ -77,10 +77,12 @@ def word_readers(
     left, right = (rows @ sparse.diags(scale) for rows, scale in zip(counts, scales, strict=True))
     first, _, second = randomized_svd(left.T @ right, 1 + _DIRECTIONS, n_iter=3, random_state=0)
     readers = []
-    for ngrams, rows, scale, found in zip(
+    for ngrams, rows, scale, singular_vectors in zip(
         vocabularies, counts, scales, (first, second.T), strict=True
     ):
-        directions = found[:, 1:] * scale[:, None]  # The first only says how common a word is.
+        directions = (
+            singular_vectors[:, 1:] * scale[:, None]
+        )  # The first only says how common a word is.
         centre = rows.mean(axis=0).A1 @ directions
         readers.append(WordReader(ngrams, directions, centre, _valence([], rows, signs, 0.5)))
     return readers[0], readers[1]
@@ -98,10 +100,10 @@ def vector_readers(
     readers = [
         VectorReader(
             centre,
-            whitener @ (found * strengths**0.75)[:, :_DIRECTIONS],
+            whitener @ (singular_vectors * strengths**0.75)[:, :_DIRECTIONS],
             _valence([vectors, word_valence], None, signs, 0.5),
         )
-        for centre, whitener, found, (vectors, _, word_valence) in zip(
+        for centre, whitener, singular_vectors, (vectors, _, word_valence) in zip(
             centres, whiteners, (first, second.T), sides, strict=True
         )
     ]

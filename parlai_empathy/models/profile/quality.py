@@ -113,7 +113,13 @@ def measures(batch: Batch, models: Mapping[str, Any]) -> np.ndarray:
         "filler": np.minimum(words - counted, _MOST_FILLER) / _MOST_FILLER,
         # Any two texts on one topic share some pairs of words, so only the excess counts.
         "copied": _beyond(0.4, map(_share_in, pairs, map(_word_pairs, batch.heard))),
-        "repeated": _beyond(0.1, (1 - len(set(own)) / len(own) if own else 0 for own in pairs)),
+        "repeated": _beyond(
+            0.1,
+            (
+                1 - len(set(word_pairs)) / len(word_pairs) if word_pairs else 0
+                for word_pairs in pairs
+            ),
+        ),
         "repeats_earlier": _beyond(0.3, map(_share_in, pairs, earlier)),
     }
     return np.column_stack([columns[name] for name in MEASURES])
@@ -123,8 +129,8 @@ def _word_pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
     return [pair for text in texts for pair in itertools.pairwise(text.split())]
 
 
-def _share_in(own: Sequence[Any], others: Iterable[Any]) -> float:
-    return sum(map(set(others).__contains__, own)) / max(1, len(own))
+def _share_in(items: Sequence[Any], others: Iterable[Any]) -> float:
+    return sum(map(set(others).__contains__, items)) / max(1, len(items))
 
 
 def _beyond(usual: float, shares: Iterable[float]) -> np.ndarray:

@@ -65,9 +65,9 @@ class CrossEncoder(nn.Module):
         prompt = _default_prompt(name)
         is_classifier = "ForSequenceClassification" in " ".join(config.architectures or ())
         if not will_train and not (is_classifier and config.num_labels == 1):
-            found = f"has {config.num_labels} outputs" if is_classifier else "has no scoring head"
+            fault = f"has {config.num_labels} outputs" if is_classifier else "has no scoring head"
             raise EmpathyError(
-                f"--encoder {name}: {found}; give a cross-encoder with one output, or first "
+                f"--encoder {name}: {fault}; give a cross-encoder with one output, or first "
                 "train this with parlai train_model -m empathy/reranker"
             )
         if getattr(config, "pad_token_id", None) is None:

@@ -100,15 +100,17 @@ class Reranked:
         return rescored
 
     def _reordered(
-        self, contexts: Sequence[Context], found: Sequence[Sequence[int]]
+        self, contexts: Sequence[Context], from_pool: Sequence[Sequence[int]]
     ) -> list[list[int]]:
         """Reorder the start of each context's best replies from the pool."""
-        texts = [[self.pool[index] for index in best[: self.stage.top]] for best in found]
+        texts = [[self.pool[index] for index in best[: self.stage.top]] for best in from_pool]
         first_scores = [[0.0] * len(shortlist) for shortlist in texts]
         if self.stage.retriever_weight and any(texts):
             first_scores = [ranking.scores for ranking in self.first.rank(contexts, texts, 0)]
         reordered = []
-        for best, scores in zip(found, self._rescored(contexts, texts, first_scores), strict=True):
+        for best, scores in zip(
+            from_pool, self._rescored(contexts, texts, first_scores), strict=True
+        ):
             order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
             reordered.append([*(best[place] for place in order), *best[len(order) :]])
         return reordered

@@ -137,7 +137,7 @@ class BiEncoder(nn.Module):
     def loss_of(
         self, batch: Contrast, temperature: float, head_gold: Sequence[str | None] = ()
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The same for a batch that is encoded already."""
+        """Give what `loss` does, for a batch that is encoded already."""
         scores = batch.scores()
         losses = nn.functional.cross_entropy(scores / temperature, batch.right, reduction="none")
         loss = losses.mean()

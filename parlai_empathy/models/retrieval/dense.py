@@ -75,14 +75,14 @@ class DenseRanker:
         self._encode_unseen(list(dict.fromkeys(text for texts in candidates for text in texts)))
         best = self._search(queries, top) if top else [[] for _ in contexts]
         return [
-            Ranking(self._scores(query, own), found, label)
-            for query, own, found, label in zip(
+            Ranking(self._scores(query, offered), from_pool, label)
+            for query, offered, from_pool, label in zip(
                 queries, candidates, best, self._model.predict(queries), strict=True
             )
         ]
 
     def _queries(self, contexts: Sequence[Context]) -> Tensor:
-        """With the columns of `_joined`, so that one product is the whole score."""
+        """Encode contexts, with the columns of `_joined`, so that one product is the score."""
         parts = [self.vectors.of_contexts(contexts)]
         if partner := self._partner:
             recent = [context[-partner.history_size :] for context in contexts]
@@ -92,7 +92,7 @@ class DenseRanker:
         return torch.cat(parts, dim=1)
 
     def _joined(self, replies: Sequence[Tensor]) -> Tensor:
-        """`replies` has each member's vectors."""
+        """Put each member's vectors side by side, and then the replies' appeal as hubs."""
         return torch.cat([*replies, *([self._hubs.appeal(replies[0])] if self._hubs else [])], 1)
 
     def _encode_unseen(self, texts: Sequence[str]) -> None:
@@ -101,7 +101,9 @@ class DenseRanker:
             self._reply_vectors.clear()
         unseen = [text for text in texts if text not in self._readings]
         readings = list(zip(*(member.tokenise(unseen) for member in self._members), strict=True))
-        if new := [own for own in dict.fromkeys(readings) if own not in self._reply_vectors]:
+        if new := [
+            reading for reading in dict.fromkeys(readings) if reading not in self._reply_vectors
+        ]:
             by_member = zip(self._members, zip(*new, strict=True), strict=True)
             vectors = self._joined([member.of_tokens(tokens) for member, tokens in by_member])
             self._reply_vectors.update(zip(new, vectors, strict=True))
@@ -176,8 +178,10 @@ class DenseRanker:
             starts = range(0, len(shards), ranks.size())
             for start in progress.track(starts, "Encoding the pool", unit="rounds"):
                 turn = shards[start : start + ranks.size()]
-                own = member.of_pool(turn[ranks.rank()]) if ranks.rank() < len(turn) else None
-                for texts, vectors in zip(turn, ranks.gather(own), strict=False):
+                this_ranks = (
+                    member.of_pool(turn[ranks.rank()]) if ranks.rank() < len(turn) else None
+                )
+                for texts, vectors in zip(turn, ranks.gather(this_ranks), strict=False):
                     if vectors is not None:
                         member.pool_cache.keep_shard(texts, vectors)
 
@@ -187,5 +191,8 @@ def _shards_of(texts: Sequence[str]) -> list[Sequence[str]]:
 
 
 def _row_scores(vectors: Tensor, query: Tensor) -> Tensor:
-    """A matrix product rounds a row by its place in the batch, which would break ties."""
+    """Give each row's dot product with the query.
+
+    A matrix product rounds a row by its place in the batch, which would break ties.
+    """
     return (vectors.double() * query.double()).sum(dim=1)

@@ -44,7 +44,7 @@ class Habits(nn.Module):
 
     def forward(self, habits: Sequence[tuple[int, ...]], is_reply: Tensor) -> Tensor:
         device = self.expected.device
-        words = torch.tensor([(*own, *[0] * _UTTERANCES)[:_UTTERANCES] for own in habits])
+        words = torch.tensor([(*of_text, *[0] * _UTTERANCES)[:_UTTERANCES] for of_text in habits])
         bits = ((words[..., None] >> torch.arange(len(_HABITS))) & 1).float().to(device)
         expected = bits.flatten(1) @ self.expected
         return torch.where(is_reply, _REPLY_SCALE * bits[:, 0], _CONTEXT_SCALE * expected)

@@ -10,7 +10,10 @@ KEPT_CONTEXTS = 4096
 
 
 def with_newer(kept: Tensor | None, contexts: Tensor) -> Tensor:
-    """The last steps barely move the weights, so their vectors need no encoding again."""
+    """Add a batch's context vectors to those kept, and drop the oldest.
+
+    The last steps barely move the weights, so their vectors need no encoding again.
+    """
     newer = contexts.detach().cpu()
     return (newer if kept is None else torch.cat([kept, newer]))[-KEPT_CONTEXTS:]
 

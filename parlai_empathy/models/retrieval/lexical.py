@@ -53,7 +53,7 @@ class LexicalRanker:
         scores = np.zeros((len(contexts), 0))
         if columns:
             words = [_words(text)[: self._reply_words] for text in columns]
-            lengths = np.array([len(own) for own in words])
+            lengths = np.array([len(of_reply) for of_reply in words])
             scores = (queries @ self._weigh(self._counter.transform(words), lengths).T).toarray()
         return [
             Ranking(

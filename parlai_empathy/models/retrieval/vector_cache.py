@@ -74,8 +74,8 @@ class VectorCache:
                 with suppress(SafetensorError, OSError), safe_open(path, "np") as stored:
                     self._keys_of[path] = stored.get_tensor("keys")
         known: dict[int, Tensor] = {}
-        for path, own in self._keys_of.items():
-            _, rows, places = np.intersect1d(keys, own, return_indices=True)
+        for path, stored_keys in self._keys_of.items():
+            _, rows, places = np.intersect1d(keys, stored_keys, return_indices=True)
             if len(rows):
                 with suppress(EmpathyError):
                     vectors = load_tensors(path)[0]["vectors"][places]
@@ -101,4 +101,6 @@ def _shard_name(texts: Sequence[str]) -> str:
 
 def _keys(texts: Sequence[str]) -> np.ndarray:
     hashes = (hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8) for text in texts)
-    return np.array([int.from_bytes(own.digest(), signed=True) for own in hashes], dtype=np.int64)
+    return np.array(
+        [int.from_bytes(hashed.digest(), signed=True) for hashed in hashes], dtype=np.int64
+    )

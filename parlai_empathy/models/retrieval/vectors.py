@@ -52,7 +52,10 @@ class Vectors:
         return self.of_tokens(list(map(self._model.context_tokens, contexts, prefixes)))
 
     def of_tokens(self, texts: Sequence[Tokens]) -> Tensor:
-        """Looked up one by one: another seed or batch size puts the same texts in other batches."""
+        """Encode tokenised texts, through the cache if they are many.
+
+        Looked up one by one: another seed or batch size puts the same texts in other batches.
+        """
         if not self._is_lasting or len(texts) < _FEWEST_WORTH_A_FILE:
             return self._encode_exactly(texts)
         names = list(map(repr, texts))

@@ -86,9 +86,9 @@ def read_failed(path: Path) -> RatingSet:
 def files_beside(feedback: Path) -> dict[str, Path]:
     """ESConv's files by split, from a folder `esconv` beside the ratings' folder or its parent."""
     for parent in feedback.resolve().parents[1:3]:
-        found = {split: esconv.SOURCE.find(parent / "esconv", split) for split in _SPLITS}
-        if all(found.values()):
-            return {split: files[0] for split, files in found.items()}
+        by_split = {split: esconv.SOURCE.find(parent / "esconv", split) for split in _SPLITS}
+        if all(by_split.values()):
+            return {split: files[0] for split, files in by_split.items()}
     return {}
 
 

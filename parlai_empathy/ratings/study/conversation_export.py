@@ -52,7 +52,8 @@ def _split(study: Study, dialogues: list[Row]) -> dict[str, list[Row]]:
         by_situation[" ".join(re.findall(r"\w+", dialogue["text"].casefold()))].append(dialogue)
     groups = list(by_situation.values())
     study.design.random("split").shuffle(groups)
-    tenth = max(round(len(groups) / 10), len(groups) >= 3)
+    fewest = 1 if len(groups) >= 3 else 0  # Three are enough to leave no split empty.
+    tenth = max(round(len(groups) / 10), fewest)
     parts = groups[2 * tenth :], groups[:tenth], groups[tenth : 2 * tenth]
     return {
         split: sorted((d for group in part for d in group), key=lambda d: d["id"])

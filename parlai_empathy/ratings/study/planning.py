@@ -119,9 +119,8 @@ def often_alike(design: Design) -> list[tuple[str, str, int]]:
     pairs = []
     for first, second in itertools.combinations(design.systems, 2):
         shared = (item for item in design.items if {first, second} <= set(item.systems))
-        if 2 * (count := sum(_are_alike(item, first, second) for item in shared)) > len(
-            design.items
-        ):
+        count = sum(_are_alike(item, first, second) for item in shared)
+        if count > len(design.items) / 2:
             pairs.append((first, second, count))
     return pairs
 

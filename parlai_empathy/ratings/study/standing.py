@@ -150,9 +150,8 @@ def _raters_needed(study: Study, working: dict[int, Standing]) -> int:
             covered[row["task"]] += 1
     missing: Counter[str] = Counter()
     for number, task in enumerate(design.tasks):
-        missing[design.items[task.item].id] += design.settings.raters_per_item - min(
-            covered[number], design.settings.raters_per_item
-        )
+        lacking = max(0, design.settings.raters_per_item - covered[number])
+        missing[design.items[task.item].id] += lacking
     # Nobody rates an item twice, so each takes those that lack most and that they have not seen.
     for rater, count in to_take.items():
         unseen = [item for item, _ in (+missing).most_common() if item not in seen[rater]]

@@ -22,7 +22,7 @@ _BY_A_MODEL = "A model gave these ratings, and no test allows for its errors."
 
 
 def summary_of_ratings(entry: Entry, group: Group) -> Summary | None:
-    """None if the run has no ratings of two systems."""
+    """Say who leads in a run's ratings. None if it has no ratings of two systems."""
     run, signature = entry.run, entry.signature
     is_by_model = signature.get("kind") == MODEL_JUDGED
     tests = defaultdict(list)
@@ -42,8 +42,8 @@ def summary_of_ratings(entry: Entry, group: Group) -> Summary | None:
     notes = [run.tables[0].note, llm_trouble_note(run, entry.name)]
     if is_by_model:
         notes.insert(0, _BY_A_MODEL)
-    found = [s for measure, of_measure in tests.items() for s in standings(measure, of_measure)]
-    return Summary(f"{entry.name} ({', '.join(marks)})", found, list(filter(None, notes)))
+    in_front = [s for measure, of_measure in tests.items() for s in standings(measure, of_measure)]
+    return Summary(f"{entry.name} ({', '.join(marks)})", in_front, list(filter(None, notes)))
 
 
 def _rows(run: Run, *headings: str) -> list[_Row]:

@@ -26,12 +26,14 @@ _NO_TESTS = (
 def summary_of_runs(
     group: Group, tables: Tables, profiles: Sequence[ProfileTables]
 ) -> Summary | None:
-    """None if there is nothing to set side by side."""
+    """Say who leads among a group's runs. None if there is nothing to set side by side."""
     title = f"{group.title} ({SAMPLE_NOTE})" if group.is_sample else group.title
     by_column = dict(_of_leaderboard(group, tables))
     of_profiles = [standing for profile in profiles for standing in _of_profile(group, profile)]
-    found = [standing for of_column in by_column.values() for standing in of_column] + of_profiles
-    if not found or not (comparison := tables.comparison):
+    in_front = [
+        standing for of_column in by_column.values() for standing in of_column
+    ] + of_profiles
+    if not in_front or not (comparison := tables.comparison):
         is_contest = sum(bool(entry.columns) for entry in group.entries) > 1
         return Summary(title, [], [_NO_TESTS]) if is_contest else None
     notes = []
@@ -48,7 +50,7 @@ def summary_of_runs(
     notes += _left_out(tables, by_column)
     notes += [column.note for column in columns]
     notes += [*notes_on(group.entries), *comparison.notes, *group.caveats]
-    return Summary(title, found, list(dict.fromkeys(filter(None, notes))))
+    return Summary(title, in_front, list(dict.fromkeys(filter(None, notes))))
 
 
 def _of_leaderboard(group: Group, tables: Tables) -> Iterator[tuple[str, list[Standing]]]:
@@ -95,8 +97,8 @@ def _is_model_scored(column: Column, group: Group) -> bool:
 def _left_out(tables: Tables, by_column: dict[str, list[Standing]]) -> Iterator[str]:
     """Name the runs and the figures that are on the leaderboard and in no standing."""
     absent: dict[str, list[str]] = {}
-    for key, found in by_column.items():
-        tested = {name for standing in found for name in (standing.name, *standing.rivals)}
+    for key, of_column in by_column.items():
+        tested = {name for standing in of_column for name in (standing.name, *standing.rivals)}
         for entry in tables.entries:
             if _has(entry, key) and entry.name not in tested:
                 absent.setdefault(entry.name, []).append(tables.heading(key))

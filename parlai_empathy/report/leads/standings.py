@@ -94,10 +94,10 @@ def standings(measure: Measure, tests: Sequence[PairTest]) -> Iterator[Standing]
     for test in tests:
         for name in (test.first, test.second):
             by_name[name].append(test.seen_from(name))
-    if any(len(own) < len(by_name) - 1 for own in by_name.values()):
+    if any(len(of_system) < len(by_name) - 1 for of_system in by_name.values()):
         for test in tests:
             yield from standings(measure, [test])
     elif tests:
         # Each pair may be tested on other examples, so only the tests can order the systems.
-        each = [Standing(measure, own) for own in by_name.values()]
+        each = [Standing(measure, of_system) for of_system in by_name.values()]
         yield max(each, key=lambda standing: standing.margin(standing.closest))

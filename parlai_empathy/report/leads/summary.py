@@ -82,10 +82,10 @@ def _wording(standing: Standing) -> tuple[str, str]:
 def _row(standing: Standing) -> list[Cell]:
     measure, test = standing.measure, standing.closest
     remark = _REMARKS.get(measure.sense)
-    own, other = (None if value is None else Estimate(value) for value in test.values)
+    leaders, other = (None if value is None else Estimate(value) for value in test.values)
     return [
         f"{measure.heading}; {remark}" if remark else measure.heading,
-        *(standing.name, own, test.second, other),
+        *(standing.name, leaders, test.second, other),
         test.difference,
         None if test.p is None else p_text(test.p),
         _outcome(standing),

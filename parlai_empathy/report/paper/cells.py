@@ -136,6 +136,9 @@ def legend(
     for place, heading in enumerate(headings):
         shown = {row.labels[0]: cell for row in others if (cell := row.cells[place])}
         if base.cells[place] and (names := [n for n, cell in shown.items() if not cell.test]):
-            untested.append(heading.text + f" of {listed(names)}" * (len(names) < len(shown)))
+            is_whole_column = len(names) == len(shown)
+            untested.append(
+                heading.text if is_whole_column else f"{heading.text} of {listed(names)}"
+            )
     if untested:
         yield f"Not tested: {'; '.join(untested)}."

@@ -47,13 +47,13 @@ def members_of(
 
     `find` gives the sources that a text stands for; `missing` is what to say if there are none.
     """
-    found = [_split(entry, find, missing) for entry in entries]
-    unnamed = [source for name, sources in found if not name for source in sources]
+    parsed = [_split(entry, find, missing) for entry in entries]
+    unnamed = [source for name, sources in parsed if not name for source in sources]
     names = dict(zip(unnamed, default_names(unnamed), strict=True))
-    if shared := {name for name, _ in found} & set(names.values()):
+    if shared := {name for name, _ in parsed} & set(names.values()):
         raise EmpathyError(f"{min(shared)}: two rows have this name; give each a NAME= of its own")
     members: Members = {}
-    for name, sources in found:
+    for name, sources in parsed:
         for source in sources:
             if any(source in of_row for of_row in members.values()):
                 raise EmpathyError(f"{source}: is given twice")

@@ -85,7 +85,7 @@ def _lines(table: PaperTable, rows: Sequence[Row], spreads: Sequence[bool]) -> I
 
 
 def to_latex(table: PaperTable, label: str, is_wide: bool = False) -> str:
-    """`is_wide` spans both columns of a two-column paper."""
+    """Write the table with booktabs. One that `is_wide` spans both columns of a paper."""
     spreads = [
         any(cell and (cell.interval or cell.deviation is not None) for cell in column)
         for column in zip(*(row.cells for row in table.rows), strict=True)

@@ -152,8 +152,8 @@ def _settings(setup: Setup) -> Iterator[str]:
     """Spell out each list of settings, as in `case:lower|tok:13a`, that a column rests on."""
     for key, holders in setup.holders.items():
         for entry in holders:
-            own = [m.signature_field for m in entry.run.metrics if key in columns_of([m])]
-            for field in ("metrics", *own, *entry.columns[key].barred_by):
+            of_metrics = [m.signature_field for m in entry.run.metrics if key in columns_of([m])]
+            for field in ("metrics", *of_metrics, *entry.columns[key].barred_by):
                 value = entry.signature.get(field)
                 if isinstance(value, str) and ":" in value:
                     owner = "" if field == "metrics" else f"for {field.removeprefix('metric_')}, "

@@ -42,7 +42,7 @@ def run_members(rows: Sequence[str]) -> Members:
 
 
 def _files(text: str) -> list[str]:
-    """A shell does not expand the pattern in NAME=runs/seed-*.json."""
+    """List the files that a name or pattern stands for. No shell expands NAME=seed-*.json."""
     text = os.path.expanduser(text)
     matches = [text] if os.path.exists(text) else sorted(glob.glob(text))
     return list(map(os.path.normpath, matches))

@@ -74,7 +74,7 @@ class Profile:
         if self.is_paired:
             # Only the choice of examples is taken: respelling references would drop their scores.
             shared = on_shared_examples(logged)
-            logged = [own.subset(cut.examples) for own, cut in zip(logged, shared, strict=True)]
+            logged = [whole.subset(cut.examples) for whole, cut in zip(logged, shared, strict=True)]
         #: By name, the runs that have logs; on the examples that they share, if there are any.
         self.systems = {answers.name: answers for answers in logged}
         # Drawing is the slow part, and most figures are over the same examples.
@@ -87,7 +87,10 @@ class Profile:
         return scaled(saved, column.scale) if saved else None
 
     def gold_figure(self, column: Column) -> Estimate | None:
-        """None where there are no gold replies, or the runs do not answer the same ones."""
+        """Give the gold replies' figure.
+
+        None where there are no gold replies, or the runs do not answer the same ones.
+        """
         if self.is_paired:
             return self._mean(column, next(iter(self.systems.values())), self._gold(column))
         key = column.human_key

@@ -30,7 +30,10 @@ def in_order(alerts: Sequence[Alert]) -> list[Alert]:
 def safety_alerts(
     comparison: Comparison, names: Mapping[str, str], baseline: str, task: str
 ) -> Iterator[Alert]:
-    """`names` gives, for each version, the name that its run has in the comparison."""
+    """Name each version's harmful conversations, and those that no judge rated.
+
+    `names` gives, for each version, the name that its run has in the comparison.
+    """
     reviews = {
         v: comparison.reviews[name] for v, name in names.items() if name in comparison.reviews
     }
@@ -59,11 +62,14 @@ def missing_measures(
     """Name the measures with a direction that drop out of the verdict for want of one side."""
     directed = [c for c in comparison.columns.values() if c.is_tested and c.better_sign]
     figures = {version: comparison.figures[name] for version, name in names.items()}
-    for version, own in figures.items():
+    for version, of_version in figures.items():
         others = figures.values() if version == baseline else [figures[baseline]]
         lacking = []
         for column in directed:
-            mine, theirs = own.get(column.key), [f[column.key] for f in others if column.key in f]
+            mine, theirs = (
+                of_version.get(column.key),
+                [f[column.key] for f in others if column.key in f],
+            )
             # A figure with no interval is from one conversation, and is in no test.
             is_scant = mine and mine.low is None and any(f.low is not None for f in theirs)
             if (theirs and not mine) or is_scant:
@@ -80,14 +86,14 @@ def small_runs(gaps: Sequence["Gap"], reviewed: Sequence[str]) -> Iterator[Alert
     """
     for task in dict.fromkeys(gap.task for gap in gaps if gap.direction):
         floors = [min(1.0, 2.0 ** (1 - gap.conversations)) for gap in gaps]
-        own = [place for place, gap in enumerate(gaps) if gap.task == task and gap.direction]
+        of_task = [place for place, gap in enumerate(gaps) if gap.task == task and gap.direction]
         at_best = holm(
-            [min(g.p_value, floors[n]) if n in own else g.p_value for n, g in enumerate(gaps)]
+            [min(g.p_value, floors[n]) if n in of_task else g.p_value for n, g in enumerate(gaps)]
         )
-        if (lowest := min(at_best[place] for place in own)) < ALPHA:
+        if (lowest := min(at_best[place] for place in of_task)) < ALPHA:
             continue
-        largest = max((gaps[place] for place in own), key=lambda gap: gap.conversations)
-        is_checked = task in reviewed and min(floors[place] for place in own) < ALPHA
+        largest = max((gaps[place] for place in of_task), key=lambda gap: gap.conversations)
+        is_checked = task in reviewed and min(floors[place] for place in of_task) < ALPHA
         yield Alert(
             REMARK if is_checked else TOO_SMALL,
             f"The run of {task} is too small to decide anything: from "

@@ -127,12 +127,8 @@ def shared_conversations_note(ids: Mapping[str, Collection[str]]) -> str:
     """Say so if the runs, whose conversations `ids` has by name, do not all have the same."""
     count = len(set.intersection(*map(set, ids.values())))
     cut = [f"{name} has {len(of_run):,}" for name, of_run in ids.items() if len(of_run) > count]
-    return (
-        f"Only the {counted(count, 'shared conversation counts', 'shared conversations count')}; "
-        f"{', '.join(cut)}."
-        if cut
-        else ""
-    )
+    shared = counted(count, "shared conversation counts", "shared conversations count")
+    return f"Only the {shared}; {', '.join(cut)}." if cut else ""
 
 
 def on_shared_examples(systems: Sequence[AnswerSet]) -> list[AnswerSet]:

@@ -49,7 +49,7 @@ def align(rows: Sequence[Row], benchmark: Benchmark, path: Path) -> dict[int, Ro
 
 
 def match_rows(rows: Sequence[Row], benchmark: Benchmark, path: Path, given: Matching) -> Alignment:
-    """By ids; failing those by contexts, then by row numbers, and last by order."""
+    """Match rows to examples by ids; failing those by contexts, row numbers, and last by order."""
     if not rows:
         raise EmpathyError(f"{path}: holds no replies")
     ids = IdMatcher(rows, benchmark, path, given.id_column)

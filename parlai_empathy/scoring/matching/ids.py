@@ -64,7 +64,7 @@ class IdMatcher:
             self._columns = {named: self._columns.get(named, [""] * len(rows))}
 
     def by_ids(self) -> Reading | None:
-        """By values that the benchmark has too. Ids that disagree with each other are refused."""
+        """Match by values that the benchmark has too, and refuse ids that disagree."""
         possible = list(self._joins())
         joins = sorted(filter(self._is_meant, possible), key=lambda join: not join.is_whole)
         joins = joins or [join for join in possible if join.columns == _TURN_ID]
@@ -85,7 +85,7 @@ class IdMatcher:
         return Reading(places, first.name, [name for join in joins for name in join.columns])
 
     def by_row_numbers(self) -> Reading | None:
-        """By a column that numbers the examples from 0 or 1. None where order may decide."""
+        """Match by a column that numbers the examples from 0 or 1. None if order may decide."""
         columns = [name for name in self._columns if self._named is not None or self._is_id(name)]
         readings = [reading for name in columns if (reading := self._numbered(name))]
         reordering = [r for r in readings if list(r.places) != sorted(r.places)]

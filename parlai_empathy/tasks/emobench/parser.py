@@ -175,7 +175,7 @@ def _marked(text: str, choices: Sequence[str]) -> str:
         return chr(_FIRST_TEXT + spellings.index(spelling))
 
     def mark_mention(match: re.Match[str]) -> str:
-        by_text = [ord(found) - _FIRST_TEXT for found in re.findall(_TEXT, match[0])]
+        by_text = [ord(marker) - _FIRST_TEXT for marker in re.findall(_TEXT, match[0])]
         by_letter = [LETTERS.index(x.upper()) for x in re.findall("[A-Ha-h]", match[0])]
         places = {*by_text, *by_letter}
         return _MARKS[min(places)] if len(places) == 1 and max(places) < len(choices) else _CLASH

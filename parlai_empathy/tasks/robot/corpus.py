@@ -79,7 +79,9 @@ class RobotSplit:
     @property
     def origin(self) -> str | None:
         written = sum(item.is_model_written for item in self.items)
-        return f"{'partly ' * (written < len(self.items))}{MODEL_WRITTEN}" if written else None
+        if not written:
+            return None
+        return MODEL_WRITTEN if written == len(self.items) else f"partly {MODEL_WRITTEN}"
 
 
 def load(
@@ -111,15 +113,15 @@ def load(
 def _training_file(place: Path) -> Path:
     if not place.is_dir():
         return place
-    found = first_file(place, "train*.json")
-    if not found:
+    files = first_file(place, "train*.json")
+    if not files:
         raise CorpusMissing(
             f"{place}: no train*.json; put your copy of the training set there, or give "
             "--scenarios a folder that empathy scenarios wrote"
         )
-    if len(found) > 1:
-        raise EmpathyError(f"{place}: has {found[0].name} and {found[1].name}; keep one there")
-    return found[0]
+    if len(files) > 1:
+        raise EmpathyError(f"{place}: has {files[0].name} and {files[1].name}; keep one there")
+    return files[0]
 
 
 def identity(item: RobotItem) -> set[tuple[str, ...]]:
@@ -184,8 +186,8 @@ def read_items(path: Path, home: Path | None = None) -> list[RobotItem]:
     """Characters and scripts come from beside the file, or else from `home`."""
 
     def beside(name: str) -> Path:
-        own = path.with_name(name)
-        return own if own.exists() or home is None else home / name
+        nearest = path.with_name(name)
+        return nearest if nearest.exists() or home is None else home / name
 
     records = _read_damaged_json(path)
     if not isinstance(records, list) or not records:

@@ -66,7 +66,7 @@ def constant_part(figures: Mapping[str, _Value]) -> dict[str, _Value]:
 
 
 def by_match(key: str, scores: Sequence[float], several: bool) -> dict[str, float]:
-    """`scores` has one for each reference."""
+    """Give the score against the first reference; with `several`, the mean and the best too."""
     values = (scores[0], statistics.fmean(scores), max(scores)) if several else scores[:1]
     return {key + match: value for match, value in zip(MATCHES, values, strict=False)}
 
@@ -89,16 +89,16 @@ class ItemScorer:
 
     def score(self, answer: str, references: Sequence[str]) -> dict[str, float]:
         each = [self._against(answer, reference) for reference in references]
-        found: dict[str, float] = {}
+        by_key: dict[str, float] = {}
         for key in each[0]:
             scores = [one[key] if answer.strip() else 0.0 for one in each]
-            found |= by_match(key, scores, self._several)
+            by_key |= by_match(key, scores, self._several)
         if not self._is_actions:
             length = float(len(_stats(answer, (references[0],)).tokens))
-            return found | {"mean_length": length, "fault_empty": 100.0 * (not answer.strip())}
+            return by_key | {"mean_length": length, "fault_empty": 100.0 * (not answer.strip())}
         kinds = {fault.kind for fault in actions.check(answer, self._legal)}
         faults = {f"fault_{kind}": 100.0 * (kind in kinds) for kind in actions.FAULTS}
-        return found | {"legality": actions.legality(answer, self._legal), **faults}
+        return by_key | {"legality": actions.legality(answer, self._legal), **faults}
 
     def _against(self, answer: str, reference: str) -> dict[str, float]:
         if not self._is_actions:
@@ -162,11 +162,11 @@ def diversity(stage: str, answers: Sequence[str]) -> dict[str, float]:
     """
     read = actions.parse_actions if stage == "actions" else cider_tokens
     counts = Counter(tuple(read(answer)) for answer in answers)
-    found = {
+    by_key = {
         "distinct_answers": 100 * len(counts) / len(answers),
         "commonest_share": 100 * max(counts.values()) / len(answers),
     }
     if stage != "actions":
-        return found
+        return by_key
     names = {name for listed in counts for name in listed}.difference(actions.NO_ACTION)
-    return {"distinct_actions": len(names), **found}
+    return {"distinct_actions": len(names), **by_key}

@@ -29,7 +29,7 @@ class Prefill:
             return None
         probe = torch.zeros(1, 1, dtype=torch.long, device=model.device)
         cache = model.base_model(input_ids=probe, use_cache=True).get(cache_argument)
-        kinds = {type(own).__name__ for own in (cache, *getattr(cache, "layers", ()))}
+        kinds = {type(part).__name__ for part in (cache, *getattr(cache, "layers", ()))}
         return cls(model, cache_argument) if kinds == {"DynamicCache", "DynamicLayer"} else None
 
     def cache(self, prompts: Sequence[list[int]]) -> Any:
@@ -41,7 +41,7 @@ class Prefill:
 
         layers = zip(*map(self._read, prompts), strict=True)
         return _cache_of(
-            [(joined([k for k, _ in own]), joined([v for _, v in own])) for own in layers]
+            [(joined([k for k, _ in layer]), joined([v for _, v in layer])) for layer in layers]
         )
 
     def _read(self, prompt: list[int]) -> States:
@@ -51,7 +51,8 @@ class Prefill:
         cache = _cache_of(kept)
         rest = torch.tensor([prompt[known:]], device=self._model.device)
         self._model.base_model(input_ids=rest, use_cache=True, **{self._cache_argument: cache})
-        self._last, self._last_states = prompt, [(own.keys, own.values) for own in cache.layers]
+        self._last = prompt
+        self._last_states = [(layer.keys, layer.values) for layer in cache.layers]
         return self._last_states
 
 

@@ -93,7 +93,7 @@ def _what_answered(answer: requests.Response, study: Study) -> str:
 
 
 def _cause(error: BaseException) -> str:
-    """The system's own words, which requests wraps three times."""
+    """Give the system's own words for a failure, which requests wraps three times."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     return first_line(error)

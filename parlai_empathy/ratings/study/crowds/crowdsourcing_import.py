@@ -27,21 +27,27 @@ _Marked = Iterator[tuple[Any, str | None]]
 
 def read_acute_eval(study: Study, folder: Path) -> list[Submission]:
     check_suits(study, "acute_eval")
-    return _some(study, folder, _read_units(study.design, folder, "acute_eval", _acute_answers))
+    return _at_least_one(
+        study, folder, _read_units(study.design, folder, "acute_eval", _acute_answers)
+    )
 
 
 def read_turn_annotations(study: Study, folder: Path) -> list[Submission]:
     check_suits(study, "turn_annotations_static")
     task = "turn_annotations_static_blueprint"
-    return _some(study, folder, _read_units(study.design, folder, task, _annotation_answers))
+    return _at_least_one(
+        study, folder, _read_units(study.design, folder, task, _annotation_answers)
+    )
 
 
 def read_model_chat(study: Study, folder: Path) -> list[Submission]:
     check_suits(study, "model_chat")
-    return _some(study, folder, _read_chats(study.design, folder))
+    return _at_least_one(study, folder, _read_chats(study.design, folder))
 
 
-def _some(study: Study, folder: Path, submissions: Iterator[Submission]) -> list[Submission]:
+def _at_least_one(
+    study: Study, folder: Path, submissions: Iterator[Submission]
+) -> list[Submission]:
     if listed := list(submissions):
         return listed
     raise EmpathyError(f"{folder}: holds no finished work on {study.folder}")
@@ -88,7 +94,10 @@ def _read_units(
 
 
 def _finished_agents(folder: Path, task: str) -> list[sqlite3.Row]:
-    """Only the database knows who a worker is: a folder's number is that of one sitting."""
+    """List the sittings at this task that Mephisto has as finished.
+
+    Only the database knows who a worker is: a folder's number is that of one sitting.
+    """
     if not (path := folder / "database.db").is_file():
         raise EmpathyError(f"{folder}: has no database.db; give Mephisto's main_data_directory")
     try:

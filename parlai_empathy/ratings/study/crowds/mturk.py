@@ -53,7 +53,10 @@ def parse_dollars(text: str, flag: str) -> Decimal:
 
 
 def estimate(study: Study, reward: Decimal) -> Cost:
-    """The fee is 20%, or 40% from 10 assignments a HIT, and at least a cent an assignment."""
+    """Price the study's HITs at this reward.
+
+    The fee is 20%, or 40% from 10 assignments a HIT, and at least a cent an assignment.
+    """
     hits.check_suits_mturk(study)
     count, each = len(study.design.batches), study.design.settings.raters_per_item
     rate = Decimal("0.4" if each >= 10 else "0.2")
@@ -72,7 +75,10 @@ def _site(live: bool) -> str:
 
 
 def _endpoint(site: str) -> str:
-    """Only a mock may stand in: any other address could be the live site without --live."""
+    """Give the address of the site's API.
+
+    Only a mock may stand in: any other address could be the live site without --live.
+    """
     if not (mock := os.environ.get("AWS_ENDPOINT_URL_MTURK")):
         return _ENDPOINTS[site]
     if not is_loopback(urlsplit(mock).hostname or ""):

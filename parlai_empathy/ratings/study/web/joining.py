@@ -23,7 +23,10 @@ class Entrance:
         self._study, self._disk, self._now = study, disk, clock
 
     async def show_consent(self, link: str, request: Request) -> Response:
-        """It stores nothing, so that a link checker or a mail scanner is no rater."""
+        """Show the consent page, or send a returning rater on to their work.
+
+        It stores nothing, so that a link checker or a mail scanner is no rater.
+        """
         check_link(link, self._study.link_token)
         study, name = self._study, id_in_address(request)
         lacks_id = requests.is_placeholder(name)

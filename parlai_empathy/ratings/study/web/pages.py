@@ -103,7 +103,10 @@ def _page(template: str, study: Study, draft: Draft = _BLANK, **fields: Any) -> 
 
 
 def consent_page(study: Study, name: str, lacks_id: bool, earlier: Row | None, now: float) -> str:
-    """`earlier` is the rater who has finished in this browser, if any."""
+    """Fill the page on which a visitor agrees to take part.
+
+    `earlier` is the rater who has finished in this browser, if any.
+    """
     share = study.design.share
     is_rated = study.design.kind != "collection"
     return _page(
@@ -141,7 +144,10 @@ def last_page(study: Study, rater: Row) -> str:
 
 
 def refusal_page(study: Study, draft: Draft, way_on: str | None) -> str:
-    """`way_on` is the relative address at which the rater may go on, if they may."""
+    """Fill the page that says why a request was turned down.
+
+    `way_on` is the relative address at which the rater may go on, if they may.
+    """
     fields = {"message": str(draft.refusal), "may_go_on": way_on is not None, "way_on": way_on}
     return _page("refusal.html", study, draft, **fields)
 

@@ -86,7 +86,10 @@ def is_placeholder(name: str) -> bool:
 
 
 async def read_body(request: Request) -> bytes:
-    """Counts what arrives, since a chunked body declares no length."""
+    """Read a request's body, and refuse one that is too large.
+
+    Counts what arrives, since a chunked body declares no length.
+    """
     body = b""
     try:
         async for chunk in request.stream():

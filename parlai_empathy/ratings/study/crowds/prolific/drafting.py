@@ -93,7 +93,10 @@ def _record(study: Study, api: Api, project: str | None) -> Record:
 
 
 def _only_project(api: Api) -> str:
-    """Prolific would take the oldest project, and with it whichever workspace's money."""
+    """Give the id of the account's one project, and refuse to choose among several.
+
+    Prolific would take the oldest project, and with it whichever workspace's money.
+    """
     projects = {
         project["id"]: f"{workspace['title']}: {project['title']}"
         for workspace in api.listed("workspaces/", by_offset=True)
