@@ -13,7 +13,7 @@ from parlai_empathy.cli.program import parse_command
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
-    *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("projects/**/README.md")]),
+    *sorted([*ROOT.glob("docs/**/*.md"), *ROOT.glob("projects/**/README.md")]),
 ]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
