@@ -104,7 +104,8 @@ def test_a_study_warns_of_a_rater_spelt_two_ways(make_site):
     for name in ("ann", "Ann"):
         site.rater(name).finish()
     overview = analyze(results.rating_set(site.study))[0]
-    assert "'Ann' and 'ann' are counted as different raters" in overview.note
+    assert "are counted as different raters, but may be one person" in overview.note
+    assert "'Ann'" not in overview.note  # An analysis names raters by their pseudonyms alone.
 
 
 @pytest.mark.parametrize(
