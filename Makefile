@@ -14,8 +14,9 @@ run: $(READY)
 	$(BIN)/python projects/empathetic_dialogues/quickstart.py --runs "$(RUNS)"
 
 # Files of tests are dealt to the cores in the order of their names, so the slow test starts early.
+# Many tests start Python, which would compile torch each time if it could not save its bytecode.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .
