@@ -51,7 +51,8 @@ def _sorting_as_shown():
 def follow(tmp_path, monkeypatch):
     """Follow a tutorial, with `swaps` made in its commands, and stay in the folder that it ends in.
 
-    It gives what each block printed. Unless `is_exact` is false, that must be what the page shows.
+    It gives each block's stdout. Unless `is_exact` is false, that must hold what the page shows.
+    Progress lines come on stderr whenever the machine is slow, so a page shows none of that stream.
     """
     shutil.copytree(FOLDER / "files", tmp_path / "docs/tutorials/files")
     monkeypatch.chdir(tmp_path)
