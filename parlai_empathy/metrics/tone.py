@@ -1,4 +1,4 @@
-"""Whether a reply cheers or commiserates, from its stock phrases. docs/scoring.md measures it."""
+"""Whether a reply cheers or commiserates, from its stock phrases."""
 
 import re
 

@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 from parlai.core.params import ParlaiParser
 
 from parlai_empathy.errors import EmpathyError, first_line
-from parlai_empathy.ratings.study.chat import OneAtATime
 
 
 class _AgentParser(ParlaiParser):
@@ -22,6 +21,7 @@ def load_agent(name: str, flags: str) -> tuple[Callable[[Sequence[str]], str], d
 
     from parlai_empathy.agents.llm import LLMAgent
     from parlai_empathy.plugin.evaluation import agent_signature
+    from parlai_empathy.ratings.study.chat import OneAtATime
 
     parser = _AgentParser(True, True)
     parser.set_defaults(interactive_mode=True, datatype="test")

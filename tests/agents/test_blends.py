@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.models.checkpoint import load_tensors
 from parlai_empathy.models.retrieval import hubs
-from parlai_empathy.models.retrieval.biencoder import BiEncoder
+from parlai_empathy.models.retrieval.contrast import Contrast
 
 CONTEXT = ("My dog died.", "I am so sorry.", "He was old, but I miss him.")
 FORMAT_1 = str(Path(__file__).parents[1] / "fixtures" / "format_1" / "retriever")
@@ -92,13 +92,13 @@ def test_the_signature_names_both_models_and_no_path(first, second):
 
 
 def test_a_model_keeps_the_last_contexts_of_its_own_stage(train, first, monkeypatch):
-    seen, loss = [], BiEncoder.loss
+    seen, contrast_of = [], Contrast.of
 
-    def watched(model, contexts, *others):
-        seen.append(model(contexts).detach())
-        return loss(model, contexts, *others)
+    def watched(contexts, replies, encode):
+        seen.append(encode(contexts).detach())
+        return contrast_of(contexts, replies, encode)
 
-    monkeypatch.setattr(BiEncoder, "loss", watched)
+    monkeypatch.setattr(Contrast, "of", watched)
     monkeypatch.setattr(hubs, "KEPT_CONTEXTS", 40)
     for steps in (1, 3):
         seen.clear()

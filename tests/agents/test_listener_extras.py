@@ -122,7 +122,8 @@ def test_predicted_labels_reach_the_model_and_no_reply(train, evaluated, monkeyp
         original = getattr(owner, name)
 
         def note(self, text, *rest, original=original):
-            seen[text if isinstance(text, str) else " ".join(text)] = rest[-1]
+            lines = [text] if isinstance(text, str) else text
+            seen[" ".join(getattr(line, "text", line) for line in lines)] = rest[-1]
             return original(self, text, *rest)
 
         monkeypatch.setattr(owner, name, note)
