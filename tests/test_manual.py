@@ -50,7 +50,8 @@ def test_every_command_parses(page, tmp_path, monkeypatch):
             loader.SCRIPT_REGISTRY[words[0]].klass.setup_args().parse_args(words[1:])
         elif program == "empathy" and not words[0].startswith("-"):
             if "-mf" in words and "-m" not in words:
-                words += ["-m", "empathy/retriever"]
+                is_generator = "--skip-generation" in words
+                words += ["-m", "empathy/generator" if is_generator else "empathy/retriever"]
             parse_command(words[0], words[1:])
         elif program == "make":
             assert words[0] in targets

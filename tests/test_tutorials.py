@@ -167,7 +167,10 @@ def test_a_human_study(follow, monkeypatch):
 
 def test_training_and_exporting(follow, tiny_instruct):
     pytest.importorskip("peft")
-    *_, exported, replied = follow("train-and-export", {CHAT_MODEL: tiny_instruct}, is_exact=False)
+    printed = follow("train-and-export", {CHAT_MODEL: tiny_instruct}, is_exact=False)
+    *_, exported, replied = printed
+    # Perplexity comes without an interval, so no note may speak of one.
+    assert "intervals" not in "".join(printed)
     before, after = (load_run(Path(f"{name}.json")).report for name in ("before", "after"))
     assert before["exs"] == after["exs"] == 21
     assert after["ppl"] < before["ppl"]

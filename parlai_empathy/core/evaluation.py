@@ -108,7 +108,8 @@ def conclude(
         notes.append(f"Examples that were skipped, and are in no figure: {len(skipped):,}.")
     if empty := [r.sample.id for r in scored if r.answer.text is not None and not r.reply.strip()]:
         notes.append(f"Empty replies count. There are {len(empty):,}, such as {min(empty)}.")
-    if 0 < resampler.size < FEW_CONVERSATIONS:
+    has_intervals = any(figure.low is not None for figure in figures.values())
+    if has_intervals and resampler.size < FEW_CONVERSATIONS:
         notes.append(f"Conversations: only {resampler.size}, so intervals are likely too narrow.")
     if any(map(has_no_width, figures.values())):
         notes.append(NO_WIDTH_NOTE)

@@ -94,7 +94,9 @@ def _table(runs: Mapping[str, Run], note: str) -> Grid:
         f"{signature['task']}, {signature.get('split')}: "
         f"{signature['examples']:,} of {counted(signature['split_examples'], 'example')}"
     )
-    notes = [note, "Brackets hold 95% intervals."]
+    notes = [note]
+    if any(first.estimate(str(row[0])).low is not None for row in rows):
+        notes.append("Brackets hold 95% intervals.")
     if "avg_bleu" in first.report:
         notes.append(f"The protocol is {signature.get('protocol')}.")
     if getattr(registry.task_of(signature), "is_sample", False):
