@@ -37,6 +37,13 @@ class Conversation:
     marked_turns: tuple[int, ...] | None = None
     #: In logs, by turn: the listener's replies with the line breaks that `utterances` lack.
     typed: Mapping[int, str] = field(default_factory=dict, kw_only=True)
+    #: For exports, and in no figure. By turn, any side's texts that had line breaks in the file.
+    multiline: Mapping[int, str] = field(default_factory=dict, kw_only=True, compare=False)
+    #: How many system and tool messages the file had among these.
+    unspoken: int = field(default=0, kw_only=True, compare=False)
+
+    def as_written(self, turn: int) -> str:
+        return self.multiline.get(turn, self.utterances[turn - 1])
 
     @property
     def listener_turns(self) -> tuple[int, ...]:
@@ -90,6 +97,11 @@ def corpus_hash(conversations: Iterable[Conversation]) -> str:
         words = [one_line(utterance) for utterance in conversation.utterances]
         digest.update(json.dumps([conversation.id, words]).encode())
     return digest.hexdigest()[:16]
+
+
+def multiline_texts(texts: Iterable[str]) -> dict[int, str]:
+    """Give a `Conversation`'s `multiline`, from all its texts in order."""
+    return {turn: text for turn, text in enumerate(map(str.strip, texts), 1) if "\n" in text}
 
 
 def one_line(text: str) -> str:

@@ -6,6 +6,8 @@ import pytest
 from parlai.utils.misc import msg_to_str
 
 from parlai_empathy.corpora.conversation import listener_examples
+from parlai_empathy.corpora.user_data import user_messages
+from parlai_empathy.corpora.user_data.pairs import PairColumns
 from parlai_empathy.corpora.user_data.user_files import read, split_file
 from parlai_empathy.errors import EmpathyError
 
@@ -145,3 +147,53 @@ def test_a_blank_message_is_counted_and_said(tmp_path, caplog):
     line = chat(("user", "a"), ("assistant", "b"), ("user", None), ("assistant", "c"))
     assert pairs(tmp_path, "a.jsonl", line) == [(("a",), "b c")]
     assert "without text are left out (1, first in the chat on line 1)" in caplog.text
+
+
+def timed_rows(conv_id, first, second):
+    return f"{conv_id},{first},customer,Hi\n{conv_id},{second},agent,Oh\n"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("2026-11-08T09:59:00", "2026-11-08T10:05:00"),
+        ("2026-11-08 10:00:00+02:00", "2026-11-08 09:00:00Z"),
+        ("999999999", "1000000000"),
+        ("11/8/2026 9:59", "11/8/2026 10:05"),
+        ("11/8/2026 11:59 AM", "11/8/2026 1:05 PM"),
+        ("31.10.2026 10:00", "01.11.2026 09:00"),
+        ("9:59", "10:05"),
+    ],
+)
+def test_rows_whose_times_run_backwards_are_refused(tmp_path, earlier, later):
+    header = "conversation_id,Created At,sender,text\n"
+    assert pairs(tmp_path, "a.csv", header + timed_rows(1, earlier, later)) == [(("Hi",), "Oh")]
+    with pytest.raises(EmpathyError, match="b.csv, line 3: created_at runs backwards in 1 of 1"):
+        pairs(tmp_path, "b.csv", header + timed_rows(1, later, earlier))
+
+
+def test_a_few_late_clocks_only_warn_and_turns_outrank_times(tmp_path, caplog):
+    header = "conversation_id,time,sender,text\n"
+    rows = timed_rows(1, "23:59", "0:01") + timed_rows(2, "9:00", "9:01")
+    assert len(pairs(tmp_path, "a.csv", header + rows)) == 2
+    assert len(pairs(tmp_path, "durations.csv", header + timed_rows(1, 9, 2))) == 1
+    numbered = "chat_id,turn,time,role,text\n1,2,9:01,agent,Oh\n1,1,9:02,customer,Hi\n"
+    assert pairs(tmp_path, "b.csv", numbered) == [(("Hi",), "Oh")] and not caplog.text
+    assert len(pairs(tmp_path, "c.csv", header + rows + timed_rows(3, "9:01", "9:00"))) == 3
+    assert "line 7: time runs backwards in 1 of 3 conversations" in caplog.text
+
+
+def test_times_are_checked_in_listed_messages_and_in_logged_exchanges(tmp_path, caplog):
+    said = [{"role": "user", "text": "Hi", "ts": 2}, {"role": "bot", "text": "Oh", "ts": 1}]
+    assert pairs(tmp_path, "a.jsonl", json.dumps({"messages": said})) == [(("Hi",), "Oh")]
+    assert "a.jsonl, line 1: ts runs backwards" in caplog.text
+    (tmp_path / "b.csv").write_text("conv_id,ts,user,bot\n1,2,Bye,See you\n1,1,Hi,Hello\n")
+    with pytest.raises(EmpathyError, match="line 3: ts runs backwards"):
+        read(tmp_path / "b.csv", PairColumns(are_logs=True))
+
+
+@pytest.mark.parametrize("reader", [read, user_messages.read])
+def test_a_table_of_messages_is_told_which_column_to_rename(tmp_path, reader):
+    (tmp_path / "a.csv").write_text("ticket_id,timestamp,sender,text\n" + timed_rows(1, 1, 2))
+    with pytest.raises(EmpathyError, match="rename ticket_id to conversation_id"):
+        reader(tmp_path / "a.csv", PairColumns())

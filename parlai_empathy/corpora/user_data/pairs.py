@@ -2,18 +2,24 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from parlai_empathy.corpora.conversation import Conversation, Example, one_line
+from parlai_empathy.corpora.conversation import Conversation, Example, multiline_texts, one_line
 from parlai_empathy.corpora.empathetic_dialogues import EMOTIONS
 from parlai_empathy.corpora.files.cells import as_whole_number, folded, identifier, keyword
 from parlai_empathy.corpora.files.literals import literal
 from parlai_empathy.corpora.files.tables import Row, column_name
-from parlai_empathy.corpora.user_data.chats import TEXT_KEYS, chat_turns, joined_conversation
+from parlai_empathy.corpora.user_data.chats import (
+    TEXT_KEYS,
+    chat_turns,
+    joined_conversation,
+    unspoken_count,
+)
+from parlai_empathy.corpora.user_data.time_order import TIME_REMEDY, check_time_order
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 
@@ -113,7 +119,19 @@ def read_pairs(path: Path, rows: Sequence[Row], named: PairColumns) -> list[Conv
             f"{path}: {len(rows) - len(whole):,} of {len(rows):,} rows lack {lacked} "
             f"and are left out, first on line {first_line}."
         )
-    return _numbered(path, whole)
+    numbered = _numbered(path, whole)
+    if named.are_logs and id_column and _stated_turn(path, rows[0]) is None:
+        _check_exchanges(path, [row for row, _ in whole], numbered)
+    return numbered
+
+
+def _check_exchanges(path: Path, rows: Sequence[Row], pairs: Sequence[Any]) -> None:
+    """In logs, the rows that hold one exchange each are joined in the order of their turns."""
+    by_id = defaultdict(list)
+    for row, pair in sorted(zip(rows, pairs, strict=True), key=lambda both: both[1].turn):
+        if len(pair.utterances) == 2:
+            by_id[pair.id].append((row.line, row.cells))
+    check_time_order(path, list(by_id.values()), TIME_REMEDY)
 
 
 def _go_on(pairs: Sequence[Pair]) -> bool:
@@ -237,29 +255,38 @@ def _pair(
         replies, typed = replies or [""], {len(context) + 1: _as_typed(row.values.get(reply))}
     if not (context and replies):
         return None
+    utterances = tuple(map(one_line, (*context, *replies)))
     return Pair(
         # Without an id, rows that open alike are one conversation, as far as anyone can tell.
-        id=identifier(row.cells.get(id_column), place) or fingerprint(context[0]),
-        utterances=(*context, *replies),
+        id=identifier(row.cells.get(id_column), place) or fingerprint(utterances[0]),
+        utterances=utterances,
         emotion=keyword(row.cells.get("emotion", ""), EMOTIONS),
         situation=one_line(row.cells.get("situation", "")),
         marked_turns=(len(context) + 1,),
         typed=typed,
+        multiline=multiline_texts((*context, *replies)),
+        unspoken=sum(_unspoken(row.values.get(column)) for column in contexts),
     )
 
 
 def _utterances(place: str, row: Row, column: str) -> list[str]:
+    """Give a cell's texts, with their line breaks."""
     cell = row.values.get(column)
     try:
         texts = list(_texts(literal(cell) if isinstance(cell, str) else cell))
-        lines = (one_line(_KAGGLE_CONTEXT.sub(r"\1", text)) for text in texts)
-        return [line.replace("_comma_", ",") for line in lines if line]
+        bare = (_KAGGLE_CONTEXT.sub(r"\1", text).strip() for text in texts)
+        return [text.replace("_comma_", ",") for text in bare if text]
     except ValueError as error:
         raise EmpathyError(f"{place}: {error}") from error
     except (KeyError, TypeError, AttributeError) as error:
         raise EmpathyError(
             f"{place}: {column} is not a text, or a list of texts or of chat messages"
         ) from error
+
+
+def _unspoken(cell: Any) -> int:
+    cell = literal(cell) if isinstance(cell, str) else cell
+    return unspoken_count(cell) if isinstance(cell, list) else 0
 
 
 def _as_typed(cell: Any) -> str:
@@ -273,7 +300,8 @@ def _as_typed(cell: Any) -> str:
 def _texts(cell: Any) -> Iterator[str]:
     if isinstance(cell, list | tuple) and all(isinstance(item, Mapping) for item in cell):
         # Joined as in a chat, the utterances alternate, and so keep their speakers.
-        yield from joined_conversation(chat_turns(cell), {}).utterances
+        chat = joined_conversation(chat_turns(cell), {})
+        yield from map(chat.as_written, range(1, len(chat.utterances) + 1))
     elif isinstance(cell, list | tuple):
         for item in cell:
             yield from _texts(item)

@@ -34,14 +34,20 @@ from parlai_empathy.corpora.user_data.chats import (
     chat_turns,
     joined_conversation,
     logged_turns,
+    unspoken_count,
 )
-from parlai_empathy.corpora.user_data.message_rows import chats_of_rows, message_columns
+from parlai_empathy.corpora.user_data.message_rows import (
+    chats_of_rows,
+    message_columns,
+    renaming_advice,
+)
 from parlai_empathy.corpora.user_data.pairs import (
     REPLY_COLUMNS,
     PairColumns,
     gold_reply_column,
     read_pairs,
 )
+from parlai_empathy.corpora.user_data.time_order import check_time_order
 from parlai_empathy.errors import EmpathyError, printable
 
 _HEAD_LINES = 20
@@ -150,7 +156,7 @@ def _with_ids(path: Path, records: Sequence[_Record], column: str) -> Iterator[_
         yield number, {**by_name, "conv_id": conv_id}
 
 
-def _unknown_columns(path: Path, names: Iterable[str], columns: PairColumns) -> EmpathyError:
+def _unknown_columns(path: Path, names: Sequence[str], columns: PairColumns) -> EmpathyError:
     present = ", ".join(name[:30] for name in names)[:200] or "an empty file"
     if columns.is_named:
         context, reply = columns.context or "a context", columns.reply or "a reply"
@@ -160,7 +166,9 @@ def _unknown_columns(path: Path, names: Iterable[str], columns: PairColumns) -> 
             '"messages", or the columns conv_id, utterance_idx and utterance, or a context and a '
             "reply, which --context-column and --reply-column can name"
         )
-    return UnknownColumns(f"{path}, line 1: expected {expected}; found {present}")
+    message = f"{path}, line 1: expected {expected}; found {present}"
+    advice = "" if columns.is_named else renaming_advice(names)
+    return UnknownColumns(f"{message}; {advice}" if advice else message)
 
 
 def unwrapped(records: list[_Record]) -> list[_Record]:
@@ -275,7 +283,7 @@ def _with_distinct_ids(
 def _chat_conversations(
     path: Path, records: Iterable[_Record], are_logs: bool
 ) -> Iterator[tuple[int, Conversation]]:
-    blank_lines = []
+    blank_lines, listed_messages = [], []
     turns_of = logged_turns if are_logs else chat_turns
     for number, record in records:
         try:
@@ -287,11 +295,13 @@ def _chat_conversations(
             if not is_parlai:
                 texts = (text for is_reply, text, _ in turns if not (are_logs and is_reply))
                 blank_lines += [number for text in texts if not text.strip()]
-            yield number, joined_conversation(turns, record, are_logs)
+                listed_messages.append([(number, message) for message in messages])
+            yield number, joined_conversation(turns, record, are_logs, unspoken_count(messages))
         except ValueError as error:
             raise EmpathyError(f"{path}, line {number}: {error}") from error
         except (KeyError, TypeError, AttributeError) as error:
             raise EmpathyError(f"{path}, line {number}: {_EXPECTED}") from error
+    check_time_order(path, listed_messages, "list each chat oldest first", may_refuse=False)
     if blank_lines:
         _log.warning(
             f"{path}: messages without text are left out ({len(blank_lines):,}, first in the chat "

@@ -19,6 +19,7 @@ from parlai_empathy.corpora.files.textfiles import (
 )
 from parlai_empathy.corpora.user_data import user_files
 from parlai_empathy.corpora.user_data.chats import ROLE_KEYS, chat_turns
+from parlai_empathy.corpora.user_data.message_rows import renaming_advice
 from parlai_empathy.corpora.user_data.pairs import (
     CONTEXT_COLUMNS,
     REPLY_COLUMNS,
@@ -101,7 +102,9 @@ def _of_rows(path: Path, columns: PairColumns) -> list[Conversation]:
     if names.isdisjoint(wanted) or not names.isdisjoint(REPLY_COLUMNS):
         return []
     for row in rows:
-        if role := next(filter(None, (row.cells.get(key) for key in ("role", "from"))), ""):
+        if role := next(
+            filter(None, (row.cells.get(key) for key in ("role", "from", "sender"))), ""
+        ):
             _refuse_other_role(path, row, role)
     return read_contexts(path, rows, columns, MESSAGE_COLUMNS)
 
@@ -112,9 +115,11 @@ def _refuse_other_role(path: Path, row: Row, role: str) -> None:
     except ValueError:
         is_users = True  # The column holds something else, such as a job or a place.
     if not is_users:
+        advice = renaming_advice(row.cells) or (
+            "to read one message a row as conversations, give each its conversation_id"
+        )
         raise EmpathyError(
-            f"{path}, line {row.line}: a message by {role:.20} among the users'; to read one "
-            "message a row as conversations, give each its conversation_id"
+            f"{path}, line {row.line}: a message by {role:.20} among the users'; {advice}"
         )
 
 
