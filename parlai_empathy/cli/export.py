@@ -27,7 +27,7 @@ _MEASURED_EXAMPLES = 500
 _FLAGS_OF = {
     "a model": ("task", "file", "subset", "runs", "measure"),
     "a task": ("task", "file", "subset", "split", "system_prompt"),
-    "ratings": ("aspect", "margin", "columns", "scale", "system_prompt"),
+    "ratings": ("aspect", "margin", "columns", "scale", "system_prompt", "context_lines"),
 }
 
 _log = logging.getLogger(__name__)
@@ -93,8 +93,16 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--columns",
         nargs="+",
+        action="extend",
         metavar="NAME=COLUMN",
-        help="A table's columns, as for empathy study analyze.",
+        help="A table's columns, such as item=id context=prompt reply_a=response_a.",
+    )
+    group.add_argument(
+        "--context-lines",
+        choices=("turns", "message"),
+        metavar="turns|message",
+        help="Whether a table's plain context with line breaks has a turn on each line, or is one "
+        "message of the user's (default: turns, with a warning).",
     )
     group.add_argument(
         "--scale", type=int, nargs=2, metavar=("LOW", "HIGH"), help="The ends of a table's scale."
@@ -171,7 +179,7 @@ def _export_task(target: Path, options: Options) -> None:
     from parlai_empathy.core.run_files import check_run_files
     from parlai_empathy.export import robot
     from parlai_empathy.export.card import licence_of
-    from parlai_empathy.export.chats import chat_lines, write_lines
+    from parlai_empathy.export.chats import chat_lines, unspoken_messages, write_lines
     from parlai_empathy.tasks.robot.task import RobotTask
 
     name, split = str(_task_name(options)), options["split"] or "train"
@@ -187,6 +195,8 @@ def _export_task(target: Path, options: Options) -> None:
     lines_of: Any = robot.scene_lines if isinstance(task, RobotTask) else chat_lines
     lines = lines_of(task, format == "prompt-completion", instructions)
     count = write_lines(target, lines, f"-t {task.name}: has no reply in {split}")
+    if "file" in settings:
+        _warn_of_unspoken(unspoken_messages(task))
     if split == "test":
         _log.warning("These are test conversations: a model that learns from them has no test.")
     licence = licence_of(task.name, {})
@@ -195,6 +205,14 @@ def _export_task(target: Path, options: Options) -> None:
             f"Wrote {counted(count, 'chat')} of {split} to {target}; their licence: {licence}"
         )
     )
+
+
+def _warn_of_unspoken(count: int) -> None:
+    if count:
+        _log.warning(
+            f"System and tool messages are left out: {count:,}. --system-prompt opens each chat "
+            "with one of yours."
+        )
 
 
 def _export_ratings(sources: list[Path], target: Path, options: Options) -> None:
@@ -211,8 +229,17 @@ def _export_ratings(sources: list[Path], target: Path, options: Options) -> None
     inputs = [file for path in sources for file in source_files(path)]
     check_outputs([target], [*inputs, options["system_prompt"]], data_location(options))
     columns = parse_columns(options["columns"] or ())
-    ratings = read_sources(sources, Reading(scale=parse_scale(options["scale"]), columns=columns))
-    pairs = rated_pairs(ratings, options["aspect"], margin, _system_prompt(options))
+    reading = Reading(scale=parse_scale(options["scale"]), columns=columns, needs_texts=True)
+    try:
+        ratings = read_sources(sources, reading)
+    except EmpathyError as error:
+        # The reader's advice is worded for `study analyze`, which also has a rubric.
+        advice = str(error).replace("name other aspects with --rubric, or ", "")
+        raise EmpathyError(advice.replace("analyze --columns", "--columns")) from error
+    instructions = _system_prompt(options)
+    pairs = rated_pairs(ratings, options["aspect"], margin, instructions, options["context_lines"])
+    for warning in pairs.warnings:
+        _log.warning(printable(f"{ratings.name}: {warning}"))
     _write_pairs(target, pairs, ratings.name)
     for note in ratings.notes:
         print(printable(f"note: {note}"))

@@ -10,7 +10,7 @@ from parlai_empathy.core.display import Cell, Grid
 from parlai_empathy.corpora.catalog import CORPORA
 from parlai_empathy.corpora.labelled import LABEL_SETS
 from parlai_empathy.export.exporter import Exporter
-from parlai_empathy.report.formats import to_markdown
+from parlai_empathy.report.formats import markdown_cell, to_markdown
 from parlai_empathy.tasks.robot import corpus as robot
 from parlai_empathy.tasks.robot.stages import TASK as ROBOT_TASK
 
@@ -47,9 +47,16 @@ def training_table(stages: Sequence[Mapping[str, Any]]) -> Grid:
 
 
 def model_card(
-    exporter: Exporter, name: str, signature: Mapping[str, Any], figures: Sequence[Grid]
+    exporter: Exporter,
+    name: str,
+    signature: Mapping[str, Any],
+    figures: Sequence[Grid],
+    unmeasured: str = "",
 ) -> str:
-    """Give README.md for the folder of this name. `signature` is the trained model's."""
+    """Give README.md for the folder of this name. `signature` is the trained model's.
+
+    `unmeasured` says why the task gave no figures, if it gave none.
+    """
     base = str(signature["encoder"])
     is_on_hub = bool(signature.get("revision"))
     metadata = {"library_name": exporter.library, "pipeline_tag": exporter.pipeline}
@@ -69,7 +76,9 @@ def model_card(
         yield f"## Use\n\n```python\n{exporter.usage(name)}```\n"
         yield "".join(f"- {note}\n" for note in exporter.notes)
         yield "## Figures\n"
-        yield from map(to_markdown, figures) if figures else ["None were measured.\n"]
+        if unmeasured or not figures:
+            yield f"{markdown_cell(unmeasured) or 'None were measured.'}\n"
+        yield from map(to_markdown, figures)
         yield "## Data and limits\n"
         yield to_markdown(training_table(exporter.model.stages))
         yield f"{_LIMITS}\n"

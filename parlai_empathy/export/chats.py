@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,11 @@ from parlai_empathy.core import registry
 from parlai_empathy.core.samples import ASSISTANT, SYSTEM, USER, Sample, Turn, alternating
 from parlai_empathy.core.simulation import Simulation
 from parlai_empathy.core.task import Task
+from parlai_empathy.corpora.conversation import one_line
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import atomic_path
 from parlai_empathy.models.llm.chat import SILENCE
-from parlai_empathy.tasks.replies import ReplyTask
+from parlai_empathy.tasks.replies import ReplyTask, Side
 
 LINE_FORMAT = 1
 
@@ -35,7 +37,7 @@ def chat_lines(task: Task, by_reply: bool, system_prompt: str = "") -> Iterator[
         raise EmpathyError(f"-t {task.name}: is no reply task, so it has no chats to export")
     for episode in task.picked_episodes():
         answered = [sample for sample in episode if sample.references[0].strip()]
-        chats = [_chat(sample, system_prompt) for sample in answered]
+        chats = [messages(_turns(sample, episode), system_prompt) for sample in answered]
         if chats and not by_reply:
             yield {"messages": chats[-1], "id": answered[-1].cluster}
         elif chats:
@@ -47,8 +49,22 @@ def chat_lines(task: Task, by_reply: bool, system_prompt: str = "") -> Iterator[
                 yield {"prompt": chat[:-1], "completion": chat[-1:], "id": sample.id}
 
 
-def _chat(sample: Sample, system_prompt: str) -> list[dict[str, str]]:
-    return messages([*sample.prompt.turns, Turn(ASSISTANT, sample.references[0])], system_prompt)
+def _turns(sample: Sample, episode: Sequence[Sample]) -> list[Turn]:
+    """Give the context and its reply, with any line breaks that they had in the user's file."""
+    turns = [*sample.prompt.turns, Turn(ASSISTANT, sample.references[0])]
+    if not isinstance(episode, Side):
+        return turns
+    for index, turn in enumerate(turns):
+        written = episode.conversation.multiline.get(episode.unheard + index + 1)
+        if written and one_line(written) == turn.text:  # Unless the task has changed the text.
+            turns[index] = replace(turn, text=written)
+    return turns
+
+
+def unspoken_messages(task: Task) -> int:
+    """Count the system's and the tools' messages that the task's chats had in their file."""
+    sides = (episode for episode in task.picked_episodes() if isinstance(episode, Side))
+    return sum(side.conversation.unspoken for side in sides)
 
 
 def write_lines(target: Path, lines: Iterable[Line], if_none: str) -> int:

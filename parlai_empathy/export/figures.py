@@ -14,8 +14,10 @@ from parlai_empathy.core.runs import Run, load_run
 from parlai_empathy.core.samples import Answer, Prompt
 from parlai_empathy.core.settings import refuse_unknown
 from parlai_empathy.core.task import Task
+from parlai_empathy.corpora.candidates import CANDIDATE_COUNT
 from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.export.exporter import Exporter
+from parlai_empathy.metrics.ranking import ranking_problem
 from parlai_empathy.scoring.answers import AnswerSet
 from parlai_empathy.scoring.comparing.comparison import compare_answers
 
@@ -48,14 +50,40 @@ def measure_original(exporter: Exporter, task: Task) -> Result:
 
 
 def measured_table(exporter: Exporter, task: Task, original: Result | None) -> Grid:
-    """Measure what was written and, against the `original`, what writing it cost."""
+    """Measure what was written and, against the `original`, what writing it cost.
+
+    Where the task allows no figure, the table has no rows, and its note says why.
+    """
     exported = evaluate(task, exporter, _BATCH)
     runs = {"exported": exported.as_run()}
-    note = ""
-    if original:
-        runs = {"as trained": original.as_run(), **runs}
-        note = _cost(runs, str(exporter.cost_key))
-    return _table(runs, note)
+    if not (table := _table(runs, "")).rows:
+        return _without_figures(table.title, exported, original)
+    if not original:
+        return table
+    runs = {"as trained": original.as_run(), **runs}
+    return _table(runs, _cost(runs, str(exporter.cost_key)))
+
+
+def _without_figures(title: str, exported: Result, original: Result | None) -> Grid:
+    """Say why there are none. Too few candidates for P@1,100 can still show a changed choice."""
+    problems = filter(None, map(ranking_problem, exported.records))
+    cause = f"There is no P@1,100: {next(problems, 'this task does not report it')}."
+    advice = f"For it, give -t or --file with at least {CANDIDATE_COUNT} different replies."
+    are_same = [
+        before.answer.ranking[0] == after.answer.ranking[0]
+        for before, after in zip(
+            original.records if original else (), exported.records, strict=False
+        )
+        if len(after.answer.ranking) > 1
+    ]
+    if not are_same:
+        return Grid(title, (), (), f"{cause} {advice}")
+    rows = [["same best reply as trained", f"{sum(are_same) / len(are_same):.4f}"]]
+    meaning = (
+        f"In {sum(are_same):,} of {counted(len(are_same), 'context')}, the export puts the same "
+        "candidate first as the trained model does."
+    )
+    return Grid(title, ["metric", "exported"], rows, f"{meaning} {cause} {advice}")
 
 
 def _cost(runs: Mapping[str, Run], key: str) -> str:

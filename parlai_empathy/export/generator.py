@@ -38,6 +38,10 @@ class GeneratorExporter(Exporter):
                 raise self.refusal(
                     "an adapter", "a stage without --lora changed the base model's own weights"
                 )
+            if "adapter_of" in self._network.origin:
+                raise self.refusal(
+                    "an adapter", "its base model is an adapter too; give --format model"
+                )
         self.notes.append(
             f"It was trained on the last {counted(settings.history_size, 'turn')} of a "
             f"conversation, cut to {settings.text_truncate} tokens. transformers cuts nothing, so "

@@ -68,13 +68,18 @@ def export_model(
             original = figures.measure_original(exporter, task)
         with progress.step(f"Writing {target}"):
             exporter.write(folder)
-        if task:
-            tables.insert(0, figures.measured_table(exporter, task, original))
+        unmeasured = ""
+        measured = figures.measured_table(exporter, task, original) if task else None
+        if measured and measured.rows:
+            tables.insert(0, measured)
+        elif measured:
+            unmeasured = f"Nothing could be measured on {measured.title}. {measured.note}"
         elif exporter.is_approximate:
             exporter.notes.append("What that costs was not measured.")
-        card = model_card(exporter, target.resolve().name, signature, tables)
+        card = model_card(exporter, target.resolve().name, signature, tables, unmeasured)
         write_text(folder / "README.md", card)
-    return Exported(exporter.library, [*tables, training_table(model.stages)], exporter.notes)
+    notes = [*exporter.notes, *filter(None, [unmeasured])]
+    return Exported(exporter.library, [*tables, training_table(model.stages)], notes)
 
 
 def _task(

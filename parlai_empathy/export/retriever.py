@@ -64,7 +64,7 @@ class RetrieverExporter(Exporter):
         )
         return [
             f"The format has no place for turn marks. {kept} A model that is trained with "
-            "--turn-marks false exports exactly."
+            "--turn-marks false exports exactly, for texts that are too short to be cut."
         ]
 
     def _notes_on_length(self) -> list[str]:
@@ -73,10 +73,17 @@ class RetrieverExporter(Exporter):
             notes.append(
                 f"Any text is cut to its last {settings.text_truncate} tokens, as a context was "
                 f"in training. A reply was cut to its first {settings.label_truncate}, so a longer "
-                "one gets another vector."
+                "one gets another vector; --format two-encoders cuts each as in training."
             )
         if self._encoder.recipe.context_prompt:
-            notes.append("A context that is cut loses its prompt too, which it kept in training.")
+            notes.append(
+                f"In either format, a context of more than {settings.text_truncate} tokens loses "
+                "its prompt, which it kept in training, and so gets another vector."
+            )
+        if notes:
+            notes.append(
+                "The figures here are of texts cut as in training, so they omit that cost."
+            )
         return notes
 
     def usage(self, name: str) -> str:

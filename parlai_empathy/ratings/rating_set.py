@@ -81,6 +81,18 @@ def given_by_raters(ratings: Sequence[Rating]) -> Sequence[Rating]:
 
 
 @dataclass(frozen=True)
+class ContextCell:
+    """What a table's context held beside its utterances. Only an export needs it."""
+
+    #: The system messages that it opened with.
+    instructions: str = ""
+    #: How many later messages were the system's or a tool's.
+    unspoken: int = 0
+    #: The plain text, if it had several lines: those were only taken to be turns.
+    split_text: str = ""
+
+
+@dataclass(frozen=True)
 class RatedText:
     #: Speaker first, in turns. Where a whole conversation was rated, it is all here.
     context: tuple[str, ...]
@@ -91,6 +103,7 @@ class RatedText:
     metrics: Mapping[str, float] = field(default_factory=dict)
     #: The role of each line of `context`, or "" where it is unknown. Empty where they alternate.
     speakers: tuple[str, ...] = field(default=(), kw_only=True)
+    cell: ContextCell = field(default=ContextCell(), kw_only=True, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

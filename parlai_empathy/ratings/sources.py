@@ -28,6 +28,8 @@ class Reading:
     columns: Mapping[str, str] = field(default_factory=dict)
     #: For a study: whether flagged raters count.
     keep_flagged: bool = False
+    #: For tables whose texts are to be trained on, as `read_rating_tables` takes it.
+    needs_texts: bool = False
 
 
 def source_files(source: Path) -> list[Path]:
@@ -61,8 +63,10 @@ def _read_pooled(paths: Sequence[Path], reading: Reading) -> RatingSet:
     if reading.keep_flagged:
         raise EmpathyError("--keep-flagged: is for a study; in a table, clear the column excluded")
     rubric = load_rubric(reading.rubric, max_points=None) if reading.rubric else None
-    if more_tables:
-        return read_rating_tables(paths, rubric, reading.columns, reading.scale)
+    if more_tables or not (is_public_set(first) or is_judge_file(first)):
+        return read_rating_tables(
+            paths, rubric, reading.columns, reading.scale, needs_texts=reading.needs_texts
+        )
     return read_ratings(first, rubric, reading.columns, reading.scale)
 
 

@@ -6,12 +6,16 @@ from parlai_empathy.core import registry
 
 @pytest.fixture
 def export(capsys):
-    """Run `empathy export`, and give what it printed. With `fails`, give its one line of error."""
+    """Run `empathy export`, and give what it printed. With `fails`, give its one line of error.
+
+    `export.warned` is then its standard error.
+    """
 
     def run(*words, fails=False):
         capsys.readouterr()
         status = main(["export", *map(str, words)])
         printed = capsys.readouterr()
+        run.warned = printed.err
         assert bool(status) == fails, printed.err
         return printed.err.splitlines()[-1] if fails else printed.out
 

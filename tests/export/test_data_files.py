@@ -1,5 +1,6 @@
 """All the text here is model-written, and so are the ratings."""
 
+import csv
 import json
 import math
 
@@ -7,6 +8,7 @@ import pytest
 from parlai.core.script import superscript_main
 
 from parlai_empathy.corpora import catalog
+from parlai_empathy.ratings.files.outside_ratings import read_ratings
 
 VOTES = """item,system_a,system_b,rater,winner,context,reply_a,reply_b
 1,x,y,r1,a,My dog died.,I am so sorry.,Good.
@@ -123,3 +125,90 @@ def test_trl_takes_a_step(export, table, trl_step, tmp_path, format):
     loss = trl_step(tmp_path / "out.jsonl")
     # Before its first step, DPO's model is its own reference.
     assert loss == pytest.approx(math.log(2), abs=1e-4) if format == "preferences" else loss > 1
+
+
+SAID = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": "Hi,\n\nI paid twice."},
+    {"role": "assistant", "content": "Let me look."},
+    {"role": "user", "content": "Rent is due."},
+]
+SORRY = [{"role": "assistant", "content": "I am sorry."}]
+VOTE = {"item": 1, "model_a": "x", "model_b": "y", "winner": "a", "reply_b": "No."}
+
+
+def saved(path, rows, spelling=json.dumps):
+    """Write JSON lines, or a CSV whose lists are spelt out."""
+    with path.open("w", newline="") as stream:
+        if path.suffix == ".jsonl":
+            stream.writelines(json.dumps(row) + "\n" for row in rows)
+        else:
+            cells = ([spelling(v) if isinstance(v, list) else v for v in r.values()] for r in rows)
+            csv.writer(stream).writerows([rows[0], *cells])
+    return path
+
+
+@pytest.mark.parametrize("saving", [("r.jsonl", None), ("r.csv", json.dumps), ("r.csv", repr)])
+def test_a_context_of_chat_messages_stays_those_messages(export, tmp_path, saving):
+    row = VOTE | {"context": SAID, "reply_a": SORRY, "reference": ["Oh no.", "Oh dear."]}
+    path, out = saved(tmp_path / saving[0], [row], saving[1]), tmp_path / "out.jsonl"
+    export(path, "--out", out)
+    [line] = lines_of(out)
+    assert (line["prompt"], line["chosen"]) == (SAID, SORRY) and "context" not in export.warned
+    analysed = read_ratings(path).texts["1", "x"]
+    assert (list(analysed.context), analysed.reply) == (texts(SAID[1:]), "I am sorry.")
+    assert analysed.references == ("Oh no.", "Oh dear.")
+    export(path, "--out", out, "--system-prompt", "Be kind.")
+    assert texts(lines_of(out)[0]["prompt"]) == ["Be kind.", *texts(SAID[1:])]
+    assert "replaces the system message of 1 context" in export.warned
+
+
+def test_replies_under_two_system_messages_need_one_of_the_users(export, tmp_path):
+    rows = [
+        {"item": 1, "system": name, "score": score, "reply": name, "context": [said, SAID[1]]}
+        for name, score, said in [("x", 5, SAID[0]), ("y", 1, SAID[0] | {"content": "Be cold."})]
+    ]
+    words = (saved(tmp_path / "r.jsonl", rows), "--out", tmp_path / "out.jsonl")
+    assert "different system messages" in export(*words, fails=True)
+    export(*words, "--system-prompt", "Be kind.")
+    assert pairs_of(words[2]) == [["Be kind.", SAID[1]["content"], "x", "y"]]
+
+
+def test_a_list_that_is_no_context_stops_an_export_and_no_analysis(export, tmp_path):
+    row = VOTE | {"context": [{"role": "coach", "content": "Hi"}], "reply_a": "Oh."}
+    path, cause = saved(tmp_path / "r.jsonl", [row]), "line 1: context has an unknown role 'coach'"
+    assert cause in export(path, "--out", tmp_path / "out.jsonl", fails=True)
+    assert cause in read_ratings(path).notes[0]
+
+
+def test_a_plain_contexts_lines_are_turns_with_a_warning_or_one_message(export, tmp_path):
+    row = VOTE | {"context": "Hi,\n\nI paid twice.\nHelp.", "reply_a": "Oh."}
+    path, out = saved(tmp_path / "r.csv", [row]), tmp_path / "out.jsonl"
+    export(path, "--out", out, "--context-lines", "message")
+    assert lines_of(out)[0]["prompt"] == [{"role": "user", "content": row["context"]}]
+    export(path, "--out", out, "--context-lines", "turns")
+    assert texts(lines_of(out)[0]["prompt"]) == ["Hi,", "I paid twice.", "Help."]
+    assert "--context-lines" not in export.warned
+    export(path, "--out", out)
+    assert "in 1 context, first in the item 1. Give --context-lines message" in export.warned
+
+
+def test_pairs_need_no_systems_and_the_advice_fits_the_command(export, table, tmp_path):
+    votes = "1,r1,Hi,Good.,Bad.,a\n1,r2,Hi,Bad.,Good.,b\n1,r3,Hi,Bad.,Good.,a\n2,r1,Oh,So?,So?,a\n"
+    path = table("id,annotator,prompt,response_a,response_b,winner\n" + votes)
+    words = [path, "--out", tmp_path / "out.jsonl"]
+    assert export(*words, fails=True).endswith("or give --columns item=COLUMN")
+    words += ["--columns", "item=id"]
+    advice = "--columns context=COLUMN reply_a=COLUMN reply_b=COLUMN"
+    assert export(*words, fails=True).endswith(advice)
+    printed = export(*words, "context=prompt", "reply_a=response_a", "reply_b=response_b")
+    assert pairs_of(words[2]) == [["Hi", "Good.", "Bad."]] and "replies are the same" in printed
+
+
+@pytest.mark.parametrize("is_pair", [False, True])
+def test_a_chat_keeps_its_line_breaks_and_tells_of_system_messages(export, tmp_path, is_pair):
+    reply = {"role": "assistant", "content": "Try:\n- a refund"}
+    row = {"context": SAID, "reply": reply["content"]} if is_pair else {"messages": [*SAID, reply]}
+    export("--file", saved(tmp_path / "chats.jsonl", [row]), "--out", tmp_path / "out.jsonl")
+    assert lines_of(tmp_path / "out.jsonl")[0]["messages"] == [*SAID[1:], reply]
+    assert "System and tool messages are left out: 1." in export.warned

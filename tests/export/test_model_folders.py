@@ -210,3 +210,23 @@ def test_no_folder_is_written_over(export, tmp_path):
     for target in (tmp_path, tmp_path / "notes.txt"):
         assert "exists already" in export(RELEASED / "generator", "--out", target, fails=True)
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("has_marks", [True, False])
+def test_a_small_log_says_why_it_has_no_figure(trained, export, tiny_encoder, tmp_path, has_marks):
+    ours = trained("retriever", encoder=tiny_encoder, turn_marks=has_marks)
+    rows = [("I am sad.", "Oh no."), ("I won!", "Well done!"), ("My dog died.", "I am sorry.")]
+    log, out = tmp_path / "log.jsonl", tmp_path / "out"
+    log.write_text("".join(json.dumps({"context": c, "reply": r}) + "\n" for c, r in rows))
+    printed = export(ours.settings.model_file, "--out", out, "--file", log)
+    for text in (printed, (out / "README.md").read_text()):
+        assert "no P@1,100: the data gives 3 candidates" in text
+        assert ("metric" in text) == has_marks
+    if has_marks:
+        theirs, replies = SentenceTransformer(str(out)), [reply for _, reply in rows]
+        asked = [Prompt.of(context, choices=replies) for context, _ in rows]
+        best = [torch.tensor(their_scores(theirs, p.messages, replies)).argmax() for p in asked]
+        same = sum(
+            a.ranking[0] == replies[n] for a, n in zip(ours.answer(asked), best, strict=True)
+        )
+        assert f"In {same} of 3 contexts" in printed

@@ -3,15 +3,17 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from parlai_empathy.corpora.files.cells import folded, identifier
 from parlai_empathy.corpora.files.spreadsheets import unescape_cell
 from parlai_empathy.corpora.files.tables import Row, column_name
 from parlai_empathy.errors import EmpathyError, counted
-from parlai_empathy.ratings.files import qualtrics
+from parlai_empathy.files import fingerprint
+from parlai_empathy.ratings.files import qualtrics, rated_texts
 from parlai_empathy.ratings.files.rating_cells import (
     MISSING_IDS,
     as_score,
@@ -32,6 +34,8 @@ _SIDE_COLUMNS = {"system_a": 1, "model_a": 1, "system_b": -1, "model_b": -1}
 _FEWEST_HEADINGS = 3
 #: What a spreadsheet saves for a name that it took for a formula, such as "-history".
 _FORMULA_ERROR = re.compile(r"#[A-Z/0]+[?!]")
+
+_Read = TypeVar("_Read")
 
 
 def is_public_set(path: Path) -> bool:
@@ -65,10 +69,16 @@ def read_rating_tables(
     rubric: Rubric | None = None,
     columns: Mapping[str, str] | None = None,
     scale: tuple[int, int] | None = None,
+    *,
+    needs_texts: bool = False,
 ) -> RatingSet:
-    """Read tables as one set of ratings. Each has its own header and separator."""
+    """Read tables as one set of ratings. Each has its own header and separator.
+
+    With `needs_texts`, a context or reply that cannot be read is refused, and a pair's replies
+    may stand for its systems.
+    """
     named = {column_name(name): column_name(column) for name, column in (columns or {}).items()}
-    table = _Table(scale or (rubric.scale if rubric else None))
+    table = _Table(scale or (rubric.scale if rubric else None), needs_texts)
     notes = []
     for index, path in enumerate(paths):
         if path.is_dir():
@@ -95,7 +105,7 @@ def _add_file(
     if not rows:
         raise EmpathyError(f"{path}: has a header but no rows")
     aspects = (rubric or LIKERT).aspects, (rubric or PAIRWISE).aspects
-    layout = choose_layout(path, rows, named, *aspects)
+    layout = choose_layout(path, rows, named, *aspects, table.needs_texts)
     if scale and layout.is_pairwise:
         raise EmpathyError(f"--scale: is for scores, and {path} holds comparisons")
     table.start_file(path, layout)
@@ -151,14 +161,17 @@ def _merged(known: RatedText, text: RatedText, subject: str) -> RatedText:
             )
     replies = [reply for reply in (known.reply, text.reply) if reply is not None]
     references = tuple(sorted({*known.references, *text.references}))
-    return RatedText(max(known.context, text.context), max(replies, default=None), references)
+    kept = max(known, text, key=lambda one: (one.context, one.speakers))
+    return replace(kept, reply=max(replies, default=None), references=references)
 
 
 class _Table:
     """A row holds one answer (`aspect`, and `score` or `winner`) or one in each aspect's column."""
 
-    def __init__(self, scale: tuple[int, int] | None) -> None:
-        self._scale = scale
+    def __init__(self, scale: tuple[int, int] | None, needs_texts: bool = False) -> None:
+        self._scale, self.needs_texts = scale, needs_texts
+        #: Why each of some cells was taken as the text that it is spelt with.
+        self._unread_cells: list[str] = []
         self._layouts: dict[Path, Layout] = {}
         self._rater_places: dict[str, str] = {}
         self._ratings: list[Rating] = []
@@ -194,7 +207,8 @@ class _Table:
         self._rater_places.setdefault(rater, place)
         item = self._name("item", "" if item in MISSING_IDS else item, place)
         rater = rater and self._name("rater", rater, place)
-        systems = [self._name("system", cells.get(role, ""), place) for role in self._system_roles]
+        texts = self._texts_of(row, cells, place)
+        systems = self._systems(cells, texts, place)
         if len(set(systems)) < len(systems):
             raise EmpathyError(f"{place}: {systems[0]} is compared with itself")
         for aspect, answer in self._answers(cells, place):
@@ -205,7 +219,17 @@ class _Table:
             if rater:
                 self._refuse_repeat(key, row.line, f"{place}: {rater}")
             self._add_answer(item, systems, rater, aspect, answer, f"{place}, {aspect}")
-        self._add_texts(item, systems, cells, place)
+        self._add_texts(item, systems, texts, place)
+
+    def _systems(
+        self, cells: Mapping[str, str], texts: Sequence[RatedText], place: str
+    ) -> list[str]:
+        names = [cells.get(role, "") for role in self._system_roles]
+        if not (self.needs_texts and self._layout.is_pairwise and names[0] == names[1]):
+            return [self._name("system", name, place) for name in names]
+        # By their texts, since raters may have seen the two replies on either side.
+        first, second = (f"reply {fingerprint(text.reply or '')}" for text in texts)
+        return [first, f"{second} again" if second == first else second]
 
     def _refuse_repeat(self, key: tuple[str, ...], line: int, subject: str) -> None:
         first_path, first_line = self._lines.setdefault(key, (self._path, line))
@@ -262,16 +286,33 @@ class _Table:
         outcome = readings.pop() or 0
         self._preferences.append(Preference(item, systems[0], systems[1], rater, aspect, outcome))
 
+    def _texts_of(self, row: Row, cells: Mapping[str, str], place: str) -> list[RatedText]:
+        """Give the row's text for each of its systems."""
+
+        def read(
+            role: str, reader: Callable[[str, Any], _Read], plain: Callable[[str], _Read]
+        ) -> _Read:
+            cell, column = cells.get(role, ""), self._layout.roles.get(role, role)
+            try:
+                return reader(cell, row.values.get(column) if cell else None)
+            except ValueError as error:
+                if self.needs_texts:
+                    raise EmpathyError(f"{place}: {column} {error}") from error
+                self._unread_cells.append(f"{place}: {column} {error}")
+                return plain(cell)
+
+        context = read("context", rated_texts.context_of, rated_texts.plain_context)
+        references = read("reference", rated_texts.references_of, lambda cell: (cell,))
+        roles = [role.replace("system", "reply") for role in self._system_roles]
+        replies = [read(r, rated_texts.reply_of, str) if r in cells else None for r in roles]
+        return [replace(context, reply=reply, references=references) for reply in replies]
+
     def _add_texts(
-        self, item: str, systems: Sequence[str], cells: Mapping[str, str], place: str
+        self, item: str, systems: Sequence[str], texts: Sequence[RatedText], place: str
     ) -> None:
-        context = tuple(line for line in cells.get("context", "").split("\n") if line.strip())
-        references = (cells["reference"],) if cells.get("reference") else ()
-        for system, role in zip(systems, self._system_roles, strict=True):
-            reply = cells.get(role.replace("system", "reply"))
-            if not (context or reply):
+        for system, text in zip(systems, texts, strict=True):
+            if not (text.context or text.reply):
                 continue
-            text = RatedText(context, reply, references)
             if (known := self._texts.setdefault((item, system), text)) != text:
                 subject = f"{place}: the item {item} of {system}"
                 self._texts[item, system] = _merged(known, text, subject)
@@ -284,6 +325,13 @@ class _Table:
         scales = {
             aspect: checked_scale(cells, self._scale) for aspect, cells in self._score_cells.items()
         }
+        notes = []
+        if self._blanks:
+            blanks = counted(self._blanks, "blank answer was", "blank answers were")
+            notes.append(f"{blanks} passed over.")
+        if self._unread_cells:
+            unread = counted(len(self._unread_cells), "cell was", "cells were")
+            notes.append(f"{unread} read as plain text. The first: {self._unread_cells[0]}.")
         return RatingSet(
             name=" + ".join(path.name for path in self._layouts),
             ratings=self._ratings,
@@ -291,11 +339,7 @@ class _Table:
             texts=self._texts,
             scales=scales,
             exclusions=[Exclusion(*key, count) for key, count in self._excluded.items()],
-            notes=[
-                f"{counted(self._blanks, 'blank answer was', 'blank answers were')} passed over."
-            ]
-            if self._blanks
-            else [],
+            notes=notes,
             reading=f"Columns read: {layouts}.{self._scale_note(scales)}",
         )
 

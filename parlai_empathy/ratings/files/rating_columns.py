@@ -45,7 +45,7 @@ class Layout:
 
     @property
     def is_pairwise(self) -> bool:
-        return "system_a" in self.roles
+        return "system_a" in self.roles or "reply_a" in self.roles
 
     @property
     def columns(self) -> dict[str, str]:
@@ -81,10 +81,12 @@ def choose_layout(
     named: Mapping[str, str],
     score_aspects: Sequence[str],
     pair_aspects: Sequence[str],
+    needs_texts: bool = False,
 ) -> Layout:
     """Give each role its column, or refuse where two would do and would read differently.
 
     `named` has the user's choices, by role or aspect; "" says that there is no such column.
+    With `needs_texts`, there must be contexts and replies, and a pair's systems need no names.
     """
     headings = list(dict.fromkeys(heading for row in rows for heading in row.cells))
     _check_named(path, named, headings)
@@ -95,10 +97,23 @@ def choose_layout(
         return {role: column for role, column in chosen.items() if column}
 
     is_pairwise = "system" not in named and bool(choose(["system_a"]))
+    is_unnamed_pair = (
+        needs_texts
+        and not (is_pairwise or choose(["system"]) or choose(["system_b"]))
+        and bool(choose(["winner", "reply_a"]))
+    )
+    is_pairwise = is_pairwise or is_unnamed_pair
     roles = choose(["item", *(_PAIR_ROLES if is_pairwise else _SCORE_ROLES), *_SHARED_ROLES[1:]])
-    for role in ("item", *(("system_a", "system_b") if is_pairwise else ("system",))):
+    systems = ("system_a", "system_b") if is_pairwise else ("system",)
+    for role in ("item", *(() if is_unnamed_pair else systems)):
         if role not in roles:
             raise EmpathyError(f"{path}: no {role} among {', '.join(headings)}; {_advice(role)}")
+    texts = ("context", *(role.replace("system", "reply") for role in systems))
+    if needs_texts and (lacking := [role for role in texts if role not in roles]):
+        raise EmpathyError(
+            f"{path}: lacks the context or the replies among {', '.join(headings)}; give "
+            f"--columns {' '.join(f'{role}=COLUMN' for role in lacking)}"
+        )
     answer, known = ("winner", pair_aspects) if is_pairwise else ("score", score_aspects)
     named_aspects = {name: column for name, column in named.items() if name not in ROLES}
     aspects = {aspect: aspect for aspect in known if aspect in free} | named_aspects
