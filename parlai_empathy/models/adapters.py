@@ -134,7 +134,7 @@ class SavedAdapter:
         except (AttributeError, NotImplementedError, ValueError) as error:
             raise EmpathyError(
                 f"{place}: this {config.peft_type.value} adapter cannot be merged into its base "
-                f"model ({first_line(error)}); serve it, and give --llm-url"
+                f"model ({first_line(error)}); serve it, and give --llm-url to empathy/llm"
             ) from error
 
 

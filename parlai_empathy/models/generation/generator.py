@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from parlai_empathy.core.samples import Prompt as Conversation
 from parlai_empathy.core.samples import Turn
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.models.adapters import add_lora
+from parlai_empathy.models.adapters import ADAPTER_CONFIG, SavedAdapter, add_lora
 from parlai_empathy.models.encoders.encoder import TextEncoder
 from parlai_empathy.models.encoders.tokens import (
     MAX_CHARACTERS_PER_TOKEN,
@@ -28,6 +28,7 @@ from parlai_empathy.models.pretrained import (
     load_tokenizer,
     origin_of,
     rebuild,
+    revision_of,
 )
 from parlai_empathy.models.retrieval.biencoder import Truncation
 
@@ -48,9 +49,13 @@ class Base(NamedTuple):
 
     @classmethod
     def pretrained(cls, name: str) -> "Base":
+        """Load a whole model, or a PEFT adapter merged into its base model."""
         from transformers import AutoConfig
 
-        config = load_pretrained(AutoConfig, name, _FLAG)
+        adapter = SavedAdapter.find(name, _FLAG)
+        whole = adapter.base if adapter else name
+        flag = f"{_FLAG} {name}: its base model" if adapter else _FLAG
+        config = load_pretrained(AutoConfig, whole, flag)
         made_for = " ".join(getattr(config, "architectures", None) or ["CausalLM"])
         if (
             not config.is_encoder_decoder
@@ -58,11 +63,19 @@ class Base(NamedTuple):
             and "LMHead" not in made_for
         ):
             raise EmpathyError(f"{_FLAG} {name}: a {made_for}, which does not write text")
-        transformer = load_pretrained(_loader(config.is_encoder_decoder), name, _FLAG).float()
-        tokenizer = load_tokenizer(name, _FLAG)
+        transformer = load_pretrained(_loader(config.is_encoder_decoder), whole, flag).float()
+        tokenizer = load_tokenizer(with_tokenizer(name), _FLAG)
         if tokenizer.eos_token_id is None:
             raise EmpathyError(f"{_FLAG} {name}: its tokenizer has no end-of-text token")
         origin = origin_of(name)
+        if adapter:
+            # peft freezes what it loads, and this model may be tuned further.
+            transformer = adapter.merged_into(transformer, len(tokenizer)).requires_grad_()
+            vars(transformer).pop("peft_config", None)
+            origin |= {
+                "revision": revision_of(name, ADAPTER_CONFIG),
+                "adapter_of": origin_of(whole),
+            }
         return cls(transformer, tokenizer.backend_tokenizer, origin, tokenizer.eos_token_id)
 
     @classmethod
@@ -73,6 +86,12 @@ class Base(NamedTuple):
             output = transformer.get_output_embeddings()
             output.weight = nn.Parameter(output.weight.detach().clone())
         return cls(transformer, tokenizer, description["origin"], description["end_id"])
+
+
+def with_tokenizer(name: str) -> str:
+    """Name the model that has this one's tokenizer and chat template."""
+    adapter = SavedAdapter.find(name, _FLAG)
+    return adapter.with_tokenizer if adapter else name
 
 
 def _loader(is_encoder_decoder: bool) -> Any:

@@ -18,7 +18,7 @@ from parlai_empathy.models.checkpoint import Checkpoint
 from parlai_empathy.models.classification.prepend import prefixes_of
 from parlai_empathy.models.generation.chat import chat_description
 from parlai_empathy.models.generation.decoding import METHODS, Decoding
-from parlai_empathy.models.generation.generator import Base, Generator
+from parlai_empathy.models.generation.generator import Base, Generator, with_tokenizer
 from parlai_empathy.models.generation.generator import Prompt as EncodedPrompt
 from parlai_empathy.models.generation.waiting import WaitingTurns
 from parlai_empathy.models.trainable.listener import Listener, ListenerSettings
@@ -37,7 +37,8 @@ class GeneratorSettings(ListenerSettings):
     learningrate: float = learning_rate_setting(5e-4)
     encoder: str = setting(
         DEFAULT_BASE_MODEL,
-        "A Hugging Face encoder-decoder or causal model, such as distilbert/distilgpt2.",
+        "A Hugging Face encoder-decoder or causal model, such as distilbert/distilgpt2, or a PEFT "
+        "adapter of one.",
         "--base-model",
         "--encoder",
         metavar="NAME_OR_FOLDER",
@@ -132,7 +133,9 @@ class GenerativeListener(Listener):
         else:
             base = Base.pretrained(settings.encoder)
             may_chat = settings.chat_template and not base.transformer.config.is_encoder_decoder
-            chat = chat_description(settings.encoder, "--base-model") if may_chat else None
+            chat = None
+            if may_chat:
+                chat = chat_description(with_tokenizer(settings.encoder), "--base-model")
         if settings.chat_template and "chat_template" in settings.given and not chat:
             raise EmpathyError(
                 f"--chat-template: {settings.encoder} has none, or was tuned without it"

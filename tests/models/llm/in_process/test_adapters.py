@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from parlai_empathy import Prompt
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.models.generation.model import GenerativeListener
 from parlai_empathy.models.llm.model import LanguageModel
 
 peft = pytest.importorskip("peft")
@@ -85,3 +86,17 @@ def test_an_adapter_that_cannot_be_used_gets_one_line(adapter, tiny_llms, tmp_pa
     adapter()
     monkeypatch.setitem(sys.modules, "peft", None)
     assert_refused("an adapter needs peft")
+
+
+@pytest.mark.parametrize("kind", ["chat", "seq2seq"])
+def test_a_generator_has_an_adapters_perplexity(adapter, tiny_llms, tmp_path, kind):
+    theirs = adapter(kind)
+    ours = GenerativeListener(encoder=str(tmp_path), text_truncate=20, label_truncate=12)
+    context, reply = ours.network.context_ids(ASKED.turns), ours.network.reply_ids("Oh no.")
+    if kind == "chat":
+        context, reply = context + reply, [-100] * len(context) + reply
+    loss = theirs(input_ids=torch.tensor([context]), labels=torch.tensor([reply])).loss
+    [measured] = ours.measure([ASKED], ["Oh no."])
+    assert measured["ppl"].value == pytest.approx(loss.exp().item(), rel=1e-3)
+    assert ours.signature()["adapter_of"]["encoder"] == str(tiny_llms[kind])
+    assert all(parameter.requires_grad for parameter in ours.network.parameters())
