@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from parlai_empathy.core import registry
 from parlai_empathy.core.options import data_location, split_task
 from parlai_empathy.corpora import catalog
+from parlai_empathy.corpora.user_data.user_files import split_file
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs
 from parlai_empathy.plugin.evaluation_files import log_paths
@@ -35,7 +37,27 @@ def check_training_files(opt: Mapping[str, Any], has_dictionary: bool) -> None:
     if init_model and Path(init_model) == Path(f"{model_file}.checkpoint"):
         opt = {**opt, "init_model": None}  # It is being resumed.
     check_outputs([*outputs, *logs], _inputs(opt), data_location(opt))
+    _check_final_splits(opt)
     _make_folders(logs)
+
+
+def _check_final_splits(opt: Mapping[str, Any]) -> None:
+    """Read a user's valid and test files now: ParlAI opens them only when training is over."""
+    for task in (opt.get("evaltask") or opt["task"]).split(","):
+        name, named = split_task(task)
+        options = {**opt, **named}
+        folder = _existing(options.get("file"))
+        if name != registry.FILE_TASK or not folder or not folder.is_dir():
+            continue
+        for split in ("valid", "test"):
+            try:
+                split_file(folder, split)
+            except EmpathyError as error:
+                raise EmpathyError(
+                    f"{error}. train_model ends by evaluating on valid and test; to use one file "
+                    f"for both, give --evaltask {name}:file=FILE"
+                ) from error
+            registry.TASKS.find(name).of(split, options, ()).conversations()
 
 
 def check_chat_files(opt: Mapping[str, Any]) -> None:

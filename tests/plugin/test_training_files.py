@@ -101,3 +101,18 @@ def test_a_chat_log_replaces_no_input(train, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("My dog died.\n"))
     Interactive.main(model_file="m", outfile="logs/chat.jsonl")
     assert "My dog died." in Path("logs/chat.jsonl").read_text()
+
+
+def test_a_folders_test_file_is_read_before_training(train):
+    Path("data").mkdir()
+    for name in ("train", "validation"):
+        Path(f"data/{name}.jsonl").write_text(CHAT + CHAT.replace("Oh", "No"))
+    options = {"task": "empathy_file", "file": "data"}
+    with pytest.raises(EmpathyError, match=r"named test\.\*, found 0.* give --evaltask"):
+        train(**options)
+    Path("data/test.jsonl").write_text(CHAT.replace("user", "coach"))
+    with pytest.raises(EmpathyError, match="test.jsonl, line 1: unknown role"):
+        train(**options)
+    assert not list(Path().glob("m*"))
+    train(**options, evaltask="empathy_file:file=data/validation.jsonl")
+    assert Path("m.test").exists()
