@@ -24,6 +24,8 @@ _GENERAL = (
     *("batchsize", "num_examples", "model_file", "empathy_data", "datapath", "add_metrics"),
     "system_prompt",
 )
+#: One of these is in any folder of transformers, sentence-transformers or PEFT.
+_MODEL_FOLDER_FILES = ("config.json", "modules.json", "adapter_config.json")
 _log = logging.getLogger(__name__)
 
 
@@ -129,6 +131,7 @@ def model_type_of(name: str | None, model_file: str | None) -> type[Model] | Non
     if registry.MODELS.claims(name) or name.startswith("empathy/"):
         model_type: type[Model] = registry.MODELS.find(name)
         return model_type
+    _refuse_model_folder("-m", name)
     if hint := suggestion(f"empathy/{name}", registry.MODELS.ours, cutoff=0.9):
         raise EmpathyError(f"-m {name}: unknown model{hint}")
     if importlib.util.find_spec("parlai") is None:
@@ -139,11 +142,24 @@ def model_type_of(name: str | None, model_file: str | None) -> type[Model] | Non
     return None
 
 
+def _refuse_model_folder(flag: str, name: str) -> None:
+    """Say which flag takes the folder. Any other may just be named like an agent of ParlAI's."""
+    folder = Path(name).expanduser()
+    if any(os.path.isfile(folder / file) for file in _MODEL_FOLDER_FILES):
+        raise EmpathyError(
+            f"{flag} {name}: is a pretrained model's folder; give -m empathy/retriever --encoder "
+            f"{name} for an encoder, or -m empathy/llm --llm {name} for a language model"
+        )
+    if os.path.isfile(folder / "model.opt"):
+        raise EmpathyError(f"{flag} {name}: is a folder; give -mf {folder / 'model'}")
+
+
 def _saved_name(model_file: str) -> str:
     if model_file.startswith("zoo:"):
         return model_file
     path = Path(model_file).expanduser()
     if not path.is_file():
+        _refuse_model_folder("-mf", model_file)
         raise EmpathyError(f"{model_file}: no such model file")
     if not (name := saved_options({"model_file": path}).get("model")):
         raise EmpathyError(f"{model_file}.opt: no such file; put it beside the model, or give -m")

@@ -288,3 +288,12 @@ def test_paths_and_commands_keep_their_hyphens(message):
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, parlai_empathy; print({'numpy', 'torch', 'parlai'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_folder_or_a_file_of_functions_is_told_how_to_be_a_model(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "ranker.py").write_text("def rank(messages, choices): ...")
+    with pytest.raises(EmpathyError, match="pretrained model's folder; .* encoder .* llm "):
+        evaluate("empathy_sample", tmp_path)
+    with pytest.raises(EmpathyError, match="has 0; a plain function works from Python"):
+        evaluate("empathy_sample", tmp_path / "ranker.py")

@@ -7,6 +7,7 @@ from typing import Any
 
 from parlai_empathy.cli.flags import Options
 from parlai_empathy.cli.parser import Parser
+from parlai_empathy.core.options import positive_int, split_task
 from parlai_empathy.core.settings import flag_of
 from parlai_empathy.errors import EmpathyError, counted, printable
 from parlai_empathy.outputs import save_then_print
@@ -14,7 +15,7 @@ from parlai_empathy.outputs import save_then_print
 #: The options of `empathy score` that these two flags go with.
 _SHARED = (
     *("rankings", "export_candidates", "scored_task", "scored_split"),
-    *("report_filename", "datapath", "empathy_data"),
+    *("report_filename", "datapath", "empathy_data", "ranked_subset"),
 )
 
 
@@ -31,10 +32,17 @@ def add_flags(parser: ArgumentParser) -> None:
         help="Score a ranker's file: for each exported id, either `scores`, one for each "
         "candidate, or a `ranking`, the best first.",
     )
+    group.add_argument(
+        "--subset",
+        dest="ranked_subset",
+        type=positive_int,
+        metavar="N",
+        help="Take only whole conversations that hold N turns, as -t TASK:subset=N does.",
+    )
 
 
 def is_asked_for(opt: Options) -> bool:
-    return bool(opt["rankings"] or opt["export_candidates"])
+    return bool(opt["rankings"] or opt["export_candidates"] or opt.get("ranked_subset"))
 
 
 def run(opt: Options, settings: dict[str, Any], add_all_flags: Callable[[Any], None]) -> None:
@@ -46,7 +54,16 @@ def run(opt: Options, settings: dict[str, Any], add_all_flags: Callable[[Any], N
     from parlai_empathy.core.run_files import check_run_files
     from parlai_empathy.scoring.rankings import export_candidates, ranking_task, score_rankings
 
+    if not (opt["rankings"] or opt["export_candidates"]):
+        raise EmpathyError(
+            "--subset goes with --export-candidates or --rankings; to score replies to part of a "
+            "split, give each its id, or give --first N"
+        )
     _refuse_others(opt, add_all_flags)
+    if opt.get("ranked_subset"):
+        if "subset" in split_task(opt["scored_task"] or "")[1]:
+            raise EmpathyError("give either --subset N or -t TASK:subset=N")
+        settings = settings | {"subset": opt["ranked_subset"]}
     settings = settings | {name: opt[name] for name in ("datapath", "empathy_data") if opt[name]}
     inputs = {**settings, "task": opt["scored_task"] or "", "rankings": opt["rankings"]}
     named = opt["export_candidates"] or opt["report_filename"]

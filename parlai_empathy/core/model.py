@@ -100,17 +100,19 @@ class FunctionModel(Model):
     def answer(self, prompts: Sequence[Prompt]) -> list[Answer | str]:
         answers = []
         for index, prompt in enumerate(prompts):
-            reply = self._reply(prompt)
+            choices = list(prompt.choices)
+            reply = self._reply(prompt, choices)
             may_rank = self._takes_choices and prompt.choices
+            were_changed = choices != list(prompt.choices)
             try:
-                ranked = from_returned(prompt.choices, reply) if may_rank else None
+                ranked = from_returned(prompt.choices, reply, were_changed) if may_rank else None
             except EmpathyError as error:
                 raise AnswerFailed(index, f"{self._title}: {error}") from error
             answers.append(ranked or reply)
         return answers
 
-    def _reply(self, prompt: Prompt) -> Any:
-        keywords = {"choices": list(prompt.choices)} if self._takes_choices else {}
+    def _reply(self, prompt: Prompt, choices: list[str]) -> Any:
+        keywords = {"choices": choices} if self._takes_choices else {}
         reply = self._function(prompt.messages, **keywords)
         if inspect.iscoroutine(reply):
             reply.close()

@@ -56,8 +56,13 @@ def _positions(choices: Sequence[str], ranking: Sequence[Any]) -> list[int]:
     return positions
 
 
-def from_returned(choices: Sequence[str], returned: Any) -> Answer | None:
-    """Read a function's scores, ranked texts or scores by text. Anything else gives None."""
+def from_returned(
+    choices: Sequence[str], returned: Any, were_changed: bool = False
+) -> Answer | None:
+    """Read a function's scores, ranked texts or scores by text. Anything else gives None.
+
+    `were_changed` says that the function changed its copy of the choices, as `sort` does.
+    """
     if isinstance(returned, Mapping) and returned.keys() == set(choices):
         return from_scores(choices, [_plain(returned[text]) for text in choices])
     if not isinstance(returned := _plain(returned), list | tuple):
@@ -65,6 +70,11 @@ def from_returned(choices: Sequence[str], returned: Any) -> Answer | None:
     items = list(map(_plain, returned))
     if all(isinstance(item, str) for item in items):
         return from_ranking(choices, items)
+    if were_changed:
+        raise EmpathyError(
+            "it changed `choices` in place, so its scores could be in either order; leave the "
+            "list as it is, or return a dict of scores by text"
+        )
     are_whole = all(isinstance(item, numbers.Integral) for item in items)
     if are_whole and len(set(items)) == len(items) == max(items) - min(items) + 1:
         raise EmpathyError(

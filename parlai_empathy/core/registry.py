@@ -19,6 +19,8 @@ from parlai_empathy.core.settings import suggestion
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 
+_FUNCTION_ADVICE = "; a plain function works from Python, as in `evaluate(task, my_function)`"
+
 
 class Registry:
     def __init__(self, noun: str, flag: str, ours: Mapping[str, str]) -> None:
@@ -72,9 +74,10 @@ class Registry:
             if issubclass(kind, base) and kind.__module__ == module.__name__
         ]
         if len(classes) != 1:
+            advice = _FUNCTION_ADVICE if self._noun == "model" and not classes else ""
             raise EmpathyError(
                 f"{self._flag} {path}: must define one subclass of {base.__name__}, "
-                f"and has {len(classes)}"
+                f"and has {len(classes)}{advice}"
             )
         if classes[0].name in self.ours:
             raise EmpathyError(

@@ -73,7 +73,8 @@ def ranking_problem(record: Record) -> str:
     if not record.answer.ranking:
         return (
             "the agent ranked no candidates "
-            "(a generator needs --rank-candidates true; a function, a parameter `choices`)"
+            "(empathy/llm needs a local model and --llm-likelihood true; another generator, "
+            "--rank-candidates true; a function, a parameter `choices`)"
         )
     if sorted(_full_ranking(record)[0]) != sorted(candidates):
         return (

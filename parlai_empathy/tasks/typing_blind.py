@@ -13,7 +13,8 @@ from parlai_empathy.core.samples import Sample
 TYPING_BLIND = "typing_blind"
 CAVEAT = (
     "Typing-blind: case, spacing and punctuation were made uniform in contexts and candidates. "
-    "Do not set P@k,100 beside a plain or published figure."
+    "The gap to this model's own plain P@k,100 roughly shows how much typing helps it. Do not set "
+    "this P@k,100 beside another model's plain or published figure."
 )
 
 _APOSTROPHE = "['’‘`ʼ]"

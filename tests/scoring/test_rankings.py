@@ -155,3 +155,26 @@ def test_a_ranking_that_stops_early_leaves_the_rest_tied_last(order, length):
 def test_equal_scores_never_help_the_gold_reply():
     answer = from_scores(["gold", "other"], [1, 1])
     assert gold_rank(answer.ranking, "gold", answer.ranking_scores) == 2
+
+
+def test_scores_of_choices_that_were_sorted_in_place_are_refused():
+    def by_length(messages, choices):
+        choices.sort(key=len)
+        return choices
+
+    def lengths(messages, choices):
+        return [-float(len(text)) for text in by_length(messages, choices)]
+
+    with pytest.raises(EmpathyError, match="lengths: it changed `choices` in place"):
+        evaluate("empathy_sample", lengths, subset=5)
+    [record, *_] = evaluate("empathy_sample", by_length, subset=5).records
+    assert list(record.answer.ranking) == sorted(record.sample.prompt.choices, key=len)
+
+
+def test_a_subset_is_a_flag_too(tmp_path, capsys):
+    flagged, named = tmp_path / "flagged.jsonl", tmp_path / "named.jsonl"
+    assert main(["score", *SAMPLE, "--subset", "5", "--export-candidates", str(flagged)]) == 0
+    assert main(["score", "-t", "empathy_sample:subset=5", "--export-candidates", str(named)]) == 0
+    assert flagged.read_text() == named.read_text()
+    assert main(["score", str(named), *SAMPLE, "--subset", "5"]) == 1
+    assert "--first N" in capsys.readouterr().err
