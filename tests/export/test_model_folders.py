@@ -51,7 +51,7 @@ def test_a_retriever_without_marks_ranks_alike(
     ours = trained("retriever", encoder=tiny_encoder, turn_marks=False, text_truncate=30)
     assert any(len(" ".join(turn.text for turn in p.turns).split()) > 30 for p in prompts)
     printed = export(ours.settings.model_file, "--out", tmp_path / "out", *UNMEASURED)
-    assert "turn marks" not in printed
+    assert "turn marks" not in printed and "--format two-encoders cuts each" in printed
     assert_same_scores(ours, run_card(tmp_path / "out", monkeypatch)["model"], prompts)
     back = TextEncoder.pretrained(str(tmp_path / "out"))
     tokens = [back.reply_tokens("That is good news!", 30)]

@@ -178,3 +178,8 @@ def test_a_subset_is_a_flag_too(tmp_path, capsys):
     assert flagged.read_text() == named.read_text()
     assert main(["score", str(named), *SAMPLE, "--subset", "5"]) == 1
     assert "--first N" in capsys.readouterr().err
+
+
+def test_a_model_that_ranks_nothing_is_told_each_kinds_flag():
+    notes = evaluate("empathy_sample", lambda messages: "Oh.", subset=5).notes
+    assert "empathy/llm needs a local model and llm_likelihood true" in notes[0]
