@@ -33,14 +33,14 @@ _SUPPLIED_OPTIONS = {
     "loss_column": "Or its mean loss per token of each gold reply, in nats.",
     "nll_column": "Or its total loss on each gold reply, in nats. It needs --tokens-column.",
     "tokens_column": "Each gold reply's number of tokens, to average perplexity over tokens.",
-    "ppl_tokenizer": "The tokeniser behind the perplexity. Only runs that name the same one "
-    "are tested against each other on it.",
+    "ppl_tokenizer": "Any name for the tokeniser behind the perplexity. Only runs that name the "
+    "same one share a column of it, and are tested against each other.",
 }
 _SCORE_OPTIONS = (
     *_REFERENCE_OPTIONS,
     *_SUPPLIED_OPTIONS,
     *("reply_column", "id_column", "by_order", "first"),
-    *("protocol", "language", "retokenize", "strip_markers"),
+    *("protocol", "language", "retokenize", "reply_form", "strip_markers"),
     *("add_metrics", "profile", "bertscore", "no_cuda", "resamples", "seed"),
 )
 #: These are always declared, as a run of the robot's needs no -t.
@@ -147,7 +147,14 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "--retokenize",
         **SWITCH,
-        help="Whether to mend tokenised text for the protocol. Decided from the text if unset.",
+        help="Whether to mend tokenised replies and references for the protocol. Decided from the "
+        "text if unset.",
+    )
+    group.add_argument(
+        "--reply-form",
+        choices=("raw", "lower-cased", "tokenised", "expanded"),
+        help="What was done to the replies; else it is detected. expanded is tokenised, with "
+        '"i am" for "i\'m". Give every seed of a system the same.',
     )
     group.add_argument(
         "--breakdown",

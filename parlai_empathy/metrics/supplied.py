@@ -18,6 +18,31 @@ EMOTION_KEY, PPL_KEY = "emotion_accuracy_supplied", "ppl_supplied"
 LOSS_KEY, TOKENS_KEY = "loss_supplied", "tokens_supplied"
 #: Fields of a signature. That of perplexity says how it was pooled, and over whose tokens.
 EMOTION_FIELD, PPL_FIELD = "supplied_emotion", "supplied_ppl"
+#: It starts the name of a tokeniser that the user did not name.
+UNKNOWN_TOKENISER = "unknown-"
+#: No trained model's perplexity on dialogue is outside these.
+_LEAST_LIKELY_PPL, _MOST_LIKELY_PPL = 3, 1000
+
+
+def is_plausible(perplexity: float) -> bool:
+    return _LEAST_LIKELY_PPL <= perplexity <= _MOST_LIKELY_PPL
+
+
+def ppl_settings(signature: Mapping[str, Any]) -> tuple[str, str]:
+    """Give what a supplied perplexity was averaged over, and its tokeniser; "" without one."""
+    mean, _, tokeniser = str(signature.get(PPL_FIELD, "")).partition("|tok:")
+    return mean.removeprefix("mean:"), tokeniser
+
+
+def ppl_advice(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
+    """Say how two runs whose supplied perplexities differ in a setting could be made alike."""
+    means, tokenisers = zip(ppl_settings(first), ppl_settings(second), strict=True)
+    fixes = []
+    if len(set(tokenisers)) > 1:
+        fixes.append("if they share a tokeniser, score each with the same --ppl-tokenizer NAME")
+    if len(set(means)) > 1:
+        fixes.append("to average alike, score both with --tokens-column or both without")
+    return "; ".join(fixes)
 
 
 class Supplied(Metric):

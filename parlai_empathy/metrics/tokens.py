@@ -26,6 +26,12 @@ _WRITTEN_OUT = {
 # No word boundaries, as in the original: "rabbit's" becomes "rabbit is".
 _CONTRACTION = re.compile("|".join(_WRITTEN_OUT))
 _LONG_FORM = re.compile("|".join(_WRITTEN_OUT.values()))
+#: Every script that writes contractions out has these. Of the rarer ones, each has its own choice.
+_COMMONEST = ("i'm", "it's", "that's", "don't")
+_COMMON_CONTRACTION = re.compile(rf"\b(?:{'|'.join(_COMMONEST)})\b")
+_COMMON_LONG_FORM = re.compile(rf"\b(?:{'|'.join(_WRITTEN_OUT[c] for c in _COMMONEST)})\b")
+#: So many long forms to each contraction show that a script wrote them out.
+_LONG_FORMS_EACH = 20
 _SPLIT_CLITIC = re.compile(r"(?<=\w) (n ?['’] ?t|['’] ?(?:s|t|m|d|ll|re|ve))\b(?!['’])", re.I)
 _SPLIT_WORD = re.compile(r"\b(gon na|wan na|got ta|gim me|lem me)\b", re.I)
 _WORD_PIECE = re.compile(r"@@ | ##(?=\w)")
@@ -57,8 +63,27 @@ def text_form(texts: Iterable[str]) -> Form:
         text = rejoin(text).lower()
         # MoEL's own files keep a few contractions, from misplaced spaces and quote marks.
         kept, written_out = (len(form.findall(text)) for form in (_CONTRACTION, _LONG_FORM))
-        return Form.EXPANDED if 20 * kept <= written_out else Form.TOKENISED
+        return Form.EXPANDED if _LONG_FORMS_EACH * kept <= written_out else Form.TOKENISED
     return Form.LOWER if text.islower() else Form.RAW
+
+
+def replies_form(replies: Iterable[str]) -> Form:
+    """As `text_form`, but replies count as expanded if the commonest contractions are written out.
+
+    Many scripts write out fewer than MoEL's. How often a model then uses the rest is chance, and
+    must not decide how it is scored.
+    """
+    text = "\n".join(replies)
+    if (form := text_form([text])) is not Form.TOKENISED:
+        return form
+    text = rejoin(text).lower().replace("’", "'")
+    kept, written_out = (len(p.findall(text)) for p in (_COMMON_CONTRACTION, _COMMON_LONG_FORM))
+    return Form.EXPANDED if _LONG_FORMS_EACH * max(kept, 1) <= written_out else form
+
+
+def kept_contractions(texts: Iterable[str]) -> list[str]:
+    """Give each use of a contraction that MoEL's preprocessing would write out."""
+    return _CONTRACTION.findall(rejoin("\n".join(texts)).lower())
 
 
 def rejoin(text: str) -> str:

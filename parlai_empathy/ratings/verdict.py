@@ -9,7 +9,9 @@ from typing import Any
 
 from parlai_empathy.core import registry
 from parlai_empathy.core.intervals import RESAMPLES, Resampler, mean_figure, paired_test
-from parlai_empathy.errors import EmpathyError
+from parlai_empathy.core.metric import columns_of
+from parlai_empathy.core.runs import Run
+from parlai_empathy.errors import EmpathyError, listed
 from parlai_empathy.ratings.analysis import summaries
 from parlai_empathy.ratings.items import GOLD
 from parlai_empathy.ratings.judge.base import family
@@ -65,6 +67,7 @@ def verdict(
     gaps: list[Gap] = []
     notes: list[str] = []
     raised: list[alerts.Alert] = []
+    untested: list[str] = []
     comparisons, baselines, reviewed = [], [], []
     for group in groups:
         if skip_lone_runs and len(group) < 2:
@@ -76,10 +79,14 @@ def verdict(
         baselines.append((base, signatures[base]))
         comparisons.append(comparison)
         task = _task(signatures[base])
-        gaps += [
+        of_task = [
             replace(gap, baseline=base, candidate=versions[gap.candidate])
             for gap in gaps_in(comparison, names[base], [*names.values()], task)
         ]
+        gaps += of_task
+        by_version = {versions[given.name]: given.run for given in group}
+        place = f" in {task}" if len(groups) > 1 else ""
+        untested += _untested(by_version, base, of_task, place)
         raised += alerts.safety_alerts(comparison, names, base, task)
         if not metrics:
             raised += alerts.missing_measures(comparison, names, base, task)
@@ -97,7 +104,25 @@ def verdict(
         if new or not of_judge:
             notes += _judge_notes(given, judgements)
     raised += alerts.small_runs(gaps, reviewed)
-    return Verdict(decide(gaps), list(dict.fromkeys(notes)), comparisons, alerts.in_order(raised))
+    notes = list(dict.fromkeys(notes))
+    return Verdict(decide(gaps), notes, comparisons, alerts.in_order(raised), untested)
+
+
+def _untested(
+    runs: Mapping[str, Run], baseline: str, gaps: Sequence[Gap], place: str
+) -> Iterator[str]:
+    """Name each shown measure with a direction on which some candidate was not tested."""
+    tested = {(gap.key, gap.candidate) for gap in gaps}
+    candidates = [name for name in runs if name != baseline]
+    for key, column in columns_of(m for run in runs.values() for m in run.metrics).items():
+        if not (column.is_shown and column.better_sign) or column.is_baseline:
+            continue
+        holders = {name for name, run in runs.items() if run.report.get(key) is not None}
+        left = [name for name in candidates if (key, name) not in tested]
+        if holders and baseline not in holders:
+            yield f"{column.heading}{place}, which {baseline} lacks"
+        elif holders and left:
+            yield column.heading + place + (f" for {listed(left)}" if left != candidates else "")
 
 
 def _is_judged(given: NamedRun) -> bool:

@@ -108,6 +108,7 @@ def _refuse_text_options(request: Request, task: str) -> None:
         "--protocol": request.protocol != "standard",
         "--language": request.language,
         "--retokenize": request.retokenize,
+        "--reply-form": request.reply_form,
     }
     if given := [flag for flag, is_given in options.items() if is_given]:
         raise EmpathyError(f"{given[0]} is not for -t {task}")
@@ -145,6 +146,8 @@ def _lasting(
         is_new_protocol = name in TextSettings.names() and "protocol" not in run.signature
         if not is_new_protocol and (run.signature.get(name) or None) != (fields.get(name) or None):
             return []
+    if run.signature.get("reply_form") not in (None, fields.get("reply_form")):
+        return []
     made_again = columns_of(fresh).keys()
     return [m for m in run.saved_metrics if made_again.isdisjoint(columns_of([m]))]
 

@@ -1,9 +1,12 @@
 """What a reader of the figures must be told of the replies behind them."""
 
+import statistics
+
 from parlai_empathy.core.intervals import FEW_CONVERSATIONS
+from parlai_empathy.errors import counted
 from parlai_empathy.metrics.languages import spaced
 from parlai_empathy.metrics.replies import ORDERS
-from parlai_empathy.metrics.tokens import Form, rejoin
+from parlai_empathy.metrics.tokens import Form, kept_contractions, rejoin
 from parlai_empathy.scoring import diagnostics
 from parlai_empathy.scoring.answers import AnswerSet, outdated_note
 from parlai_empathy.scoring.reading.markers import markers_in
@@ -104,14 +107,28 @@ def _length_note(answers: AnswerSet) -> str:
     )
 
 
+def _detection_note(answers: AnswerSet, form: Form) -> str:
+    if "declared_form" in answers.signature:
+        return f"The replies' form was declared as {form}."
+    if form is Form.RAW and not answers.protocol.splitter:
+        return ""  # Ordinary text, scored as it stands.
+    return f"The replies' form was detected as {form}; --reply-form declares it."
+
+
 def _form_notes(answers: AnswerSet) -> list[str]:
     replies, references = (Form(answers.signature[f"{x}_form"]) for x in ("reply", "reference"))
     protocol, retokenize = answers.protocol, answers.signature["retokenize"]
-    notes = []
+    notes = [_detection_note(answers, replies)]
     if protocol.native and retokenize:
         odd = [
             n for n, f in (("replies", replies), ("references", references)) if f != protocol.native
         ]
+        if replies is protocol.native and (kept := kept_contractions(answers.replies)):
+            notes.append(
+                f"The replies were left as they are, with {counted(len(kept), 'contraction')} that "
+                f'MoEL\'s code writes out, such as "{statistics.mode(kept)}". --reply-form '
+                "tokenised has them written out, as they are in the references."
+            )
         if odd:
             notes.append(f"The {' and '.join(odd)} were tokenised as MoEL's code does it.")
     elif replies.is_tokenised and retokenize:

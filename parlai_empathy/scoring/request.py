@@ -11,6 +11,7 @@ from parlai_empathy.core.metric import Metric
 from parlai_empathy.core.task import Task
 from parlai_empathy.corpora.files.location import DataLocation
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.tokens import Form
 from parlai_empathy.scoring.matching.align import Matching
 from parlai_empathy.scoring.reading.columns import Columns
 
@@ -34,6 +35,8 @@ class Request:
     protocol: str = "standard"
     language: str | None = None
     retokenize: bool | None = None
+    #: The replies' form, where the user declares it.
+    reply_form: Form | None = None
     strip_markers: bool = False
     #: An encoder's name or folder.
     bertscore: str | None = None
@@ -58,6 +61,12 @@ def named_task(task: Any) -> tuple[type[Task] | None, dict[str, Any]]:
     if not (isinstance(task, type) and issubclass(task, Task)):
         raise EmpathyError(f"-t takes a name, a Python file or a Task's class, not {task!r:.60}")
     return task, {}
+
+
+def named_form(name: str | None) -> Form | None:
+    if name is not None and name not in list(Form):
+        raise EmpathyError(f"--reply-form {name}: choose from {', '.join(Form)}")
+    return None if name is None else Form(name)
 
 
 def named_metrics(given: Any, with_profile: bool = False) -> list[type[Metric] | Metric]:

@@ -14,7 +14,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
 from parlai_empathy.metrics.bertscore import BertScore
 from parlai_empathy.metrics.protocols import NOT_RETOKENISED, protocol_named
-from parlai_empathy.metrics.tokens import text_form
+from parlai_empathy.metrics.tokens import Form, kept_contractions, replies_form, text_form
 from parlai_empathy.scoring import benchmark as benchmarks
 from parlai_empathy.scoring import diagnostics, sources
 from parlai_empathy.scoring.answers import NEED_GOLD, AnswerSet
@@ -22,7 +22,7 @@ from parlai_empathy.scoring.matching.indexes import indexes_disagree, with_index
 from parlai_empathy.scoring.notes import notes_on
 from parlai_empathy.scoring.reading import kinds
 from parlai_empathy.scoring.reading.markers import markers_in, without_markers
-from parlai_empathy.scoring.request import References, Request
+from parlai_empathy.scoring.request import References, Request, named_form
 from parlai_empathy.scoring.scores import Scores
 from parlai_empathy.scoring.sources import Data, Source
 
@@ -112,8 +112,15 @@ class Scheme:
         """Say how the text is cut into tokens, as a signature and `TextSettings` have it."""
         request, examples = self.request, source.examples
         rules = protocol_named(request.protocol, request.language or source.fields.get("language"))
-        reply_form = text_form(example.reply or "" for example in examples)
+        replies = [example.reply or "" for example in examples]
         reference_form = text_form(text for example in examples for text in example.references)
+        declared = request.reply_form or named_form(source.fields.get("declared_form"))
+        reply_form = declared or replies_form(replies)
+        # One script may have written out only some contractions on both sides. The rest are then
+        # written out in the references, and must be in the replies too.
+        mends_references = rules.native and reference_form is Form.TOKENISED
+        if not declared and mends_references and reply_form is Form.EXPANDED:
+            reply_form = Form.TOKENISED if kept_contractions(replies) else reply_form
         retokenize = request.retokenize
         if retokenize is None:
             # `standard` must give what an evaluation printed, and leaves like to match like.
@@ -125,6 +132,7 @@ class Scheme:
             **({"language": rules.language} if rules.language else {}),
             "metrics": rules.settings + NOT_RETOKENISED if is_unmended else rules.settings,
             "reply_form": reply_form.value,
+            **({"declared_form": declared.value} if declared else {}),
             "reference_form": reference_form.value,
             "retokenize": retokenize,
         }

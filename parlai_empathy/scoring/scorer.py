@@ -20,7 +20,14 @@ from parlai_empathy.scoring.matching.align import Matching
 from parlai_empathy.scoring.measuring import measure
 from parlai_empathy.scoring.reading.columns import Columns, SuppliedColumns
 from parlai_empathy.scoring.reading.kinds import lists_chats, logs_task
-from parlai_empathy.scoring.request import References, Replies, Request, named_metrics, named_task
+from parlai_empathy.scoring.request import (
+    References,
+    Replies,
+    Request,
+    named_form,
+    named_metrics,
+    named_task,
+)
 from parlai_empathy.scoring.scheme import Scheme, answered_task, scheme_of
 from parlai_empathy.scoring.scores import Scores
 
@@ -57,6 +64,7 @@ def score(
     nll_column: str | None = None,
     tokens_column: str | None = None,
     ppl_tokenizer: str | None = None,
+    reply_form: str | None = None,
     **settings: Any,
 ) -> Scores:
     """Score a file, a list in test order, a dict by id or a DataFrame. See docs/scoring.md.
@@ -98,6 +106,7 @@ def score(
         protocol=protocol,
         language=settings.pop("language", language),
         retokenize=retokenize,
+        reply_form=named_form(reply_form),
         strip_markers=strip_markers,
         bertscore=bertscore,
         no_cuda=no_cuda,

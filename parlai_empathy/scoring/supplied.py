@@ -22,6 +22,8 @@ from parlai_empathy.metrics.supplied import (
     PPL_FIELD,
     PPL_KEY,
     TOKENS_KEY,
+    UNKNOWN_TOKENISER,
+    is_plausible,
 )
 from parlai_empathy.scoring.reading.columns import SuppliedColumns, shown
 from parlai_empathy.scoring.reading.rows import Row
@@ -184,10 +186,23 @@ class SupplyReader:
         weights = self._counts(tokens_column) if tokens_column else [1] * len(self._rows)
         if option == "nll_column" and not tokens_column:
             raise EmpathyError(
-                f"{self._path}: {shown(column)} holds totals, which need each gold reply's "
-                "number of tokens; name it with --tokens-column"
+                f"{self._path}: if {shown(column)} holds each reply's mean loss per token, give it "
+                "as --loss-column; if it holds totals, they need each gold reply's number of "
+                "tokens: name it with --tokens-column"
             )
-        losses = self._losses(option, column, weights)
+        numbers = self._numbers(column, least=1 if option == "ppl_column" else 0)
+        losses = _losses(option, numbers, weights)
+        mean_loss = statistics.fmean(losses, weights)
+        if mean_loss > _HIGHEST_LOSS:
+            raise EmpathyError(
+                f"{self._path}: {shown(column)} gives a perplexity above a million, read as "
+                f"{_FORMS[option]}. {_other_readings(option, numbers, weights)}".rstrip(". ")
+            )
+        if not is_plausible(perplexity := math.exp(mean_loss)):
+            self._supply.notes.append(
+                f"Warning: a perplexity of {perplexity:,.2f} is implausible; check what "
+                f"{shown(column)} holds. {_other_readings(option, numbers, weights)}".strip()
+            )
         pooling = "over replies, which is not the usual mean over tokens (see --tokens-column)"
         if tokens_column:
             pooling = f"over the gold replies' tokens, as {shown(tokens_column)} counts them"
@@ -195,28 +210,18 @@ class SupplyReader:
             f"{PPL_KEY} was supplied in {shown(column)}, read as {_FORMS[option]}, and is "
             f"averaged {pooling}. It rests on the system's own tokeniser."
         )
+        if not self._named.ppl_tokenizer:
+            note += (
+                " To set it beside another system's, score both with the same --ppl-tokenizer NAME."
+            )
         if len(set(losses)) == 1:
             note += " Every row has the same value, so it has no interval."
         scores = [{LOSS_KEY: x, TOKENS_KEY: n} for x, n in zip(losses, weights, strict=True)]
         self._add(scores, note, column, *([tokens_column] if tokens_column else []))
         # An unnamed tokeniser must equal no other system's.
-        tokeniser = self._named.ppl_tokenizer or f"unknown-{fingerprint(losses)}"
+        tokeniser = self._named.ppl_tokenizer or UNKNOWN_TOKENISER + fingerprint(losses)
         mean = "tokens" if tokens_column else "replies"
         self._supply.fields[PPL_FIELD] = f"mean:{mean}|tok:{tokeniser}"
-
-    def _losses(self, option: str, column: str, weights: Sequence[int]) -> list[float]:
-        """Give each row's mean loss per token."""
-        losses = self._numbers(column, least=1 if option == "ppl_column" else 0)
-        if option == "ppl_column":
-            losses = list(map(math.log, losses))
-        elif option == "nll_column":
-            losses = [total / count for total, count in zip(losses, weights, strict=True)]
-        if statistics.fmean(losses, weights) > _HIGHEST_LOSS:
-            raise EmpathyError(
-                f"{self._path}: {shown(column)} gives a perplexity above a million; if it holds "
-                "each reply's total loss, give --nll-column and --tokens-column"
-            )
-        return losses
 
     def _numbers(self, column: str, least: float) -> list[float]:
         cells = [unicodedata.normalize("NFKC", cell) for cell in self._cells(column)]
@@ -246,6 +251,28 @@ class SupplyReader:
         return EmpathyError(
             f"{self._path}, {row.place}: {shown(column)} is {cell[:40]!r}, and not {expected}"
         )
+
+
+def _losses(option: str, numbers: Sequence[float], weights: Sequence[int]) -> list[float]:
+    """Give each row's mean loss per token, from the numbers as the flag `option` reads them."""
+    if option == "ppl_column":
+        return list(map(math.log, numbers))
+    if option == "nll_column":
+        return [total / count for total, count in zip(numbers, weights, strict=True)]
+    return list(numbers)
+
+
+def _other_readings(option: str, numbers: Sequence[float], weights: Sequence[int]) -> str:
+    """Say what the numbers would give under each other flag that can read them."""
+    sentences = []
+    for other, form in _FORMS.items():
+        if other == option or (other == "ppl_column" and min(numbers) < 1):
+            continue
+        if other == "nll_column" and max(weights) == 1:
+            sentences.append(f"If it holds {form}, give --nll-column and --tokens-column.")
+        elif (loss := statistics.fmean(_losses(other, numbers, weights), weights)) <= _HIGHEST_LOSS:
+            sentences.append(f"As {form} ({flag_of(other)}), it gives {math.exp(loss):,.2f}.")
+    return " ".join(sentences)
 
 
 def _hits(predicted: Sequence[str | None], gold: Sequence[str | None]) -> list[dict[str, float]]:

@@ -10,6 +10,7 @@ from parlai_empathy.metrics.tokens import (
     moel_tokens,
     paper_tokens,
     rejoin,
+    replies_form,
     text_form,
     text_key,
 )
@@ -43,6 +44,13 @@ sentences = st.lists(st.sampled_from(WORDS), min_size=1, max_size=8).map(" ".joi
 )
 def test_the_form_of_a_set_is_noticed(texts, form):
     assert text_form(texts) is form
+
+
+@pytest.mark.parametrize("rare", [0, 1, 2, 30])
+def test_how_often_rare_contractions_are_used_does_not_decide_the_replies_form(rare):
+    others = ["it wasn't fair ."] * rare
+    assert replies_form(["i am sorry ."] * 20 + others) is Form.EXPANDED
+    assert replies_form(["i am sorry .", "i 'm glad ."] * 20 + others) is Form.TOKENISED
 
 
 @given(sentences)

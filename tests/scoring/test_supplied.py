@@ -58,6 +58,17 @@ def test_perplexity_is_pooled_from_each_form(columns, options, expected):
     assert "ppl" not in scores.report and "Ignored beside the replies" not in said(scores)
 
 
+def test_means_taken_for_totals_are_warned_of_with_the_other_reading():
+    with pytest.raises(EmpathyError, match=r"as loss_column; if it holds totals.*tokens_column"):
+        scored({"nll_column": "nll"}, nll=LOSSES)
+    notes = said(scored({"nll_column": "nll"}, nll=LOSSES, tokens=TOKENS))
+    assert f"Warning: a perplexity of {math.e:.2f} is implausible" in notes
+    assert f"(loss_column), it gives {OVER_TOKENS:.2f}." in notes
+    notes = said(scored(loss=[8.0] * 4, tokens=[2] * 4))
+    assert "2,980.96 is implausible" in notes and "(nll_column), it gives 54.60." in notes
+    assert "implausible" not in said(scored(loss=LOSSES, tokens=TOKENS))
+
+
 def test_a_corpus_figure_copied_to_each_row_has_no_interval():
     figure = scored(ppl=[37.5] * 4).figures[PPL]
     assert (figure.value, figure.low) == (pytest.approx(37.5), None)
@@ -120,8 +131,9 @@ def test_perplexities_of_other_tokenisers_or_means_bar_only_themselves(names, co
         "b": scored({"ppl_tokenizer": names[1]}, loss=LOSSES[::-1], **columns),
     }
     assert "avg_bleu" in {difference.metric for difference in compare(runs).differences}
-    with pytest.raises(EmpathyError, match="not comparable: supplied_ppl"):
+    with pytest.raises(EmpathyError, match="not comparable: supplied_ppl") as refusal:
         compare(runs, metrics=[PPL])
+    assert ("tokens_column" if columns else "ppl_tokenizer") in str(refusal.value)
 
 
 def test_supplied_figures_are_tested_against_each_other():

@@ -11,7 +11,7 @@ from parlai_empathy.core.runs import run_metrics
 from parlai_empathy.errors import EmpathyError, counted
 from parlai_empathy.metrics.gold_on_offer import GOLD_ON_OFFER
 from parlai_empathy.metrics.meteor import Meteor, WordNetMissing
-from parlai_empathy.metrics.supplied import PPL_FIELD, Supplied
+from parlai_empathy.metrics.supplied import PPL_FIELD, Supplied, ppl_advice
 from parlai_empathy.metrics.tokens import Form, text_key
 from parlai_empathy.scoring.answers import AnswerSet, Key
 from parlai_empathy.scoring.comparing.openings import may_overlap, refuse_mismatch
@@ -21,7 +21,7 @@ _FREE = {
     *("format", "model", "versions", "seconds"),
     *("examples", "split_examples", "coverage", "skipped", "subset"),
     *("resamples", "resample_seed", "task_settings"),
-    *("stripped", "reply_form", "reference_form", "retokenize"),
+    *("stripped", "reply_form", "declared_form", "reference_form", "retokenize"),
 }
 #: Fields whose absence is a value. Any other must agree only where both runs have it.
 _REQUIRED = (
@@ -77,6 +77,16 @@ def _barred_keys(
     return {c.key for metric in metrics for c in metric.columns if field in c.barred_by}
 
 
+def conflict_text(field: str, *both: tuple[str, Mapping[str, Any]]) -> str:
+    """Say how two runs, each a name with a signature, differ in the field."""
+    (name, ours), (other, theirs) = both
+    text = (
+        f"{name} and {other} are not comparable: {field} is {ours.get(field)} in one and "
+        f"{theirs.get(field)} in the other"
+    )
+    return f"{text}; {ppl_advice(ours, theirs)}" if field == PPL_FIELD else text
+
+
 def refuse_conflicts(
     named: Sequence[tuple[str, Mapping[str, Any]]],
     keys: Collection[str] | None,
@@ -88,10 +98,7 @@ def refuse_conflicts(
         for earlier_name, earlier in named[:index]:
             if not (field := conflict(earlier, signature, keys, saved_metrics)):
                 continue
-            message = (
-                f"{earlier_name} and {name} are not comparable: {field} is "
-                f"{earlier.get(field)} in one and {signature.get(field)} in the other"
-            )
+            message = conflict_text(field, (earlier_name, earlier), (name, signature))
             if _barred_keys(field, earlier, saved_metrics):
                 message += "; --metrics can name figures it does not touch"
             raise EmpathyError(message)

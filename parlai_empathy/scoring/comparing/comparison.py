@@ -25,6 +25,7 @@ from parlai_empathy.core.review import SafetyReview
 from parlai_empathy.core.runs import Run, llm_trouble_note
 from parlai_empathy.errors import EmpathyError, counted, import_extra, printable
 from parlai_empathy.metrics.meteor import Meteor
+from parlai_empathy.metrics.supplied import EMOTION_KEY, PPL_FIELD, PPL_KEY, ppl_advice
 from parlai_empathy.scoring.answers import AnswerSet, Key, current_signature, outdated_note
 from parlai_empathy.scoring.comparing.comparability import (
     fairness_note,
@@ -145,7 +146,16 @@ def compare_named(
         notes.append("gold_on_offer is true, so BLEU, ROUGE and Dist are not comparable.")
     keys = _chosen_keys(metrics, set.intersection(*testable), systems[0].columns, notes)
     notes += [llm_trouble_note(given.run, given.name) for given in named]
-    return compare_answers(systems, keys, resamples, seed, notes)
+    if not metrics:
+        # Few systems supply these, so one that does not must not keep the others from a test.
+        keys += [key for key in (EMOTION_KEY, PPL_KEY) if sum(key in of for of in testable) > 1]
+    barred = {
+        (system.name, key)
+        for system, of_system in zip(systems, testable, strict=True)
+        for key in keys
+        if key not in of_system
+    }
+    return compare_answers(systems, keys, resamples, seed, notes, barred)
 
 
 def _testable_keys(answers: AnswerSet, check: LogCheck) -> set[str]:
@@ -261,7 +271,7 @@ def compare_answers(
         differences=[replace(t, p_corrected=p) for t, p in zip(tests, corrected, strict=True)],
         examples=len(set.intersection(*(set(system.examples) for system in shared))),
         conversations=resampler.size,
-        notes=[note for note in notes if note],
+        notes=list(dict.fromkeys(filter(None, notes))),
         columns={key: column for system in shared for key, column in system.columns.items()},
         reviews={
             system.name: review
@@ -311,6 +321,8 @@ def _shared_notes(systems: Sequence[AnswerSet], shared: Sequence[AnswerSet]) -> 
                 f"{first.name} and {second.name} differ in {name}, so the figures that rest on "
                 "it are not tested between them."
             )
+            if name == PPL_FIELD:
+                yield f"For {PPL_KEY}: {ppl_advice(first.signature, second.signature)}."
     count = len(shared[0].examples)
     if hold_own_conversations(systems):
         sizes = ", ".join(f"{system.name} {len(system.examples):,}" for system in shared)

@@ -77,6 +77,8 @@ class Verdict:
     comparisons: Sequence[Comparison] = ()
     #: What matters whatever the tests say, the gravest first.
     alerts: Sequence[Alert] = ()
+    #: The measures of a leaderboard that could be better or worse, and that no finding covers.
+    untested: Sequence[str] = ()
 
     @property
     def losses(self) -> list[Finding]:
@@ -110,13 +112,24 @@ class Verdict:
     @property
     def sentences(self) -> list[str]:
         """The verdict in words, alerts and losses first, and then what a reader must know of it."""
-        sentences = [sentence for pair in self._pairs for sentence in self._of_pair(*pair)]
+        alerts = [f"{alert.text}." for alert in self.alerts]
+        return [*alerts, *self.outcomes, *self.caveats, *self.notes]
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The findings in words, candidate by candidate."""
+        return [sentence for pair in self._pairs for sentence in self._of_pair(*pair)]
+
+    @property
+    def caveats(self) -> list[str]:
         decided = [f.gap for f in self.findings if f.outcome in (BETTER, WORSE)]
-        sentences += dict.fromkeys(f"{g.heading}: {g.agreement}" for g in decided if g.agreement)
+        sentences = list(
+            dict.fromkeys(f"{g.heading}: {g.agreement}" for g in decided if g.agreement)
+        )
         fewest = min((f.gap.conversations for f in self.findings), default=FEW_CONVERSATIONS)
         if fewest < FEW_CONVERSATIONS:
             sentences.append(f"Conversations: only {fewest}, so intervals are likely too narrow.")
-        return [*(f"{alert.text}." for alert in self.alerts), *sentences, *self.notes]
+        return sentences
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:
@@ -142,12 +155,13 @@ class Verdict:
         for outcome, wording in wordings.items():
             if decided := [finding for finding in findings if finding.outcome == outcome]:
                 yield f"{wording} {', '.join(map(self._name, decided))}."
+        whose = f" for {candidate} against {baseline}" if len(self._pairs) > 1 else ""
         if 0 < len(undecided) < len(findings):
-            yield f"Undecided: {len(undecided)} of {len(findings)} measures."
+            yield f"Undecided{whose}: {len(undecided)} of {len(findings)} measures."
         if planned := [finding for finding in undecided if finding.more_conversations]:
             nearest = min(planned, key=lambda finding: finding.more_conversations or 0)
             yield (
-                f"Nearest to a decision is {self._name(nearest)}, with about "
+                f"Nearest to a decision{whose} is {self._name(nearest)}, with about "
                 f"{counted(nearest.more_conversations or 0, 'more ' + nearest.gap.unit)}."
             )
 
