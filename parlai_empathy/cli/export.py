@@ -218,6 +218,7 @@ def _warn_of_unspoken(count: int) -> None:
 def _export_ratings(sources: list[Path], target: Path, options: Options) -> None:
     from parlai_empathy.cli.study.analysis import parse_columns, parse_scale
     from parlai_empathy.export.preferences import rated_pairs
+    from parlai_empathy.ratings.files.advice import advice_for
     from parlai_empathy.ratings.sources import Reading, read_sources, source_files
 
     if options["format"] not in (None, "preferences"):
@@ -230,12 +231,8 @@ def _export_ratings(sources: list[Path], target: Path, options: Options) -> None
     check_outputs([target], [*inputs, options["system_prompt"]], data_location(options))
     columns = parse_columns(options["columns"] or ())
     reading = Reading(scale=parse_scale(options["scale"]), columns=columns, needs_texts=True)
-    try:
+    with advice_for(has_rubric=False):
         ratings = read_sources(sources, reading)
-    except EmpathyError as error:
-        # The reader's advice is worded for `study analyze`, which also has a rubric.
-        advice = str(error).replace("name other aspects with --rubric, or ", "")
-        raise EmpathyError(advice.replace("analyze --columns", "--columns")) from error
     instructions = _system_prompt(options)
     pairs = rated_pairs(ratings, options["aspect"], margin, instructions, options["context_lines"])
     for warning in pairs.warnings:

@@ -157,7 +157,7 @@ def _merged(known: RatedText, text: RatedText, subject: str) -> RatedText:
         if first and second and spelling_key(first) != spelling_key(second):
             raise EmpathyError(
                 f"{subject} has another {role} on an earlier line; give each its own item, or "
-                f"leave the column unread with analyze --columns {role}="
+                f"leave the column unread with --columns {role}="
             )
     replies = [reply for reply in (known.reply, text.reply) if reply is not None]
     references = tuple(sorted({*known.references, *text.references}))

@@ -127,7 +127,7 @@ def choose_layout(
             first = next(iter(aspects))
             raise EmpathyError(
                 f"{path}: the answers could be in {answer} or in {', '.join(aspects)}; "
-                f"give analyze --columns {answer} or --columns {first}"
+                f"rename one, or give --columns {answer} or --columns {first}"
             )
         layout = Layout(roles | answer_roles, {})
     elif aspects:
@@ -136,7 +136,7 @@ def choose_layout(
         raise EmpathyError(
             f"{path}: expected the columns aspect and {answer}, or one for each of "
             f"{', '.join(known)}, among {', '.join(headings)}; name other aspects with --rubric, "
-            "or give analyze --columns ASPECT=COLUMN"
+            "or give --columns ASPECT=COLUMN"
         )
     if unused := [name for name, column in named.items() if column and name not in layout.columns]:
         raise EmpathyError(f"--columns {unused[0]}: has no place in a table of {layout}")
@@ -144,7 +144,7 @@ def choose_layout(
 
 
 def _advice(role: str) -> str:
-    return f"head its column {role}, or give analyze --columns {role}=COLUMN"
+    return f"head its column {role}, or give --columns {role}=COLUMN"
 
 
 def _check_named(path: Path, named: Mapping[str, str], headings: Collection[str]) -> None:

@@ -28,7 +28,7 @@ def checked_scale(cells: Sequence[ScoreCell], stated: tuple[int, int] | None) ->
         if not low <= cell.score <= high:
             raise EmpathyError(
                 f"{cell.place}: {cell.text!r} is not a score from {low} to {high}; correct it, "
-                f"or give the scale to analyze, as in --scale {_example(scores)}, or in --rubric"
+                f"or give the scale, as in --scale {_example(scores)}, or in --rubric"
             )
     return low, high
 

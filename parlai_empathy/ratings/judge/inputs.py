@@ -7,6 +7,7 @@ from typing import Any
 from parlai_empathy.core.runs import Run
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.files import fingerprint
+from parlai_empathy.ratings.files.advice import advice_for
 from parlai_empathy.ratings.files.outside_ratings import read_ratings
 from parlai_empathy.ratings.items import GOLD, Item, systems_of
 from parlai_empathy.ratings.rating_set import RatingSet
@@ -80,7 +81,8 @@ def load_ratings(
             with Study(path) as study:
                 sets.append((rating_set(study), rubric or study.design.rubric))
         else:
-            sets.append((read_ratings(path, rubric), rubric))
+            with advice_for(None, has_scale=False):
+                sets.append((read_ratings(path, rubric), rubric))
         if any(earlier.name == sets[-1][0].name for earlier, _ in sets[:-1]):
             raise EmpathyError(f"{path}: an earlier set of ratings has the same name")
     return sets
