@@ -12,6 +12,7 @@ from parlai_empathy.core.options import add_data_flag, data_location
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.outputs import check_outputs
 
+_NO_SEEDS = "a report shows each run under a name of its own, and `empathy table` averages seeds"
 _NEITHER = (
     "It is not a run, so it was read as ratings: `empathy study analyze` has the flags for those, "
     "and `empathy score` makes a run of replies"
@@ -23,7 +24,7 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument(
         "runs",
         nargs="*",
-        metavar="RUN",
+        metavar="[NAME=]RUN",
         help="Files from --report-filename. A study, or a file of ratings, is analysed first.",
     )
     group.add_argument(
@@ -51,7 +52,8 @@ def run(options: Options) -> None:
     from parlai_empathy.ratings.sources import source_files
     from parlai_empathy.report import write_report
 
-    paths = [Path(name) for name in options["runs"]]
+    given = [_name_and_path(entry) for entry in options["runs"]]
+    paths = [path for _, path in given]
     out, data = Path(options["out"]), data_location(options)
     rated = {path.resolve(): path for path in paths if _may_hold_ratings(path)}
     check_outputs([out], [file for path in rated.values() for file in source_files(path)], data)
@@ -64,8 +66,36 @@ def run(options: Options) -> None:
             analyses[place] = Path(scratch, f"{name}.json")
             _analyse(source, analyses[place])
         runs = [analyses.get(path.resolve(), path) for path in paths]
-        write_report(runs, out, data=data, **verdict)
+        write_report(_named([name for name, _ in given], runs), out, data=data, **verdict)
     print(f"Wrote {options['out']}")
+
+
+def _name_and_path(entry: str) -> tuple[str, Path]:
+    """Read RUN or NAME=RUN as `empathy table` does. The name is "" where none is given."""
+    from parlai_empathy.report.paper.choices import split_row
+    from parlai_empathy.report.paper.of_runs import files_named
+
+    if "=" not in entry:
+        return "", Path(entry)
+    name, files = split_row(entry, files_named, "no such file")
+    if files[1:]:
+        raise EmpathyError(f"{entry}: is {len(files)} files; {_NO_SEEDS}")
+    return name, Path(files[0])
+
+
+def _named(names: list[str], runs: list[Path]) -> list[Path] | dict[str, Path]:
+    from parlai_empathy.scoring.comparing.named_runs import run_names
+
+    if not any(names):
+        return runs
+    places = [run.resolve() for run in runs]
+    if repeated := [run for n, run in enumerate(runs) if places[n] in places[:n]]:
+        raise EmpathyError(f"{repeated[0]}: is given twice")
+    by_file = iter(run_names([run for name, run in zip(names, runs, strict=True) if not name]))
+    names = [name or next(by_file) for name in names]
+    if shared := [name for name in names if names.count(name) > 1]:
+        raise EmpathyError(f"{shared[0]}: two runs have this name; {_NO_SEEDS}")
+    return dict(zip(names, runs, strict=True))
 
 
 def _may_hold_ratings(path: Path) -> bool:

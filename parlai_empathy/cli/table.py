@@ -65,7 +65,8 @@ def _add_content_flags(group: Any) -> None:
         nargs="+",
         action="append",
         metavar=("NAME", "KEY=FIGURE"),
-        help="Add a published row that you copy from a paper. Repeat it for more.",
+        help="Add a published row that you copy from a paper, with source='Yang et al. 2024' among "
+        "its figures to credit it. Repeat it for more.",
     )
     group.add_argument(
         "--allow-mixed",
@@ -107,7 +108,10 @@ def _add_output_flags(group: Any) -> None:
     group.add_argument("--methods", metavar="FILE", help="Save a methods paragraph: .tex or .md.")
     group.add_argument("--bib", metavar="FILE", help="Add the BibTeX that it cites to this file.")
     group.add_argument("--caption", metavar="TEXT", help="The caption, as plain text.")
-    group.add_argument("--label", default="tab:results", help="The table's label in LaTeX.")
+    group.add_argument(
+        "--label",
+        help="The table's label in LaTeX; else tab:results, tab:ratings or tab:preferences.",
+    )
     group.add_argument("--wide", **_OFF, help="Span both columns of a two-column paper.")
 
 
@@ -148,7 +152,7 @@ def run(options: Options) -> None:
             written.append(f"Wrote {path}")
 
     def show() -> None:
-        print(plain.to_markdown(table), end="")
+        print(plain.to_text(table), end="")
         for line in (*(f"note: {warning}" for warning in warnings), *written):
             print(printable(line), file=sys.stderr)
 
@@ -170,6 +174,7 @@ def _of_runs(options: Options, choices: "Choices", outputs: list[Path]) -> "Pape
 
 def _of_ratings(options: Options, choices: "Choices", outputs: list[Path]) -> "PaperTable":
     from parlai_empathy.cli.study.analysis import parse_columns, parse_scale
+    from parlai_empathy.ratings.files.advice import advice_for
     from parlai_empathy.ratings.judge.ratings_file import is_judge_file
     from parlai_empathy.ratings.sources import Reading, read_sources, source_files
     from parlai_empathy.ratings.study.store import is_study
@@ -179,14 +184,16 @@ def _of_ratings(options: Options, choices: "Choices", outputs: list[Path]) -> "P
     for path in paths:
         _refuse_run(path)
     check_outputs(outputs, [options["rubric"], *(f for path in paths for f in source_files(path))])
-    reading = Reading(
-        rubric=Path(options["rubric"]) if options["rubric"] else None,
-        scale=parse_scale(options["scale"]),
-        columns=parse_columns(options["rating_columns"] or ()),
-        keep_flagged=options["keep_flagged"],
-    )
+    with advice_for("--rating-columns"):
+        reading = Reading(
+            rubric=Path(options["rubric"]) if options["rubric"] else None,
+            scale=parse_scale(options["scale"]),
+            columns=parse_columns(options["rating_columns"] or ()),
+            keep_flagged=options["keep_flagged"],
+        )
+        ratings = read_sources(paths, reading)
     has_rubric = bool(reading.rubric) or is_study(paths[0]) or all(map(is_judge_file, paths))
-    return table_of_ratings(read_sources(paths, reading), choices, options["pairwise"], has_rubric)
+    return table_of_ratings(ratings, choices, options["pairwise"], has_rubric)
 
 
 def _refuse_run(path: Path) -> None:

@@ -34,7 +34,7 @@ _LONGEST_LINE = 60
 _CONTROL = re.compile(r"[\s\x00-\x1f\x7f]+")
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return printable(_CONTROL.sub(" ", text).strip())
 
 
@@ -45,7 +45,7 @@ def _lines(rows: Sequence[Sequence[str]], marks: DataRow, align: str | None) -> 
 
 
 def markdown_cell(cell: Cell) -> str:
-    return _one_line(cell).translate(_MARKDOWN) if isinstance(cell, str) else cell_text(cell)
+    return one_line(cell).translate(_MARKDOWN) if isinstance(cell, str) else cell_text(cell)
 
 
 def to_markdown(grid: Grid) -> str:
@@ -59,7 +59,7 @@ def to_markdown(grid: Grid) -> str:
 
 def latex_cell(cell: Cell) -> str:
     if isinstance(cell, str):
-        return _one_line(cell).translate(_LATEX)
+        return one_line(cell).translate(_LATEX)
     value, interval = (part.replace("-", "$-$") for part in cell_parts(cell))
     return f"{value} {{\\scriptsize {interval}}}" if interval else value
 

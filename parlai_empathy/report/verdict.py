@@ -49,9 +49,9 @@ class Opening:
         for finding in decided.findings:
             by_task[finding.gap.task].append(finding)
         parts = {task: Verdict(findings) for task, findings in by_task.items()}
-        #: The verdict in words, by task. Those with a loss come first.
-        self.sentences = {
-            task: parts[task].sentences for task in sorted(parts, key=lambda t: not parts[t].losses)
+        #: The verdict by task. Those with a loss come first.
+        self.parts = {
+            task: parts[task] for task in sorted(parts, key=lambda t: not parts[t].losses)
         }
         outcomes = Counter(finding.outcome for finding in decided.findings)
         self.summary = (
@@ -60,6 +60,8 @@ class Opening:
         )
         if described := outcomes[MORE] + outcomes[LESS]:
             self.summary += f" Neither better nor worse, but more or less: {described}."
+        if decided.untested:
+            self.summary += f" Not tested, and not counted: {'; '.join(decided.untested)}."
         self.notes = [*decided.notes, *_caveats(tested)]
         if unusable:
             names = ", ".join(named.name for named in unusable)
@@ -73,7 +75,7 @@ class Opening:
     @property
     def whole_grid(self) -> Grid:
         """Away from the page, the table carries the words too."""
-        words = [f"In {task}: {' '.join(said)}" for task, said in self.sentences.items()]
+        words = [f"In {task}: {' '.join(part.sentences)}" for task, part in self.parts.items()]
         notes = [*self.alerts, self.summary, *words, self.grid.note, *self.notes]
         return replace(self.grid, note=" ".join(notes))
 

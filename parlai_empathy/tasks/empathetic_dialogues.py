@@ -24,9 +24,14 @@ _ED_PAPER = published_table(
     "these are a guide and no ranking against the runs above.",
 )
 _MIME = published_table(
-    ["BLEU-4"],
-    [("MIME, greedy", 2.76), ("MIME, beam", 3.13), ("MIME, top-k", 1.76)],
-    "Majumder et al. 2020, from the header of their result file; on 5,255 examples.",
+    ["BLEU-4", "Perplexity", "Emotion accuracy (%)"],
+    # One model is behind the three, and only BLEU depends on how it decodes.
+    [
+        (f"MIME, {decoding}", bleu, 37.5363, 34.88)
+        for decoding, bleu in (("greedy", 2.76), ("beam", 3.13), ("top-k", 1.76))
+    ],
+    "Majumder et al. 2020, from the header of their result file; on 5,255 examples. Their "
+    "perplexity is of their own tokens, and weighs each reply alike.",
 )
 
 

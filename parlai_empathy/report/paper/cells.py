@@ -130,15 +130,22 @@ def legend(
     every = " A mark holds for every pair of runs." if seeded else ""
     marks = f"higher ({HIGHER}) or lower ({LOWER})"
     yield f"Significantly {marks} than {baseline}, {level(rows)}.{every}"
+    if left_out := untested(headings, rows, baseline):
+        yield f"Not tested: {left_out}."
+
+
+def untested(headings: Sequence[Heading], rows: Sequence[Row], baseline: str) -> str:
+    """Name the figures that have no test, as their lack of a mark says nothing."""
     others = [row for row in rows if row.labels[0] != baseline]
     [base] = (row for row in rows if row.labels[0] == baseline)
-    untested = []
+    parts = []
     for place, heading in enumerate(headings):
         shown = {row.labels[0]: cell for row in others if (cell := row.cells[place])}
-        if base.cells[place] and (names := [n for n, cell in shown.items() if not cell.test]):
-            is_whole_column = len(names) == len(shown)
-            untested.append(
-                heading.text if is_whole_column else f"{heading.text} of {listed(names)}"
-            )
-    if untested:
-        yield f"Not tested: {'; '.join(untested)}."
+        names = [name for name, cell in shown.items() if not cell.test]
+        if shown and not base.cells[place]:
+            parts.append(f"{heading.text}, which {baseline} lacks")
+        elif len(names) == len(shown):
+            parts.append(heading.text)
+        elif names:
+            parts.append(f"{heading.text} of {listed(names)}")
+    return "; ".join(parts)

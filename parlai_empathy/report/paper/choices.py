@@ -29,7 +29,7 @@ class Choices:
     allows_mixed: bool = False
     #: The starts of the names of the task's published rows; empty for all, None for none.
     published: Sequence[str] | None = None
-    #: Each is a row's name, then KEY=FIGURE for each of its figures.
+    #: Each is a row's name, then KEY=FIGURE for each of its figures, and perhaps source=TEXT.
     quoted: Sequence[Sequence[str]] = ()
 
     def __post_init__(self) -> None:
@@ -47,7 +47,7 @@ def members_of(
 
     `find` gives the sources that a text stands for; `missing` is what to say if there are none.
     """
-    parsed = [_split(entry, find, missing) for entry in entries]
+    parsed = [split_row(entry, find, missing) for entry in entries]
     unnamed = [source for name, sources in parsed if not name for source in sources]
     names = dict(zip(unnamed, default_names(unnamed), strict=True))
     if shared := {name for name, _ in parsed} & set(names.values()):
@@ -61,7 +61,7 @@ def members_of(
     return members
 
 
-def _split(entry: str, find: Callable[[str], list[str]], missing: str) -> tuple[str, list[str]]:
+def split_row(entry: str, find: Callable[[str], list[str]], missing: str) -> tuple[str, list[str]]:
     """Take the longest source: either side may hold an equals sign, as in k=5=lr=0.1.json."""
     for place in (-1, *(n for n, letter in enumerate(entry) if letter == "=")):
         if sources := find(entry[place + 1 :]):
@@ -85,9 +85,9 @@ def chosen_headings(
 ) -> list[Heading]:
     """Give the columns that were asked for, or else the `usual` ones."""
     headings: dict[str, Heading] = {}
-    for entry in choices.columns or usual:
-        key, _, text = (entry, "", "") if entry in known else entry.partition("=")
-        check_key(f"--columns {key}", key, known)
+    entries = [(e, "", "") if e in known else e.partition("=") for e in choices.columns or usual]
+    _check_columns([key for key, _, _ in entries], known)
+    for key, _, text in entries:
         if key in headings:
             raise EmpathyError(f"--columns {key}: is given twice")
         headings[key] = replace(known[key], text=text.strip() or known[key].text)
@@ -100,6 +100,19 @@ def chosen_headings(
         check_key(f"--best {entry}", key, headings)
         headings[key] = replace(headings[key], direction=_DIRECTIONS[end])
     return list(headings.values())
+
+
+def _check_columns(keys: Sequence[str], known: Collection[str]) -> None:
+    """Name every unknown key at once."""
+    unknown = [key for key in dict.fromkeys(keys) if key not in known]
+    if len(unknown) == 1:
+        check_key(f"--columns {unknown[0]}", unknown[0], known)
+    elif unknown:
+        hints = (suggestion(key, known, 0.8).lstrip("; ") for key in unknown)
+        named = [f"{k} ({hint})" if hint else k for k, hint in zip(unknown, hints, strict=True)]
+        raise EmpathyError(
+            f"--columns: no such columns: {', '.join(named)}; choose from {' '.join(known)}"
+        )
 
 
 def check_key(place: str, key: str, keys: Collection[str]) -> None:

@@ -2,19 +2,49 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from parlai_empathy.errors import EmpathyError
+from parlai_empathy.metrics.supplied import PPL_FIELD, UNKNOWN_TOKENISER, ppl_settings
 from parlai_empathy.metrics.tokens import Form
 from parlai_empathy.report.groups import Entry
 from parlai_empathy.report.tables import coverage_of
-from parlai_empathy.scoring.comparing.comparability import conflict
+from parlai_empathy.scoring.comparing.comparability import conflict, conflict_text
+from parlai_empathy.scoring.comparing.named_runs import NamedRun
 
 
 def refuse_other_data(entries: Sequence[Entry]) -> None:
     """Refuse runs that differ in something that every figure rests on, such as the split."""
     if reason := _difference(entries, []):
         raise EmpathyError(f"{reason[1]}; give each a table of its own, or score them alike")
+
+
+def as_seeds(row: str, runs: Sequence[NamedRun]) -> list[NamedRun]:
+    """Check the runs that one row averages, and let them share a tokeniser that none names."""
+    forms = {_form_read(given.run.signature): given.name for given in reversed(runs)}
+    if len(forms) > 1:
+        readings = ", ".join(f"{name} as {form}" for form, name in sorted(forms.items()))
+        raise EmpathyError(
+            f"{row}: its runs cannot be averaged, as their replies were read in different forms: "
+            f"{readings}; score each again with the same --reply-form and --retokenize"
+        )
+    shared, seeds = "", []
+    for given in runs:
+        mean, tokeniser = ppl_settings(given.run.signature)
+        if tokeniser.startswith(UNKNOWN_TOKENISER):
+            shared = shared or tokeniser
+            signature = {**given.run.signature, PPL_FIELD: f"mean:{mean}|tok:{shared}"}
+            given = replace(given, run=replace(given.run, signature=signature))
+        seeds.append(given)
+    return seeds
+
+
+def _form_read(signature: Mapping[str, Any]) -> str:
+    """Name the form that decided how the replies were prepared. Case alone decides nothing."""
+    form = signature.get("reply_form")
+    is_mended = signature.get("retokenize") and form in (Form.TOKENISED, Form.EXPANDED)
+    return str(form) if is_mended else "ordinary text"
 
 
 def mixed_setting(entries: Sequence[Entry], key: str) -> tuple[str, str] | None:
@@ -27,10 +57,7 @@ def _difference(entries: Sequence[Entry], keys: Sequence[str]) -> tuple[str, str
     for first, second in itertools.combinations(entries, 2):
         ours, theirs = _fields(first), _fields(second)
         if field := conflict(ours, theirs, keys, saved_metrics):
-            return field, (
-                f"{first.name} and {second.name} are not comparable: {field} is "
-                f"{ours.get(field)} in one and {theirs.get(field)} in the other"
-            )
+            return field, conflict_text(field, (first.name, ours), (second.name, theirs))
     return None
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from parlai_empathy.core.metric import columns_of
 from parlai_empathy.errors import listed
+from parlai_empathy.metrics.supplied import PPL_FIELD, UNKNOWN_TOKENISER, ppl_settings
 from parlai_empathy.report.groups import Entry
-from parlai_empathy.report.paper.cells import tests_in
+from parlai_empathy.report.paper.cells import tests_in, untested
 from parlai_empathy.report.paper.citations import applies, is_about, phrase, prose_of, wording
-from parlai_empathy.report.paper.table import Citation, Prose, Row
+from parlai_empathy.report.paper.table import Citation, Heading, Prose, Row
 
 _Signature = Mapping[str, Any]
 
@@ -49,7 +50,9 @@ def data_name(signature: _Signature) -> str:
     return ", ".join([split + name, *parts])
 
 
-def of_runs(setup: Setup, rows: Sequence[Row]) -> tuple[Prose, list[str]]:
+def of_runs(
+    setup: Setup, headings: Sequence[Heading], rows: Sequence[Row]
+) -> tuple[Prose, list[str]]:
     """Give the paragraph, and what its author should check."""
     signature = setup.entries[0].signature
     prose: Prose = [f"We evaluate on {setup.extent} from {data_name(signature)}"]
@@ -61,18 +64,25 @@ def of_runs(setup: Setup, rows: Sequence[Row]) -> tuple[Prose, list[str]]:
     prose.append(". ")
     if len({frozenset(e.answers.examples) for e in setup.entries if e.answers}) > 1:
         prose += phrase("own_conversations" if signature.get("simulated") else "shared")
-    prose += [*_systems(setup), *_figures(setup)]
+    prose += [*_systems(setup), *_figures(setup, headings)]
     counts = " or ".join(f"{count:,}" for count in sorted(set(setup.resamples)))
     sampling = {"unit": setup.unit, "resamples": counts}
     if any(cell and cell.interval for row in rows for cell in row.cells):
         prose += phrase("intervals", **sampling)
     if setup.baseline:
         prose += phrase("test", baseline=setup.baseline, **sampling)
-        prose += [*seeds_test(rows), *correction(rows)]
+        prose += [*seeds_test(rows), *correction(rows), *not_tested(headings, rows, setup.baseline)]
     versions = (entry.signature.get("versions", {}) for entry in setup.entries)
     if ours := sorted({str(v["parlai_empathy"]) for v in versions if "parlai_empathy" in v}):
         prose += phrase("version", version=listed(ours))
+    if settings := dict.fromkeys(_settings(setup)):
+        prose += phrase("settings", settings="; ".join(settings))
     return [*prose, " ".join(setup.caveats)], warnings
+
+
+def not_tested(headings: Sequence[Heading], rows: Sequence[Row], baseline: str) -> Prose:
+    columns = untested(headings, rows, baseline)
+    return phrase("untested", columns=columns) if columns else []
 
 
 def seeds_test(rows: Sequence[Row]) -> Prose:
@@ -132,29 +142,40 @@ def _systems(setup: Setup) -> Prose:
     return prose + (phrase("from_files", systems=listed(from_files)) if from_files else [])
 
 
-def _figures(setup: Setup) -> Prose:
+def _facts(signature: _Signature) -> dict[str, Any]:
+    """Give a signature's fields, with each of the settings that it packs into one as a field."""
+    packed = (setting.partition(":") for setting in str(signature.get("metrics", "")).split("|"))
+    mean, tokeniser = ppl_settings(signature)
+    is_named = bool(tokeniser) and not tokeniser.startswith(UNKNOWN_TOKENISER)
+    supplied = {"ppl_mean": mean, "ppl_tokeniser": tokeniser, "is_ppl_tokeniser_named": is_named}
+    return {name: value for name, _, value in packed} | supplied | dict(signature)
+
+
+def _figures(setup: Setup, headings: Sequence[Heading]) -> Prose:
     """Say of each metric what holds for all the runs that have it."""
     prose: Prose = []
     for rule in wording()["figures"]:
-        holders = [e for key, of in setup.holders.items() if is_about(rule, key) for e in of]
-        if holders and all(applies(rule, entry.signature) for entry in holders):
+        about = [heading for heading in headings if is_about(rule, heading.key)]
+        facts = [_facts(e.signature) for heading in about for e in setup.holders[heading.key]]
+        if facts and all(applies(rule, of_run) for of_run in facts):
+            named = {"heading": listed([heading.text for heading in about])}
             said = [
-                prose_of(rule["says"] + " ", defaultdict(lambda: "unrecorded", entry.signature))
-                for entry in holders
+                prose_of(rule["says"] + " ", defaultdict(lambda: "unrecorded", of_run | named))
+                for of_run in facts
             ]
             prose += said[0] if all(sentence == said[0] for sentence in said) else []
-    if settings := dict.fromkeys(_settings(setup)):
-        prose += phrase("settings", settings="; ".join(settings))
     return prose
 
 
 def _settings(setup: Setup) -> Iterator[str]:
-    """Spell out each list of settings, as in `case:lower|tok:13a`, that a column rests on."""
+    """Give each list of settings, as in `case:lower|tok:13a`, that a column rests on."""
     for key, holders in setup.holders.items():
         for entry in holders:
             of_metrics = [m.signature_field for m in entry.run.metrics if key in columns_of([m])]
-            for field in ("metrics", *of_metrics, *entry.columns[key].barred_by):
+            # The prose has all that there is to say of a supplied perplexity.
+            bars = [field for field in entry.columns[key].barred_by if field != PPL_FIELD]
+            for field in ("metrics", *of_metrics, *bars):
                 value = entry.signature.get(field)
                 if isinstance(value, str) and ":" in value:
                     owner = "" if field == "metrics" else f"for {field.removeprefix('metric_')}, "
-                    yield owner + value.replace("|", ", ")
+                    yield f'{owner}"{value.replace("|", " | ")}"'

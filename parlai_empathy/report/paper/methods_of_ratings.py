@@ -8,7 +8,7 @@ from parlai_empathy.ratings.analysis import summaries
 from parlai_empathy.ratings.rating_set import MODEL_JUDGED, Rating, RatingSet, given_by_raters
 from parlai_empathy.ratings.stats import agreement
 from parlai_empathy.report.paper.citations import phrase
-from parlai_empathy.report.paper.methods import correction, seeds_test
+from parlai_empathy.report.paper.methods import correction, not_tested, seeds_test
 from parlai_empathy.report.paper.table import Heading, Prose, Row
 
 _Level = Literal["ordinal", "nominal"]
@@ -39,6 +39,7 @@ def of_scores(
         prose += phrase("rating_intervals")
     if baseline:
         prose += [*phrase("rating_test", baseline=baseline), *seeds_test(rows), *correction(rows)]
+        prose += not_tested(headings, rows, baseline)
     return prose
 
 

@@ -102,15 +102,18 @@ def _scores(
                 if gap.p is not None:
                     tests[aspect, system, other] = Test(gap.value, gap.p)
     rows = cells.system_rows(members, headings, cells.Measured(figures, tests), baseline, choices)
+    quoted = published.quoted(choices, keys)
     return PaperTable(
         f"Mean {_raters(ratings)} ratings, {methods_of_ratings.scales(ratings, headings)}.",
         ["System"],
         headings,
         rows,
         choices.decimals,
-        published.quoted_rows(choices, keys),
-        list(cells.legend(members, headings, rows, baseline)),
+        [quote.row for quote in quoted],
+        [*cells.legend(members, headings, rows, baseline), *published.source_notes(quoted)],
         methods_of_ratings.of_scores(ratings, headings, rows, baseline),
+        list(published.scale_warnings(quoted, headings, rows)),
+        label="tab:ratings",
     )
 
 
@@ -163,4 +166,5 @@ def _preferences(
             f"Significant ({HIGHER}) by a sign test over conversations, {cells.level(rows)}.",
         ],
         methods=methods_of_ratings.of_preferences(ratings, aspects, rows),
+        label="tab:preferences",
     )

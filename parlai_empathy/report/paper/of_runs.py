@@ -4,13 +4,17 @@ import glob
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from inspect import getattr_static
 from pathlib import Path
 
+from parlai_empathy.core import registry
 from parlai_empathy.core.display import scaled
 from parlai_empathy.core.intervals import RESAMPLES
 from parlai_empathy.core.metric import Column, columns_of
 from parlai_empathy.core.runs import Run
+from parlai_empathy.core.task import Task
 from parlai_empathy.errors import EmpathyError, counted, listed
+from parlai_empathy.metrics.supplied import PPL_KEY, is_plausible
 from parlai_empathy.report.groups import Entry, Group, groups_of, notes_on
 from parlai_empathy.report.paper import comparable, methods, published
 from parlai_empathy.report.paper.cells import Measured, legend, system_rows
@@ -24,7 +28,7 @@ from parlai_empathy.report.paper.choices import (
 from parlai_empathy.report.paper.table import Heading, PaperTable, Test
 from parlai_empathy.report.tables import tables_of
 from parlai_empathy.scoring.comparing.comparison import Comparison, compare_answers
-from parlai_empathy.scoring.comparing.named_runs import named_runs, run_names
+from parlai_empathy.scoring.comparing.named_runs import NamedRun, named_runs, run_names
 
 
 def run_members(rows: Sequence[str]) -> Members:
@@ -32,7 +36,7 @@ def run_members(rows: Sequence[str]) -> Members:
     if not rows:
         raise EmpathyError("give one or more runs, each as FILE or NAME=FILE; or else --ratings")
     members = members_of(
-        rows, _files, lambda files: run_names(list(map(Path, files))), "no such file"
+        rows, files_named, lambda files: run_names(list(map(Path, files))), "no such file"
     )
     files = [file for of_row in members.values() for file in of_row]
     real = list(map(os.path.realpath, files))
@@ -41,7 +45,7 @@ def run_members(rows: Sequence[str]) -> Members:
     return members
 
 
-def _files(text: str) -> list[str]:
+def files_named(text: str) -> list[str]:
     """List the files that a name or pattern stands for. No shell expands NAME=seed-*.json."""
     text = os.path.expanduser(text)
     matches = [text] if os.path.exists(text) else sorted(glob.glob(text))
@@ -55,7 +59,14 @@ class RunTable:
         self._choices = choices
         self._members = run_members(choices.rows)
         files = [file for of_row in self._members.values() for file in of_row]
-        self._entries = _entries(files)
+        named = {given.name: given for given in _loaded(files)}
+        seeds = [
+            given
+            for row, of_row in self._members.items()
+            for given in comparable.as_seeds(row, [named[file] for file in of_row])
+        ]
+        _check_choices(choices, self._members, [given.run for given in seeds])
+        self._entries = _entries(seeds)
         comparable.refuse_other_data(self._entries)
         comparable.refuse_unlike_without_logs(self._entries)
         in_order = columns_of(metric for entry in self._entries for metric in entry.run.metrics)
@@ -82,13 +93,17 @@ class RunTable:
         rows = system_rows(members, headings, measured, baseline, choices)
         group = Group("", entries)
         columns = {heading.key: self._columns[heading.key] for heading in headings}
-        quoted, source_note = published.rows(choices, entries, columns)
+        quoted = published.quoted(choices, list(columns))
+        others = [*published.of_task(choices, entries[0].signature, columns), *quoted]
+        shares = [key for key, column in columns.items() if column.scale == 100]
+        self._warnings += published.scale_warnings(quoted, headings, rows, shares)
+        self._warnings += self._perplexity_warnings() if PPL_KEY in columns else ()
         extent = self._extent(comparison)
         notes = [
             *legend(members, headings, rows, baseline),
             *self._column_notes(headings, mixed, comparison),
             *group.caveats,
-            source_note,
+            *published.source_notes(others),
         ]
         setup = methods.Setup(
             {
@@ -104,14 +119,14 @@ class RunTable:
             baseline,
             group.caveats,
         )
-        prose, warnings = methods.of_runs(setup, rows)
+        prose, warnings = methods.of_runs(setup, headings, rows)
         return PaperTable(
             f"Results on {methods.data_name(entries[0].signature)} ({extent}).",
             ["System"],
             headings,
             rows,
             choices.decimals,
-            quoted,
+            [other.row for other in others],
             list(dict.fromkeys(filter(None, notes))),
             prose,
             [w for w in dict.fromkeys([*self._warnings, *warnings]) if w not in group.caveats],
@@ -120,6 +135,14 @@ class RunTable:
     def _holders(self, key: str) -> list[Entry]:
         """The runs that have the figure, and in which it means something."""
         return [e for e in self._entries if key in e.columns and e.is_comparable(key)]
+
+    def _perplexity_warnings(self) -> Iterator[str]:
+        for entry in self._holders(PPL_KEY):
+            if not is_plausible(value := entry.figures[PPL_KEY].value):
+                yield (
+                    f"{entry.name}: a perplexity of {value:,.2f} is implausible; check whether its "
+                    "file needed --loss-column, --nll-column or --ppl-column."
+                )
 
     def _compare(self, keys: Sequence[str], resamples: int, seed: int) -> Comparison | None:
         """Compute the figures on the shared examples. Without every run's logs there are none."""
@@ -199,7 +222,7 @@ class RunTable:
             return self._members, None
         files = {entry.name for entry in self._entries}
         of_task = {name: [name] for name in comparison.figures if name not in files}
-        baseline = baseline_row(typed, of_task | self._members, _files)
+        baseline = baseline_row(typed, of_task | self._members, files_named)
         return self._members if baseline in self._members else of_task | self._members, baseline
 
     def _extent(self, comparison: Comparison | None) -> str:
@@ -231,19 +254,47 @@ class RunTable:
                 for entry in self._saved_only(key, comparison)
             ):
                 yield f"{heading.text} is over all of each system's own examples."
-            yield self._columns[key].note
+            column = self._columns[key]
+            # Under the author's own heading, nothing else says which column is meant.
+            is_renamed = column.note and heading.text != column.heading
+            yield f"{heading.text}: {column.note}" if is_renamed else column.note
         voided = {e.name for e in self._entries for h in headings if not e.is_comparable(h.key)}
         if names := [name for name, files in self._members.items() if voided.intersection(files)]:
             yield f"{listed(names)} had the gold reply on offer; figures that this voids are blank."
 
 
-def _entries(files: Sequence[str]) -> list[Entry]:
+def _loaded(files: Sequence[str]) -> list[NamedRun]:
     """Load the runs in their order, each named by its file."""
     named = named_runs({file: file for file in files})
     if several := [given.name for given in named if "tasks" in given.run.signature]:
         raise EmpathyError(f"{several[0]}: holds several tasks; evaluate one at a time")
+    return named
+
+
+def _check_choices(choices: Choices, members: Members, runs: Sequence[Run]) -> None:
+    """Refuse a mistyped name before the logs are read, which takes seconds for each run."""
+    columns = {
+        key: column
+        for run in runs
+        for key, column in columns_of(run.metrics).items()
+        if key in run.report
+    }
+    if not columns:
+        return  # `_checked` can say what these runs are.
+    known = {key: _heading(column) for key, column in columns.items()}
+    chosen = {h.key: columns[h.key] for h in chosen_headings(choices, known, list(known))}
+    published.quoted(choices, list(chosen))
+    published.of_task(choices, runs[0].signature, chosen)
+    # Only the logs tell what a task's own baseline is called.
+    task_type = registry.task_of(runs[0].signature)
+    has_baseline = getattr_static(task_type, "baseline") is not getattr_static(Task, "baseline")
+    if choices.baseline and not has_baseline:
+        baseline_row(choices.baseline, members, files_named)
+
+
+def _entries(named: Sequence[NamedRun]) -> list[Entry]:
     by_file = {entry.name: entry for group in groups_of(named) for entry in group.entries}
-    return [_checked(by_file[file]) for file in files]
+    return [_checked(by_file[given.name]) for given in named]
 
 
 def _checked(entry: Entry) -> Entry:

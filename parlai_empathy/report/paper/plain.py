@@ -1,9 +1,9 @@
-"""A paper's table in Markdown and CSV, and its methods paragraph in Markdown."""
+"""A paper's table for a terminal, in Markdown and in CSV, and its methods paragraph in Markdown."""
 
 from collections.abc import Callable, Iterator
 
 from parlai_empathy.corpora.files.spreadsheets import csv_text
-from parlai_empathy.report.formats import markdown_cell
+from parlai_empathy.report.formats import markdown_cell, one_line
 from parlai_empathy.report.paper.table import PUBLISHED, Cell, Citation, PaperTable, Prose, Row
 
 
@@ -18,16 +18,25 @@ def _cell(table: PaperTable, cell: Cell | None) -> str:
 
 
 def to_markdown(table: PaperTable) -> str:
+    return _laid_out(table, markdown_cell)
+
+
+def to_text(table: PaperTable) -> str:
+    """Markdown's layout, with the names as they were typed."""
+    return _laid_out(table, one_line)
+
+
+def _laid_out(table: PaperTable, escape: Callable[[str], str]) -> str:
     def texts(row: Row) -> list[str]:
-        return [*map(markdown_cell, row.labels), *(_cell(table, cell) for cell in row.cells)]
+        return [*map(escape, row.labels), *(_cell(table, cell) for cell in row.cells)]
 
     head = [*table.corner, *(heading.with_arrow for heading in table.headings)]
     rule = ["---"] * len(table.corner) + ["---:"] * len(table.headings)
-    rows = [list(map(markdown_cell, head)), rule, *map(texts, table.rows)]
+    rows = [list(map(escape, head)), rule, *map(texts, table.rows)]
     if table.published:
         rows += [[f"*{PUBLISHED}*", *[""] * (len(head) - 1)], *map(texts, table.published)]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    parts = [markdown_cell(table.caption), lines, markdown_cell(" ".join(table.notes))]
+    parts = [escape(table.caption), lines, escape(" ".join(table.notes))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

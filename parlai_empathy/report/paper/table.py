@@ -80,6 +80,8 @@ class PaperTable:
     methods: Prose = field(default_factory=list)
     #: Sentences for the author alone.
     warnings: Sequence[str] = ()
+    #: For LaTeX, unless the author gives one. Each kind of table has its own.
+    label: str = "tab:results"
 
     def number(self, value: float) -> str:
         return f"{value:z.{self.decimals}f}"

@@ -20,11 +20,12 @@ class Targets:
     tables: Sequence[Path] = ()
     methods: Path | None = None
     bibliography: Path | None = None
-    label: str = "tab:results"
+    label: str | None = None
     is_wide: bool = False
 
     def __post_init__(self) -> None:
-        latex.check_label(self.label)
+        if self.label is not None:
+            latex.check_label(self.label)
         for path in self.tables:
             _check("--out", path, (".tex", ".md", ".csv"))
         if self.methods:
@@ -39,7 +40,7 @@ class Targets:
     def texts(self, table: PaperTable) -> dict[Path, str]:
         """Give each file's content."""
         formats = {
-            ".tex": _HEADER + latex.to_latex(table, self.label, self.is_wide),
+            ".tex": _HEADER + latex.to_latex(table, self.label or table.label, self.is_wide),
             ".md": plain.to_markdown(table),
             ".csv": plain.to_csv(table),
         }

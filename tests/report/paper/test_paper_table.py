@@ -247,7 +247,7 @@ def test_a_model_s_ratings_are_never_called_human(table):
 
 def test_preferences_are_from_the_side_of_the_system_against_the_baseline(table):
     shown = table("--ratings pairs.csv --baseline new --decimals 1 --out t.csv")
-    assert "| old\\_1 vs. new | Empathy | 8.3 | 8.3 | **83.3**† |" in shown
+    assert "| old_1 vs. new | Empathy | 8.3 | 8.3 | **83.3**† |" in shown
     p_value = float(csv_rows()["old_1 vs. new"]["Loss (%) p (Holm)"])
     assert p_value == pytest.approx(stats.binomtest(10, 11).pvalue)
 
