@@ -41,7 +41,7 @@ def test_a_table_gives_the_report_of_its_saved_analysis(tmp_path):
     assert text == written(tmp_path / "saved.md", tmp_path / "pilot.json")
     assert "| empathy; highest rating | warm | 4.50 | cold | 1.83 | 2.67 [" in text
     assert "warm is rated highest on empathy: significantly above cold." in text
-    assert "None is significantly highest on fluency: " in text
+    assert "No system is significantly highest on fluency: " in text
 
 
 def test_preferences_in_a_json_list_stand_beside_a_run_of_the_same_name(tmp_path, runs):

@@ -65,7 +65,7 @@ def _wording(standing: Standing) -> tuple[str, str]:
     is_merit = sense in (Sense.MORE_IS_BETTER, Sense.LESS_IS_BETTER)
     name, rivals, unbeaten = standing.name, standing.rivals, standing.unbeaten
     if unbeaten:
-        start = "No lead is significant on" if is_merit else "None is significantly highest on"
+        start = "No lead is significant on" if is_merit else "No system is significantly highest on"
         if standing.closest.is_level:
             return start, f"{name} is level with {standing.closest.second}"
         is_few = len(unbeaten) <= _MOST_RIVALS_NAMED
