@@ -67,7 +67,8 @@ def test_a_lead_must_hold_against_every_rival(tests, outcome):
 def test_systems_that_were_not_tested_against_each_other_are_not_ranked():
     assert summary(Sense.CHOSEN, ("a", "b", 9, 0.01), ("c", "b", 1, 0.7)).sentences == [
         "a is chosen more often on M: significantly above b.",
-        "No system is significantly highest on M: c is in front, but could not be told apart from b.",
+        "No system is significantly highest on M: "
+        "c is in front, but could not be told apart from b.",
     ]
 
 
