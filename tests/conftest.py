@@ -29,7 +29,13 @@ def isolated_environment(tmp_path_factory):
         closed.bind(("127.0.0.1", 0))  # Bound but not listening: connections are refused.
         patch.delenv("EMPATHY_DATA", raising=False)
         patch.setenv("EMPATHY_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        patch.setenv("EMPATHY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        cache = tmp_path_factory.mktemp("cache")
+        patch.setenv("EMPATHY_CACHE", str(cache))
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            # Fitting the profile takes most of a minute, so the workers share what one has fitted.
+            fitted = tmp_path_factory.getbasetemp().parent / "profile"
+            fitted.mkdir(exist_ok=True)
+            (cache / "profile").symlink_to(fitted)
         patch.setenv("PARLAI_DATAPATH", str(tmp_path_factory.mktemp("datapath")))
         yield
 
