@@ -61,7 +61,7 @@ class Opening:
         if described := outcomes[MORE] + outcomes[LESS]:
             self.summary += f" Neither better nor worse, but more or less: {described}."
         if decided.untested:
-            self.summary += f" Not tested, and not counted: {'; '.join(decided.untested)}."
+            self.summary += f" {decided.untested_note}"
         self.notes = [*decided.notes, *_caveats(tested)]
         if unusable:
             names = ", ".join(named.name for named in unusable)

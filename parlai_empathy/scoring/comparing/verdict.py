@@ -132,6 +132,10 @@ class Verdict:
         return sentences
 
     @property
+    def untested_note(self) -> str:
+        return f"Not tested, and not counted: {'; '.join(self.untested)}." if self.untested else ""
+
+    @property
     def _pairs(self) -> list[tuple[str, str]]:
         return list(dict.fromkeys((f.gap.candidate, f.gap.baseline) for f in self.findings))
 
@@ -170,7 +174,8 @@ class Verdict:
         return f"{gap.heading} in {gap.task}" if self._has_several_tasks else gap.heading
 
     def __str__(self) -> str:
-        said, first = list(map(printable, self.sentences)), len(self.alerts)
+        sentences = [*self.sentences, *filter(None, [self.untested_note])]
+        said, first = list(map(printable, sentences)), len(self.alerts)
         return "\n".join([*said[:first], to_text(self.grid), *said[first:]])
 
 

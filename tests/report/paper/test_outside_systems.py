@@ -156,3 +156,11 @@ def test_a_report_names_its_runs_counts_supplied_accuracy_and_says_what_it_left_
     assert "<details><summary>All 20 tests</summary>" in page
     for runs in ("'Ours=seed-*.json'", "Ours=seed-1.json Ours=seed-2.json"):
         assert "`empathy table` averages seeds" in empathy(f"report {runs}", 1)
+
+
+def test_compare_names_the_measures_that_it_did_not_test(empathy):
+    last = empathy("compare base.json seed-2.json bare.json").splitlines()[-1]
+    assert last == (
+        "Not tested, and not counted: Emotion accuracy (%, supplied) for bare; "
+        "Perplexity (supplied), which base lacks."
+    )
