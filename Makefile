@@ -13,10 +13,11 @@ LOG_FIELDS := id,text,eval_labels,episode_done,conv_id,turn,emotion,metrics
 run: $(READY)
 	$(BIN)/python projects/empathetic_dialogues/quickstart.py --runs "$(RUNS)"
 
-# Files of tests are dealt to the cores in the order of their names, so the slow test starts early.
+# Files of tests are dealt to the workers in the order of their names, so the slowest starts early.
+# Three workers keep two cores busy while some tests wait for a browser or a server.
 # Many tests start Python, which would compile torch each time if it could not save its bytecode.
 test: $(READY)
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .

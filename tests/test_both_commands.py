@@ -126,6 +126,7 @@ def test_every_task_is_covered():
     assert {line.split()[1].split(":")[0] for line in lines} == set(registry.TASKS.ours)
 
 
+@pytest.mark.slow
 def test_under_torchrun_both_save_one_run_with_all_replies(in_workspace):
     flags = f"-t empathy_sample -dt test {LEXICAL} -bs 4"
     assert main(["eval", *flags.split(), "-rf", "alone.json"]) == 0

@@ -15,6 +15,8 @@ from parlai_empathy import EmpathyError, compare, evaluate, score
 from parlai_empathy.core import registry
 from parlai_empathy.core.runs import load_run
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[1] / "docs"
 FILES = ("bad_news.py", "questions.py", "reflector.py")
 

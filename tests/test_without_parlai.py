@@ -12,6 +12,8 @@ import pytest
 from parlai_empathy.cli.parlai_functions import INSTALL_PARLAI
 from parlai_empathy.core.runs import load_run
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 RELEASED_MODELS = ROOT / "tests/fixtures/release_a31b2ac/models"
 RECIPE = """

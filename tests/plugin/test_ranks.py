@@ -13,6 +13,8 @@ from parlai.scripts.train_model import TrainModel
 from parlai_empathy.core.runs import load_run
 from parlai_empathy.models.checkpoint import load_tensors
 
+pytestmark = pytest.mark.slow
+
 # One start does every job, since the imports take longer than they do.
 RANK = """
 import json, os, sys

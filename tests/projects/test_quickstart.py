@@ -4,6 +4,8 @@ import pytest
 
 from parlai_empathy.models.retrieval.model import Retriever
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def quickstart(request, tmp_path, monkeypatch, capsys):
