@@ -112,7 +112,7 @@ def _logs_as_run(path: Path, _content: str) -> Run:
             f"{path}: not a run, nor conversations in a known layout; to name a table's columns, "
             f"first run empathy score {path} -t {kinds.logs_task().name} --context-column NAME "
             "--reply-column NAME -rf RUN.json; to have messages answered, run empathy eval "
-            f"-t {registry.FILE_TASK} --file {path}"
+            f"-t {registry.FILE_TASK} --file {path}{error.advice}"
         ) from error
     signature = make_signature({**source.fields, "examples": len(source.examples)}, source.model)
     return Run(path, {}, signature, {}, held_replies=source.examples)

@@ -173,3 +173,19 @@ def test_a_partial_column_is_tested_once_on_what_both_runs_scored(tmp_path):
     page = (tmp_path / "r.html").read_text()
     assert f"[{-gap.difference.high:.2f}, {-gap.difference.low:.2f}]" in page
     assert 'aria-hidden="true"><span>1</span>' in page
+
+
+def test_a_log_with_one_odd_heading_is_told_which_to_rename(tmp_path):
+    path = tmp_path / "chats.csv"
+    path.write_text("conversation_id,who,content\n1,user,It is late.\n1,assistant,I am sorry.\n")
+    for read in (lambda: score(path, task="empathy_sample"), lambda: load_run_or_logs(path)):
+        with pytest.raises(EmpathyError, match="rename who to role"):
+            read()
+
+
+def test_logs_taken_for_a_benchmarks_replies_are_told_of_their_task(tmp_path):
+    path = tmp_path / "pairs.csv"
+    path.write_text("context,reply\nMy parcel is late.,I am sorry.\n")
+    with pytest.raises(EmpathyError, match="own logs task empathy_logs"):
+        score(path, task="empathy_sample")
+    assert len(score(path, **LOGS).records) == 1

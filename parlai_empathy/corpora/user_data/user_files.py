@@ -66,6 +66,9 @@ _Record = tuple[int, Mapping[str, Any]]
 class UnknownColumns(EmpathyError):
     """The file is in none of the layouts of conversations."""
 
+    #: How to rename a column, if that is all it takes, as a clause to end a message with.
+    advice = ""
+
 
 def first_text_line(path: Path) -> str:
     return "".join(first_lines(path, 1)).strip()
@@ -168,7 +171,10 @@ def _unknown_columns(path: Path, names: Sequence[str], columns: PairColumns) -> 
         )
     message = f"{path}, line 1: expected {expected}; found {present}"
     advice = "" if columns.is_named else renaming_advice(names)
-    return UnknownColumns(f"{message}; {advice}" if advice else message)
+    clause = f"; {advice}" if advice else ""
+    error = UnknownColumns(message + clause)
+    error.advice = clause
+    return error
 
 
 def unwrapped(records: list[_Record]) -> list[_Record]:

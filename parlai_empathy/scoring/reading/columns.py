@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_empathy.corpora.files.tables import column_name
+from parlai_empathy.corpora.user_data.message_rows import renaming_advice
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.languages import spaced, words
 from parlai_empathy.scoring.reading.cell_texts import reply_text
@@ -116,9 +117,10 @@ def reply_column(path: Path, records: Sequence[Record]) -> str:
         return "result"  # Of a batch of Anthropic's.
     where = f"{path}, {records[0][0]}"
     if not known:
+        remedy = renaming_advice(present) or "give the table a header"
         raise EmpathyError(
             f'{where}: no "reply" column (or response, prediction, output, …) among '
-            f"{_listed(present)}; name it with --reply-column, or give the table a header"
+            f"{_listed(present)}; name it with --reply-column, or {remedy}"
         )
     chosen = known[0]
     others = unexplained_columns(records, chosen)
