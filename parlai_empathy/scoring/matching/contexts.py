@@ -10,6 +10,7 @@ from parlai_empathy.errors import EmpathyError
 from parlai_empathy.metrics.tokens import text_key
 from parlai_empathy.scoring.benchmark import Benchmark
 from parlai_empathy.scoring.matching.ids import OTHER_DATA
+from parlai_empathy.scoring.reading.kinds import logs_task
 from parlai_empathy.scoring.reading.markers import without_markers
 from parlai_empathy.scoring.reading.rows import Row
 
@@ -32,7 +33,8 @@ def by_context(rows: Sequence[Row], benchmark: Benchmark, path: Path) -> list[in
         places = next((index[ending] for ending in _endings(row.context) if ending in index), None)
         if places is None:
             raise EmpathyError(
-                f"{path}, {row.place}: its context is not in {benchmark.title}; {OTHER_DATA}"
+                f"{path}, {row.place}: its context is not in {benchmark.title}; {OTHER_DATA}, "
+                f"and for a chatbot's own logs --task {logs_task().name}"
             )
         if len(places) > 1 and (row.conv_id or row.references):
             places = [p for p in places if examples[p].conv_id == row.conv_id] or places

@@ -17,10 +17,7 @@ from parlai_empathy.scoring.reading.columns import (
 from parlai_empathy.scoring.reading.records import FRAME_INDEX
 from parlai_empathy.scoring.reading.rows import Row, columns_of
 
-OTHER_DATA = (
-    "for other data give --task, --datatype or --references, and for a chatbot's own logs "
-    "--task empathy_logs"
-)
+OTHER_DATA = "for other data give --task, --datatype or --references"
 
 BY_ORDER = "give --by-order if the rows are in the examples' order"
 #: pandas and lm-evaluation-harness fill these with places in a list, not with ids.
