@@ -164,6 +164,7 @@ def test_a_card_played_twice_gives_two_chats_of_one_cluster(tmp_path, judge):
     assert run.report["sim/judged_empathy"] == 2.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pairwise", ["true", "false"])
 def test_simulated_conversations_are_judged_whole_and_decided(tmp_path, judge, pairwise):
     runs = [tmp_path / "kind.json", tmp_path / "curt.json"]

@@ -14,6 +14,8 @@ from parlai_empathy.ratings.study.crowds.imports import store_submissions
 from parlai_empathy.ratings.study.store import Study
 from parlai_empathy.ratings.study.web.routes import make_app
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 360, "height": 740}
 DESK = {"width": 1000, "height": 800}
 

@@ -7,6 +7,8 @@ from study_lab import PHONE, click, double_click, look, text_of
 
 from parlai_empathy.safety import CRISIS_REPLY
 
+pytestmark = pytest.mark.slow
+
 TWO_BOTS = {"chats": 2, "turns": 1, "items_per_rater": 1, "checks": 0, "min_seconds": 0}
 both_ways = pytest.mark.parametrize("has_script", [True, False], ids=["script", "no_script"])
 

@@ -1,11 +1,14 @@
 """Collection in Chromium. The people are scripts."""
 
+import pytest
 from study_lab import PHONE, click, double_click, look, text_of
 
 from parlai_empathy.corpora.user_data import user_files
 from parlai_empathy.ratings.study import results
 from parlai_empathy.ratings.study.conversation_export import export_conversations
 from parlai_empathy.safety import HELPLINE_NOTICE
+
+pytestmark = pytest.mark.slow
 
 
 def arrive(lab, name, **options):

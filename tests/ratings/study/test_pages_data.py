@@ -22,6 +22,8 @@ from parlai_empathy.ratings.study import csv_tables, results
 from parlai_empathy.ratings.study.crowds import mturk_website
 from parlai_empathy.ratings.study.store import Study
 
+pytestmark = pytest.mark.slow
+
 ONE_ITEM = {"items_per_rater": 1, "checks": 0, "min_seconds": 0}
 
 

@@ -10,6 +10,8 @@ from study_lab import PHONE, click, double_click, look, text_of
 from parlai_empathy.ratings.study import exits, results, standing
 from parlai_empathy.ratings.study.web.preview import preview_token
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"checks": 0, "min_seconds": 0}
 
 
