@@ -3,14 +3,11 @@
 import csv
 import json
 import math
-import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 
 from parlai_empathy import score
-from parlai_empathy.cli.program import main
 from parlai_empathy.errors import EmpathyError
 from parlai_empathy.ratings.judge import inputs
 
@@ -43,20 +40,6 @@ def saved(tmp_path_factory):
     (folder / "odd.csv").write_text("chat,system,empathy\n1,x,3\n")
     (folder / "scores.csv").write_text("item,system,empathy\n1,x,3\n2,x,4\n")
     return folder
-
-
-@pytest.fixture
-def empathy(saved, tmp_path, monkeypatch, capsys):
-    shutil.copytree(saved, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        code = main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert code == status, err
-        return out + err
-
-    return run
 
 
 def test_seeds_of_one_script_are_read_alike_and_share_a_tokeniser(empathy):

@@ -15,7 +15,6 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from parlai_empathy import Metric, compare, evaluate, score
-from parlai_empathy.cli.program import main
 from parlai_empathy.core import registry
 from parlai_empathy.core.intervals import Estimate
 from parlai_empathy.core.metric import Column
@@ -62,18 +61,8 @@ def saved(tmp_path_factory):
 
 
 @pytest.fixture
-def table(saved, tmp_path, monkeypatch, capsys):
-    """Run the command in a copy of the folder, and give what it printed."""
-    shutil.copytree(saved, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        code = main(["table", *shlex.split(line)])
-        out, err = capsys.readouterr()
-        assert code == status, err
-        return out + err
-
-    return run
+def table(empathy):
+    return lambda line, status=0: empathy(f"table {line}", status)
 
 
 def csv_rows(name="t.csv"):
