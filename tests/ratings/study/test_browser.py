@@ -131,18 +131,16 @@ def test_collection(make_study, visit, markup):
         page.fill("textarea", situation)
         look(page, "collection_situation")
         press(page, "Tab", "Enter")
+    # A waiting page reloads itself, and that would interrupt any other way of reloading it.
     for order in (pages, pages[::-1]):
         for turn, text in enumerate([markup, "Oh, what then?", "That was all.", "I see."]):
-            # The first turns wait for the page to reload by itself; the rest save the time.
-            if order is not pages or turn > 1:
-                order[turn % 2].goto(order[turn % 2].url)
             send(order[turn % 2], text, "[name=text]")
-        order[0].goto(order[0].url)
+        order[0].locator("[name=end]").wait_for()
         look(order[0], "collection_chat")
         with order[0].expect_navigation():
             order[0].click("[name=end]")
-        order[1].goto(order[1].url)
         for page in order:
+            page.locator("#answers").wait_for()
             assert markup in page.inner_text("main")
             answer_by_mouse(page, "4")
     assert pages[0].inner_text("#code") != pages[1].inner_text("#code")

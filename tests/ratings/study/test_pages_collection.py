@@ -95,8 +95,10 @@ def test_a_message_about_self_harm_is_withheld_and_its_writer_gets_the_pointer(l
     speaker.fill("[name=text]", "It was a hard week")
     posts = lab.proxy.posts
     double_click(speaker, "text=/^Send$/")
-    speaker.locator("text=Waiting for your partner").wait_for()
-    assert lab.proxy.posts == posts + 2 and not speaker.locator("[role=alert]").count()
+    # A page with an alert stays as it is. One without reloads, which only a wait outlives.
+    without_alert = "main:not(:has([role=alert]))"
+    speaker.locator(without_alert, has_text="Waiting for your partner").wait_for()
+    assert lab.proxy.posts == posts + 2
     seen = text_of(refreshed(listener))
     assert seen.count("It was a hard week") == 1 and "kill" not in seen
 
