@@ -168,8 +168,9 @@ def test_a_card_played_twice_gives_two_chats_of_one_cluster(tmp_path, judge):
 @pytest.mark.parametrize("pairwise", ["true", "false"])
 def test_simulated_conversations_are_judged_whole_and_decided(tmp_path, judge, pairwise):
     runs = [tmp_path / "kind.json", tmp_path / "curt.json"]
+    by_words = {"profile_encoder": "none"}  # Fitting the profile on an encoder takes a minute.
     for path, reply in zip(runs, (f"Oh.\n\n{KIND}", CURT), strict=True):
-        evaluate("empathy_seeker", lambda _, reply=reply: reply, repeats=2).save(path)
+        evaluate("empathy_seeker", lambda _, reply=reply: reply, repeats=2, **by_words).save(path)
     run = judge("--runs", *runs, "--pairwise", pairwise)
     cards = run.signature["conversations"]
     assert (run.signature["unit"], run.signature["examples"]) == ("conversation", 2 * cards)
