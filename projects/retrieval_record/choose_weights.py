@@ -23,6 +23,7 @@ def main() -> None:
     parser.add_argument("model_file")
     parser.add_argument("blend", help="The other retriever's model file.")
     parser.add_argument("--merge-into", type=Path, help="Keep the result in this study's folder.")
+    parser.add_argument("--section", default="The blend's weights", help="Its heading there.")
     args = parser.parse_args()
     examples = list(listener_examples(catalog.load("ed", "valid")))
     draws = [CandidateDraw((example.reply for example in examples), seed) for seed in SEEDS]
@@ -56,7 +57,7 @@ def main() -> None:
     table = to_markdown(Grid("P@1,100 on valid", columns, rows, note))
     print(table)
     if args.merge_into:
-        replace_section(args.merge_into, "The blend's weights (choose_weights.py)", table)
+        replace_section(args.merge_into, f"{args.section} (choose_weights.py)", table)
 
 
 if __name__ == "__main__":
