@@ -11,14 +11,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from parlai_empathy.benchmark.entries import Entry
+from parlai_empathy.benchmark.locks import folder_lock
 from parlai_empathy.benchmark.tables import entry_tables
 from parlai_empathy.core.display import Grid
 from parlai_empathy.corpora.files.textfiles import read_json
 from parlai_empathy.errors import EmpathyError
-from parlai_empathy.files import cache_folder, fingerprint, write_text
+from parlai_empathy.files import fingerprint, write_text
 from parlai_empathy.report.formats import markdown_cell, to_markdown
 
 ARCHIVE_FORMAT = 1
@@ -50,7 +49,7 @@ def merge_rows(
     for name, count in Counter(row.name for row in rows).items():
         if count > 1:
             raise EmpathyError(f"two rows are named {name!r}; rename one of their files")
-    with _lock(folder):
+    with folder_lock(folder):
         sections = read_archive(folder)
         before = sections.get(source, Section())
         if before.text:
@@ -67,7 +66,7 @@ def merge_rows(
 
 def replace_section(folder: Path, source: str, markdown: str, rows: Sequence[Entry] = ()) -> None:
     """Keep a script's own tables as the section `source`, with the runs that are behind them."""
-    with _lock(folder):
+    with folder_lock(folder):
         section = Section(rows, markdown.strip().split("\n"))
         _write(folder, read_archive(folder) | {source: section})
 
@@ -112,11 +111,6 @@ def results_page(sections: Mapping[str, Section]) -> str:
 
 def _differs(old: Entry, new: Entry) -> bool:
     return fingerprint([old.report, old.signature]) != fingerprint([new.report, new.signature])
-
-
-def _lock(folder: Path) -> FileLock:
-    """Two recipes of a study may finish at once. The lock is kept out of the published folder."""
-    return FileLock(cache_folder("locks", f"{fingerprint(os.path.realpath(folder))}.lock"))
 
 
 def _write(folder: Path, sections: Mapping[str, Section]) -> None:

@@ -2,11 +2,15 @@
 
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import Timeout
+
 from parlai_empathy import progress
+from parlai_empathy.benchmark.locks import folder_lock
 from parlai_empathy.benchmark.recipe import OUT, Row, model_path
 from parlai_empathy.core.runs import LOG_FIELDS
 from parlai_empathy.corpora.files.textfiles import read_json
@@ -74,11 +78,27 @@ def run_rows(
             for other in row.needs:
                 if other in failures:
                     raise EmpathyError(f"needs {other}, which failed")
-            _run_row(row, out, launch, line_of)
+            with _alone_in(out / row.name):
+                _run_row(row, out, launch, line_of)
         except EmpathyError as error:
             failures[row.name] = str(error)
             print(f"  failed: {error}", flush=True)
     return failures
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Two commands may need the same row, and would train over each other's checkpoints."""
+    lock = folder_lock(folder)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"  waiting for another command, which is at work in {folder}", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _run_row(row: Row, out: Path, launch: Launcher, line_of: CommandLine) -> None:

@@ -1,7 +1,11 @@
+import io
 import json
 import re
 import shlex
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 
 import pytest
 from parlai.scripts.eval_model import EvalModel
@@ -88,6 +92,27 @@ def test_a_killed_row_is_taken_up_at_its_step(recipe, tmp_path):
     failures = run_rows(select(load_recipe(recipe, "smoke"), ["reused"]), tmp_path, launch)
     assert "trained by another command" in failures["trained"]
     assert failures["reused"] == "needs trained, which failed"
+
+
+def test_two_commands_at_once_run_a_row_once(recipe, tmp_path):
+    rows = select(load_recipe(recipe, "smoke"), ["trained"])
+    launched, second, printed = [], [], io.StringIO()
+
+    def launch(command, log):
+        launched.append(command[0])
+        if len(launched) == 1:
+            second.append(pool.submit(run_rows, rows, tmp_path, launch))
+            while "waiting for another command" not in printed.getvalue() and not second[0].done():
+                time.sleep(0.01)
+        (
+            log.with_name("model") if command[0] == "train_model" else run_path(tmp_path, rows[0])
+        ).touch()
+        return True
+
+    with redirect_stdout(printed), ThreadPoolExecutor(1) as pool:
+        assert run_rows(rows, tmp_path, launch) == {}
+        assert second[0].result() == {}
+    assert launched == ["train_model", "eval_model"]
 
 
 @pytest.mark.parametrize(
