@@ -2,7 +2,7 @@ PYTHON ?= python3
 RUNS ?= runs
 MODEL ?= $(RUNS)/retriever/model
 BUDGET ?= cpu
-LENGTH ?= --num-epochs 1
+LENGTH ?= --num-epochs 0.8
 
 BIN := .venv/bin
 READY := .venv/.ready
